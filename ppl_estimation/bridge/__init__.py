@@ -1,0 +1,1 @@
+"""The only importer of PyMC: factories, samplers and exact posteriors of models."""

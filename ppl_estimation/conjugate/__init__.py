@@ -1,0 +1,1 @@
+"""The exact-posterior protocol, and the conjugate families that meet it."""

@@ -1,0 +1,1 @@
+"""Statistics, densities, covariance shapes, boundaries and error theory."""

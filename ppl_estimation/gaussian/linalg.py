@@ -1,0 +1,74 @@
+"""Symmetric matrices, judged on their correlations so that units never matter."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+
+from ..errors import InputError
+from .arrays import Array, as_finite, frozen
+
+RANK_TOLERANCE = 1e-12
+"""An eigenvalue of a correlation matrix below this is too near rounding error to be trusted."""
+
+
+def standardise(matrix: Array) -> tuple[Array, Array]:
+    """Split a covariance into D R D. Returns R and the diagonal of D, which is 1 for no spread."""
+    scale = np.sqrt(np.abs(np.diagonal(matrix, axis1=-2, axis2=-1)))
+    scale = np.where(scale > 0, scale, 1.0)
+    return matrix / scale[..., :, None] / scale[..., None, :], scale
+
+
+def is_positive_definite(matrix: Array) -> bool:
+    """Tell whether a symmetric matrix has full rank, beyond rounding, in any units."""
+    return bool(np.linalg.eigvalsh(standardise(matrix)[0])[0] > RANK_TOLERANCE)
+
+
+def first_dependent_column(matrix: Array) -> int:
+    """Find the first column of a singular covariance that those before it determine."""
+    return next(i for i in range(len(matrix)) if not is_positive_definite(matrix[: i + 1, : i + 1]))
+
+
+def as_covariance(value: ArrayLike, name: str, dim: int, *, singular_ok: bool = False) -> Array:
+    """Return a read-only, symmetric, positive definite (or semidefinite) matrix."""
+    matrix = as_finite(value, name, (dim, dim))
+    correlation = standardise(matrix)[0]
+    if not np.allclose(correlation, correlation.T, rtol=0, atol=1e-8):
+        raise InputError(f"{name} is not symmetric")
+    if singular_ok:
+        if np.linalg.eigvalsh(correlation)[0] < -1e-8:
+            raise InputError(f"{name} is not positive semidefinite")
+    elif not is_positive_definite(matrix):
+        raise InputError(f"{name} is not positive definite")
+    return frozen(symmetrise(matrix))
+
+
+def symmetrise(matrix: Array) -> Array:
+    """Remove the asymmetry that rounding leaves in a matrix, or in each of a stack."""
+    return (matrix + np.swapaxes(matrix, -1, -2)) / 2
+
+
+def inverse(matrix: Array) -> Array:
+    """Invert a positive definite matrix."""
+    correlation, scale = standardise(matrix)
+    inverted = linalg.cho_solve(linalg.cho_factor(correlation), np.eye(len(matrix)))
+    return symmetrise(inverted / np.outer(scale, scale))
+
+
+def log_det(matrix: Array) -> float:
+    """Return the log determinant of a positive definite matrix."""
+    return float(2 * np.log(np.diagonal(np.linalg.cholesky(matrix))).sum())
+
+
+def root_rows(scatter: Array) -> Array:
+    """Return square R with RᵀR = scatter. A direction that is only rounding error gets zero."""
+    correlation, scale = standardise(scatter)
+    values, vectors = np.linalg.eigh(correlation)
+    values = np.where(values > RANK_TOLERANCE, values, 0.0)
+    return (vectors * np.sqrt(values)).T * np.where(np.diagonal(scatter) > 0, scale, 0.0)
+
+
+def triangularise(*blocks: Array) -> Array:
+    """Return square upper-triangular R, diagonal ≥ 0, with the cross-products of the stacked rows."""
+    width = blocks[0].shape[1]
+    root = np.linalg.qr(np.vstack([*blocks, np.zeros((width, width))]), mode="r")
+    return root * np.where(np.diagonal(root) < 0, -1.0, 1.0)[:, None]

@@ -1,0 +1,86 @@
+"""Statistics of rows with missing cells, kept apart by which cells they have."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Array, Columns, reject_non_finite
+from .stats import GaussianStats, summarise_rows
+
+Pattern = tuple[int, ...]
+"""The positions of the columns that a row has."""
+
+
+def split_by_pattern(rows: Array) -> Iterator[tuple[Pattern, NDArray[np.intp]]]:
+    """Yield each pattern of present cells, the empty one too, with the positions of its rows."""
+    present = ~np.isnan(rows)
+    packed = np.packbits(present, axis=1)
+    order = np.lexsort(packed.T)
+    starts = np.flatnonzero((packed[order[1:]] != packed[order[:-1]]).any(axis=1)) + 1
+    for index in np.split(order, starts) if len(rows) else ():
+        yield tuple(np.flatnonzero(present[index[0]]).tolist()), index
+
+
+@dataclass(frozen=True, eq=False)
+class PatternStats:
+    """``GaussianStats`` of the present cells for each pattern. Merged with ``+``.
+
+    They are sufficient for a Gaussian whose values are missing at random. A row with no values
+    says nothing, and is not counted.
+    """
+
+    dim: int
+    parts: Mapping[Pattern, GaussianStats]
+    columns: Columns | None = None
+
+    @classmethod
+    def from_rows(
+        cls, rows: Array, weights: Array | None = None, columns: Columns | None = None
+    ) -> "PatternStats":
+        """Summarise rows in which NaN marks a missing cell."""
+        whole = summarise_rows(rows, weights, columns)
+        if np.isfinite(whole.scatter).all():
+            return cls.of(whole)
+        parts = {}
+        for pattern, index in split_by_pattern(rows):
+            if pattern:
+                part = summarise_rows(
+                    rows[np.ix_(index, pattern)], None if weights is None else weights[index]
+                )
+                if not np.isfinite(part.scatter).all():
+                    reject_non_finite(np.where(np.isnan(rows), 0.0, rows), columns)
+                if part.n:
+                    parts[pattern] = part
+        return cls(rows.shape[1], parts, columns)
+
+    @classmethod
+    def of(cls, stats: GaussianStats) -> "PatternStats":
+        """Wrap the statistics of complete rows."""
+        return cls(stats.dim, {tuple(range(stats.dim)): stats} if stats.n else {}, stats.columns)
+
+    @property
+    def n(self) -> float:
+        """The number of rows with at least one value."""
+        return sum(part.n for part in self.parts.values())
+
+    @property
+    def complete(self) -> GaussianStats:
+        """The statistics of the rows with no missing cell."""
+        part = self.parts.get(tuple(range(self.dim))) or GaussianStats._empty(self.dim)
+        return GaussianStats._of(part.n, part.mean, part.scatter, self.columns)
+
+    def column(self, index: int) -> GaussianStats:
+        """Return the statistics of every value that one column has."""
+        total = GaussianStats._empty(1)
+        for pattern, part in self.parts.items():
+            if index in pattern:
+                total += part._take([pattern.index(index)])
+        return total
+
+    def __add__(self, other: "PatternStats") -> "PatternStats":
+        parts = dict(self.parts)
+        for pattern, part in other.parts.items():
+            parts[pattern] = parts[pattern] + part if pattern in parts else part
+        return PatternStats(self.dim, parts, self.columns)

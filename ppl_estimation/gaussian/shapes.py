@@ -1,0 +1,73 @@
+"""The shapes that the covariances of several Gaussians may take."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import InputError
+from .arrays import Array
+from .stats import GaussianStats
+
+
+class Shape(ABC):
+    """A constraint on the covariances of k classes, components or states."""
+
+    name: str
+
+    @abstractmethod
+    def pool(self, scatters: Array, counts: Array) -> tuple[Array, Array]:
+        """Return the scatters (k, d, d) and counts (k,) whose ratios obey the constraint."""
+
+    @abstractmethod
+    def n_parameters(self, k: int, dim: int) -> int:
+        """Count the free parameters of the k covariances."""
+
+    def covariances(self, groups: Sequence[GaussianStats], ddof: float = 0) -> Array:
+        """Estimate the covariances (k, d, d). ``ddof`` rows are discounted from each group."""
+        scatters, counts = self.pool(
+            np.array([group.scatter for group in groups]),
+            np.array([group.n - ddof for group in groups], dtype=float),
+        )
+        return scatters / counts[:, None, None]
+
+
+class _Full(Shape):
+    name = "full"
+
+    def pool(self, scatters: Array, counts: Array) -> tuple[Array, Array]:
+        return scatters, counts
+
+    def n_parameters(self, k: int, dim: int) -> int:
+        return k * dim * (dim + 1) // 2
+
+
+class _Shared(Shape):
+    name = "shared"
+
+    def pool(self, scatters: Array, counts: Array) -> tuple[Array, Array]:
+        total = np.broadcast_to(scatters.sum(axis=0), scatters.shape)
+        return total, np.full_like(counts, counts.sum())
+
+    def n_parameters(self, k: int, dim: int) -> int:
+        return dim * (dim + 1) // 2
+
+
+class _Diagonal(Shape):
+    name = "diagonal"
+
+    def pool(self, scatters: Array, counts: Array) -> tuple[Array, Array]:
+        return scatters * np.eye(scatters.shape[-1]), counts
+
+    def n_parameters(self, k: int, dim: int) -> int:
+        return k * dim
+
+
+_SHAPES = {shape.name: shape for shape in (_Full(), _Shared(), _Diagonal())}
+
+
+def get_shape(name: str) -> Shape:
+    """Look up the value of a ``covariance`` argument."""
+    if not isinstance(name, str) or name not in _SHAPES:
+        raise InputError(f"covariance must be one of {list(_SHAPES)}, not {name!r}")
+    return _SHAPES[name]

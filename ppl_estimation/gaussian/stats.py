@@ -1,0 +1,192 @@
+"""All that a Gaussian model needs from its data."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from .arrays import (
+    Array,
+    Columns,
+    as_columns,
+    as_finite,
+    as_rows,
+    as_vector,
+    column_name,
+    frozen,
+    reject_non_finite,
+)
+from .linalg import as_covariance, standardise, symmetrise
+
+_BLOCK_CELLS = 1 << 16
+"""Rows are centred in blocks that fit the processor's cache, so memory does not grow with n."""
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class GaussianStats:
+    """The count, mean and centred scatter of some rows. Immutable, and merged with ``+``.
+
+    Parameters
+    ----------
+    n : float
+        The number of rows, or their total weight.
+    mean : array of shape (d,)
+    scatter : array of shape (d, d)
+        The sum of (x − mean)(x − mean)ᵀ over the rows.
+    columns : sequence of str, optional
+        Names. Wherever both sides have them, columns are matched by name.
+
+    Examples
+    --------
+    >>> stats = GaussianStats.from_data([1.0, 2.0]) + GaussianStats.from_data([6.0])
+    >>> stats.n, stats.mean, stats.cov(ddof=1)
+    (3, array([3.]), array([[7.]]))
+    """
+
+    n: float
+    mean: Array
+    scatter: Array
+    columns: Columns | None
+
+    def __init__(
+        self, n: float, mean: ArrayLike, scatter: ArrayLike, columns: Iterable[str] | None = None
+    ) -> None:
+        count = float(as_finite(n, "n", ()))
+        mean = as_vector(mean, "mean")
+        scatter = as_covariance(scatter, "scatter", len(mean), singular_ok=True)
+        if count < 0 or (count == 0 and scatter.any()):
+            raise InputError(f"n must be positive, not {count:g}")
+        vars(self).update(vars(self._of(count, mean, scatter, as_columns(columns, len(mean)))))
+
+    @classmethod
+    def _of(cls, n: float, mean: Array, scatter: Array, columns: Columns | None = None) -> Self:
+        """Wrap arrays that this package computed, without checking or copying them."""
+        stats = object.__new__(cls)
+        count = int(n) if float(n).is_integer() else float(n)
+        vars(stats).update(n=count, mean=frozen(mean), scatter=frozen(scatter), columns=columns)
+        return stats
+
+    @classmethod
+    def _empty(cls, dim: int, columns: Columns | None = None) -> Self:
+        return cls._of(0, np.zeros(dim), np.zeros((dim, dim)), columns)
+
+    @classmethod
+    def from_data(cls, x: Any, weights: ArrayLike | None = None) -> "GaussianStats":
+        """Summarise an array or data frame of rows. A vector is one column.
+
+        A weight counts as that many copies of its row. NaN and infinity are refused.
+        """
+        rows, columns = as_rows(x)
+        if not len(rows):
+            raise InputError("x has no rows")
+        if weights is not None:
+            weights = as_finite(weights, "weights", (len(rows),))
+            if weights.min() < 0 or not weights.any():
+                raise InputError("weights must not be negative, nor all zero")
+        stats = summarise_rows(rows, weights, columns)
+        if not np.isfinite(stats.scatter).all():
+            reject_non_finite(rows, columns)
+        return stats
+
+    @property
+    def dim(self) -> int:
+        """The number of columns."""
+        return len(self.mean)
+
+    def cov(self, ddof: float = 0) -> Array:
+        """Return scatter / (n − ddof): the ML covariance, or the unbiased one with ``ddof=1``."""
+        if self.n <= ddof:
+            raise InputError(f"a covariance with ddof={ddof} needs more rows than {self.n:g}")
+        return self.scatter / (self.n - ddof)
+
+    def corr(self) -> Array:
+        """Return the correlation matrix. A constant column has none, and is refused."""
+        for index in np.flatnonzero(np.diagonal(self.scatter) == 0):
+            name = column_name(self.columns, index)
+            raise InputError(f"{name} is constant, so it has no correlation")
+        correlation = np.clip(symmetrise(standardise(self.scatter)[0]), -1, 1)
+        np.fill_diagonal(correlation, 1)
+        return correlation
+
+    def project(self, matrix: ArrayLike) -> "GaussianStats":
+        """Return the statistics of ``x @ matrix``, for shape (d, k) or one direction (d,)."""
+        matrix = as_finite(matrix, "matrix")
+        if matrix.ndim not in (1, 2) or len(matrix) != self.dim:
+            raise InputError(f"matrix must have {self.dim} rows, not shape {matrix.shape}")
+        matrix = matrix.reshape(self.dim, -1)
+        return self._of(self.n, self.mean @ matrix, symmetrise(matrix.T @ self.scatter @ matrix))
+
+    def _take(self, index: Sequence[int]) -> "GaussianStats":
+        """Keep the columns at these positions, in this order."""
+        columns = self.columns and tuple(self.columns[i] for i in index)
+        return self._of(self.n, self.mean[list(index)], self.scatter[np.ix_(index, index)], columns)
+
+    def __add__(self, other: "GaussianStats") -> "GaussianStats":
+        if not isinstance(other, GaussianStats):
+            return NotImplemented
+        if other.columns != self.columns or other.dim != self.dim:
+            other = other._take(column_order(other.columns, other.dim, self.columns, self.dim))
+        columns = self.columns or other.columns
+        large, small = (self, other) if self.n >= other.n else (other, self)
+        if not small.n:
+            return self._of(large.n, large.mean, large.scatter, columns)
+        n = large.n + small.n
+        gap, share = small.mean - large.mean, small.n / n
+        scatter = large.scatter + small.scatter + np.outer(gap, gap) * (large.n * share)
+        return self._of(n, large.mean + gap * share, scatter, columns)
+
+    def __radd__(self, other: int) -> "GaussianStats":
+        """Let the built-in ``sum``, which starts from 0, merge statistics."""
+        return self if other == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        names = f", columns={self.columns}" if self.columns else ""
+        return f"GaussianStats(n={self.n}, mean={self.mean!r}, scatter={self.scatter!r}{names})"
+
+
+def summarise_rows(
+    rows: Array, weights: Array | None = None, columns: Columns | None = None
+) -> GaussianStats:
+    """Compute statistics without checking the input. No rows, or no weight, give n = 0.
+
+    Everything is measured from one of the rows. That subtraction is exact for values near each
+    other, so a large offset costs no digits and a constant column has a scatter of exactly zero.
+    """
+    count, dim = rows.shape
+    total = GaussianStats._empty(dim)
+    if not count:
+        return GaussianStats._empty(dim, columns)
+    origin = rows[0 if weights is None else weights.argmax()]
+    step = max(_BLOCK_CELLS // dim, 4 * dim)
+    with np.errstate(invalid="ignore", over="ignore"):
+        for start in range(0, count, step):
+            block = rows[start : start + step] - origin
+            weight = np.ones(len(block)) if weights is None else weights[start : start + step]
+            n = weight.sum()
+            mean = weight @ block / (n or 1.0)
+            block -= mean
+            if weights is not None:
+                block *= np.sqrt(weight)[:, None]
+            scatter = block.T @ block
+            if not np.isfinite(scatter).all():
+                return GaussianStats._of(count, mean, scatter, columns)
+            total += GaussianStats._of(n, mean, scatter)
+        return GaussianStats._of(total.n, origin + total.mean, total.scatter, columns)
+
+
+def column_order(
+    given: Columns | None, given_dim: int, wanted: Columns | None, wanted_dim: int
+) -> list[int]:
+    """Find where each wanted column is: by name if both sides have names, else by position."""
+    if given and wanted:
+        if set(given) != set(wanted):
+            raise InputError(
+                f"the data have columns {list(given)}, but {list(wanted)} are expected"
+            )
+        return [given.index(name) for name in wanted]
+    if given_dim != wanted_dim:
+        raise InputError(f"the data have {given_dim} column(s), but {wanted_dim} are expected")
+    return list(range(wanted_dim))

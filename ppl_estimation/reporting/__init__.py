@@ -1,0 +1,1 @@
+"""Result records as HTML, figures and terminal text. Nothing here computes statistics."""

@@ -1,0 +1,1 @@
+"""The work behind each command: data in, a plain result record out."""

@@ -1,0 +1,1 @@
+"""Draws and an exact posterior in, a verdict out."""
