@@ -68,7 +68,7 @@ def root_rows(scatter: Array) -> Array:
 
 
 def triangularise(*blocks: Array) -> Array:
-    """Return square upper-triangular R, diagonal ≥ 0, with the cross-products of the stacked rows."""
+    """Return square upper-triangular R, diagonal ≥ 0, with the cross-products of all rows."""
     width = blocks[0].shape[1]
     root = np.linalg.qr(np.vstack([*blocks, np.zeros((width, width))]), mode="r")
     return root * np.where(np.diagonal(root) < 0, -1.0, 1.0)[:, None]

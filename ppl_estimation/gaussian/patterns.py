@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Array, Columns, reject_non_finite
-from .stats import GaussianStats, summarise_rows
+from .stats import GaussianStats, column_order, summarise_rows
 
 Pattern = tuple[int, ...]
 """The positions of the columns that a row has."""
@@ -79,8 +79,19 @@ class PatternStats:
                 total += part._take([pattern.index(index)])
         return total
 
+    def aligned(self, columns: Columns | None, dim: int) -> "PatternStats":
+        """Put the columns in another order, matching by name if both sides have names."""
+        order = column_order(self.columns, self.dim, columns, dim)
+        if order == sorted(order):
+            return self
+        parts = {}
+        for pattern, part in self.parts.items():
+            moved = tuple(new for new, old in enumerate(order) if old in pattern)
+            parts[moved] = part._take([pattern.index(order[new]) for new in moved])
+        return PatternStats(dim, parts, columns)
+
     def __add__(self, other: "PatternStats") -> "PatternStats":
         parts = dict(self.parts)
-        for pattern, part in other.parts.items():
+        for pattern, part in other.aligned(self.columns, self.dim).parts.items():
             parts[pattern] = parts[pattern] + part if pattern in parts else part
         return PatternStats(self.dim, parts, self.columns)

@@ -80,6 +80,12 @@ class GaussianStats:
         A weight counts as that many copies of its row. NaN and infinity are refused.
         """
         rows, columns = as_rows(x)
+        return cls._from_rows(rows, weights, columns)
+
+    @classmethod
+    def _from_rows(
+        cls, rows: Array, weights: ArrayLike | None = None, columns: Columns | None = None
+    ) -> "GaussianStats":
         if not len(rows):
             raise InputError("x has no rows")
         if weights is not None:

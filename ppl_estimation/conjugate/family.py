@@ -1,0 +1,254 @@
+"""What the five conjugate families share: a posterior is an immutable value."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NoReturn, Self
+
+import numpy as np
+
+from ..errors import InputError
+from ..files import to_json, write_files
+from ..gaussian.arrays import Array, Columns, Seed, as_count, as_floats, as_rows, frozen
+from ..gaussian.patterns import PatternStats
+from ..gaussian.stats import GaussianStats, column_order
+from .protocol import Distribution, ExactPosterior, Scores, Values
+
+FORMAT = "ppl-estimation-posterior"
+FORMAT_VERSION = 1
+
+
+class Conjugate(ExactPosterior):
+    """A prior whose ``update`` returns a posterior of its own type.
+
+    Constructors take proper priors only. Improper ones come from ``noninformative``, and stay
+    improper until they have seen enough rows. Until then they can be updated and saved, and any
+    other use raises an error that says what is lacking.
+
+    Attributes
+    ----------
+    n : float
+        The number of rows seen over all updates.
+    columns : tuple of str or None
+        The names of the columns, once data with names have been seen.
+    log_evidence : float or None
+        The log marginal likelihood of all rows seen. None if the first prior was improper.
+    """
+
+    n: float = 0
+    columns: Columns | None = None
+    log_evidence: float | None = 0.0
+
+    _fields: ClassVar[tuple[str, ...]]
+    """The arguments of the constructor, which are also attributes."""
+
+    @property
+    @abstractmethod
+    def dim(self) -> int:
+        """The number of columns, or of predictors in a regression."""
+
+    @property
+    def is_proper(self) -> bool:
+        """Whether this is a probability distribution."""
+        return self._shortfall() is None
+
+    def update(self, data: Any) -> Self:
+        """Return the posterior after more rows. A batch and row-by-row updates give the same.
+
+        Parameters
+        ----------
+        data : array, data frame or GaussianStats
+            A vector is one column for a family with one column, and otherwise one row.
+        """
+        summary = self._summarise(data)
+        posterior = self._condition(summary)._with(
+            n=self.n + summary.n, columns=self.columns or summary.columns
+        )
+        if self.log_evidence is None:
+            return posterior
+        posterior._require_proper()
+        return posterior._with(
+            log_evidence=self.log_evidence + self._log_marginal(summary, posterior)
+        )
+
+    def marginal(self, name: str) -> Distribution:
+        self._require_variable(name)
+        self._require_proper()
+        return self._marginal(name)
+
+    def sample(self, size: int, seed: Seed = None) -> dict[str, Array]:
+        self._require_proper()
+        return self._sample(as_count(size, "size"), np.random.default_rng(seed))
+
+    def log_density(self, values: Values) -> Array:
+        self._require_proper()
+        return self._log_density(self._as_values(values))
+
+    def scores(self, values: Values) -> Scores:
+        self._require_proper()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            by_variable = self._scores(self._as_values(values))
+        return {
+            label: column
+            for name in self.variables
+            for label, column in self._label(name, by_variable[name]).items()
+        }
+
+    def mode(self) -> dict[str, Any]:
+        """Return the MAP estimate: the joint mode of the variables as they are named."""
+        self._require_proper()
+        return self._mode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write versioned JSON that ``load`` reads. A failure leaves an earlier file whole."""
+        write_files({Path(path): to_json(self._document())})
+
+    @abstractmethod
+    def _shortfall(self) -> str | None:
+        """Say why this is improper, or return None."""
+
+    @abstractmethod
+    def _flat(self) -> Self:
+        """Return the noninformative prior for the same likelihood."""
+
+    @abstractmethod
+    def _condition(self, summary: Any) -> Self:
+        """Update the family's own parameters."""
+
+    @abstractmethod
+    def _log_marginal(self, summary: Any, posterior: Self) -> float:
+        """Return the log density of the data under this proper prior."""
+
+    @abstractmethod
+    def _marginal(self, name: str) -> Distribution: ...
+
+    @abstractmethod
+    def _sample(self, size: int, rng: np.random.Generator) -> dict[str, Array]: ...
+
+    @abstractmethod
+    def _log_density(self, values: Values) -> Array: ...
+
+    @abstractmethod
+    def _scores(self, values: Values) -> Values:
+        """Return independent scores, in the shape of the draws."""
+
+    @abstractmethod
+    def _mode(self) -> dict[str, Any]: ...
+
+    @classmethod
+    @abstractmethod
+    def _restore(cls, **state: Any) -> Self:
+        """Check and rebuild the result of ``_state``, which may be improper."""
+
+    def _state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._fields}
+
+    def _document(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "version": FORMAT_VERSION,
+            "family": type(self).__name__,
+            "parameters": self._state(),
+            "n": self.n,
+            "columns": self.columns,
+            "log_evidence": self.log_evidence,
+        }
+
+    def _summarise(self, data: Any) -> Any:
+        """Reduce data to sufficient statistics, with the columns in this prior's order."""
+        if isinstance(data, PatternStats):
+            if data.complete.n < data.n:
+                raise InputError(f"{type(self).__name__} cannot use rows with missing values")
+            data = data.complete
+        elif not isinstance(data, GaussianStats):
+            rows, columns = self._rows(data)
+            return GaussianStats._from_rows(rows, columns=columns)
+        if not data.n:
+            raise InputError("the data have no rows")
+        return data._take(column_order(data.columns, data.dim, self.columns, self.dim))
+
+    def _rows(self, data: Any, name: str = "x") -> tuple[Array, Columns | None]:
+        """Return the rows and their names, with the columns in this prior's order."""
+        rows, columns = as_rows(data, name)
+        if not len(rows):
+            raise InputError(f"{name} has no rows")
+        if self.dim > 1 and np.ndim(data) == 1:
+            names = list(data.index) if hasattr(data, "iloc") else [None]
+            named = all(isinstance(label, str) for label in names)
+            rows, columns = rows.T, tuple(map(str, names)) if named else None
+        order = column_order(columns, rows.shape[1], self.columns, self.dim)
+        return rows if order == sorted(order) else rows[:, order], self.columns or columns
+
+    def _as_values(self, values: Values) -> Values:
+        for name in self.variables.keys() - values.keys():
+            raise InputError(f"values lack the variable {name!r}")
+        return {name: as_floats(values[name], name) for name in self.variables}
+
+    def _coords(self, name: str) -> Sequence[Sequence[str] | None]:
+        return [self.columns] * len(self.variables[name])
+
+    def _require_proper(self) -> None:
+        if (reason := self._shortfall()) is not None:
+            raise InputError(f"this {type(self).__name__} is improper: {reason}")
+
+    def _too_few_rows(self, needed: int) -> str:
+        return f"its noninformative prior needs at least {needed} row(s), and has seen {self.n:g}"
+
+    def _set(self, **attributes: Any) -> None:
+        for name, value in attributes.items():
+            vars(self)[name] = frozen(value) if isinstance(value, np.ndarray) else value
+
+    def _with(self, **changes: Any) -> Self:
+        copy = object.__new__(type(self))
+        copy._set(**(vars(self) | changes))
+        return copy
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable; update returns a new one")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Conjugate):
+            return NotImplemented
+        return to_json(self._document()) == to_json(other._document())
+
+    def __hash__(self) -> int:
+        return hash(to_json(self._document()))
+
+    def __repr__(self) -> str:
+        if not self.is_proper:
+            return f"<improper {type(self).__name__}: dim={self.dim}, {self.n:g} rows seen>"
+        return _call(type(self).__name__, {name: getattr(self, name) for name in self._fields})
+
+
+def _call(name: str, arguments: Mapping[str, Any]) -> str:
+    """Format a constructor call: on one line if it fits, else one argument to a line."""
+    parts = [
+        f"{key}="
+        + np.array2string(
+            np.asarray(value, dtype=float),
+            separator=", ",
+            prefix=f"    {key}=",
+            threshold=100,
+            formatter={"float_kind": lambda number: f"{number:.12g}"},
+        )
+        for key, value in arguments.items()
+    ]
+    line = f"{name}({', '.join(parts)})"
+    if len(line) <= 88 and "\n" not in line:
+        return line
+    return f"{name}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
+
+
+def require_one_column(dim: int, family: type) -> None:
+    """Refuse a ``dim`` other than 1 for a family that has one column."""
+    if dim != 1:
+        raise InputError(f"{family.__name__} has one column, so dim must be 1, not {dim!r}")
+
+
+def as_non_negative(value: Any, name: str) -> float:
+    """Return a saved parameter that is zero while its distribution is improper."""
+    number = float(as_floats(value, name))
+    if not 0 <= number < np.inf:
+        raise InputError(f"{name} must be finite and not negative")
+    return number

@@ -1,0 +1,244 @@
+"""Linear regression with unknown noise.
+
+The state is a triangular root of the precision, and updates are QR decompositions. Forming XᵀX
+would square the condition number, and lose half the digits.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg, special, stats
+
+from ..errors import InputError
+from ..gaussian.arrays import (
+    Array,
+    Columns,
+    as_count,
+    as_finite,
+    as_positive,
+    as_rows,
+    as_vector,
+    column_name,
+    reject_non_finite,
+)
+from ..gaussian.linalg import as_covariance, root_rows, triangularise
+from ..gaussian.stats import GaussianStats, column_order
+from .family import Conjugate, as_non_negative
+from .protocol import Distribution, Values, normal_scores
+
+_RANK_TOLERANCE = 1e-13
+"""The smallest singular value, for columns of unit length, that is told from rounding error."""
+
+
+@dataclass(frozen=True)
+class RegressionData:
+    """``n`` rows of [X y], reduced to a triangle ``root`` with the same cross-products."""
+
+    n: float
+    root: Array
+    columns: Columns | None
+
+
+class ConjugateRegression(Conjugate):
+    """``sigma2 ~ InvGamma(alpha, beta)`` and ``coef ~ N(mean, sigma2 · precision⁻¹)``.
+
+    Rows are ``y ~ N(X @ coef, sigma2)``. For an intercept, give X a column of ones.
+
+    Examples
+    --------
+    >>> X = [[1.0, 0.0], [1.0, 1.0], [1.0, 2.0], [1.0, 3.0]]
+    >>> ConjugateRegression.noninformative(dim=2).update((X, [1.0, 3.0, 4.0, 8.0])).mean
+    array([0.7, 2.2])
+    """
+
+    alpha: float
+    beta: float
+    _root: Array
+    _root_mean: Array
+    _fields = ("mean", "precision", "alpha", "beta")
+
+    def __init__(self, mean: ArrayLike, precision: ArrayLike, alpha: float, beta: float) -> None:
+        mean = as_vector(mean, "mean")
+        root = np.linalg.cholesky(as_covariance(precision, "precision", len(mean))).T
+        self._set(
+            _root=root,
+            _root_mean=root @ mean,
+            alpha=as_positive(alpha, "alpha"),
+            beta=as_positive(beta, "beta"),
+        )
+
+    @classmethod
+    def noninformative(cls, dim: int) -> Self:
+        """Return the prior ∝ 1 / sigma2 for ``dim`` columns of X. It needs dim + 1 rows."""
+        zeros = np.zeros((as_count(dim, "dim"),) * 2)
+        flat = cls._restore(root=zeros, root_mean=zeros[0], alpha=-dim / 2, beta=0)
+        return flat._with(log_evidence=None)
+
+    @property
+    def mean(self) -> Array:
+        """The centre of the coefficients."""
+        self._require_proper()
+        return linalg.solve_triangular(self._root, self._root_mean)
+
+    @property
+    def precision(self) -> Array:
+        """The precision of the coefficients, in units of 1 / sigma2."""
+        return self._root.T @ self._root
+
+    @property
+    def dim(self) -> int:
+        return len(self._root)
+
+    @property
+    def variables(self) -> dict[str, tuple[int, ...]]:
+        return {"coef": (self.dim,), "sigma2": ()}
+
+    def update(self, data: Any, y: ArrayLike | None = None) -> Self:
+        """Return the posterior after more rows.
+
+        Parameters
+        ----------
+        data : (X, y), or GaussianStats of the columns of X followed by y
+            ``update(X, y)`` works too. Rows keep more digits than statistics do when the
+            columns are nearly collinear.
+        """
+        return super().update(data if y is None else (data, y))
+
+    def predictive(self, X: Any) -> Distribution:
+        """Return the distribution of y at each row of X, a frozen ``scipy.stats.t``."""
+        rows = as_finite(self._rows(X, "X")[0], "X")
+        return self._student(rows[0] if self.dim > 1 and np.ndim(X) == 1 else rows, noise=1)
+
+    def _student(self, rows: Array, noise: float) -> Distribution:
+        centre = rows @ self.mean
+        leverage = np.sum(linalg.solve_triangular(self._root, rows.T, trans="T") ** 2, axis=0)
+        return stats.t(2 * self.alpha, centre, np.sqrt((noise + leverage) * self.beta / self.alpha))
+
+    def _pseudo_rows(self) -> Array:
+        """Return the rows of [X y] that this prior is worth."""
+        last = np.append(np.zeros(self.dim), np.sqrt(2 * self.beta))
+        return np.vstack([np.column_stack([self._root, self._root_mean]), last])
+
+    def _shortfall(self) -> str | None:
+        if self.alpha <= 0:
+            return self._too_few_rows(self.dim + 1)
+        # A proper prior keeps beta above zero, however well the predictors fit.
+        root = self._pseudo_rows() if self.log_evidence is None else self._root
+        if _has_full_rank(root):
+            return None
+        index = next(i for i in range(len(root)) if not _has_full_rank(root[: i + 1, : i + 1]))
+        if index == self.dim:
+            return "the predictors fit y to within rounding, so its noise needs a proper prior"
+        return (
+            f"{column_name(self.columns, index)} is a linear function of those before it; "
+            "leave it out, or give a proper prior on the data's scale"
+        )
+
+    def _flat(self) -> Self:
+        return self.noninformative(self.dim)
+
+    def _design(self, data: Any) -> tuple[Array, Array, Columns | None]:
+        """Check a pair (X, y), and return X, y and the names of the columns of X."""
+        if not isinstance(data, tuple | list) or len(data) != 2:
+            raise InputError("the data of a regression must be a pair (X, y), or GaussianStats")
+        (design, columns), (y, _) = self._rows(data[0], "X"), as_rows(data[1], "y")
+        if y.shape != (len(design), 1):
+            raise InputError(f"y must have one value for each of the {len(design)} row(s) of X")
+        if not np.isfinite(design).all():
+            reject_non_finite(design, columns)
+        return design, as_finite(y[:, 0], "y"), columns
+
+    def _summarise(self, data: Any) -> RegressionData:
+        if isinstance(data, RegressionData):
+            return data
+        if isinstance(data, GaussianStats):
+            if not data.n:
+                raise InputError("the data have no rows")
+            names = data.columns and data.columns[:-1]
+            data = data._take(
+                [*column_order(names, data.dim - 1, self.columns, self.dim), self.dim]
+            )
+            n, mean, spread = data.n, data.mean, root_rows(data.scatter)
+            columns = self.columns or names
+        else:
+            design, y, columns = self._design(data)
+            rows = np.column_stack([design, y])
+            shift = (rows - rows[0]).mean(axis=0)
+            n, mean, spread = len(rows), rows[0] + shift, rows - rows[0] - shift
+        return RegressionData(n, triangularise(np.sqrt(n) * mean[None], spread), columns)
+
+    def _condition(self, summary: RegressionData) -> Self:
+        root = triangularise(summary.root, self._pseudo_rows())
+        return self._with(
+            _root=root[:-1, :-1],
+            _root_mean=root[:-1, -1],
+            alpha=self.alpha + summary.n / 2,
+            beta=float(root[-1, -1] ** 2 / 2),
+        )
+
+    def _half_log_det(self) -> float:
+        return np.log(np.diagonal(self._root)).sum()
+
+    def _log_normaliser(self) -> float:
+        return special.gammaln(self.alpha) - self.alpha * np.log(self.beta) - self._half_log_det()
+
+    def _log_marginal(self, summary: RegressionData, posterior: Self) -> float:
+        ratio = posterior._log_normaliser() - self._log_normaliser()
+        return float(ratio - summary.n / 2 * np.log(2 * np.pi))
+
+    def _marginal(self, name: str) -> Distribution:
+        if name == "coef":
+            return self._student(np.eye(self.dim), noise=0)
+        return stats.invgamma(self.alpha, scale=self.beta)
+
+    def _sample(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
+        sigma2 = self.beta / rng.gamma(self.alpha, size=size)
+        noise = linalg.solve_triangular(self._root, rng.standard_normal((self.dim, size)))
+        return {"coef": self.mean + (noise * np.sqrt(sigma2)).T, "sigma2": sigma2}
+
+    def _coef_scores(self, values: Values) -> Array:
+        return (values["coef"] - self.mean) @ self._root.T / np.sqrt(values["sigma2"])[..., None]
+
+    def _log_density(self, values: Values) -> Array:
+        sigma2 = values["sigma2"]
+        of_coef = stats.norm.logpdf(self._coef_scores(values)).sum(axis=-1)
+        stretch = self._half_log_det() - self.dim / 2 * np.log(sigma2)
+        return self._marginal("sigma2").logpdf(sigma2) + of_coef + stretch
+
+    def _scores(self, values: Values) -> Values:
+        return {
+            "coef": self._coef_scores(values),
+            "sigma2": normal_scores(self._marginal("sigma2"), values["sigma2"]),
+        }
+
+    def _mode(self) -> dict[str, Any]:
+        return {"coef": self.mean, "sigma2": self.beta / (self.alpha + 1 + self.dim / 2)}
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "root": self._root,
+            "root_mean": self._root_mean,
+            "alpha": self.alpha,
+            "beta": self.beta,
+        }
+
+    @classmethod
+    def _restore(cls, **state: Any) -> Self:
+        root_mean = as_vector(state["root_mean"], "root_mean")
+        dim = len(root_mean)
+        root = as_finite(state["root"], "root", (dim, dim))
+        if np.tril(root, -1).any() or np.diagonal(root).min() < 0:
+            raise InputError("root must be upper triangular, with no negative diagonal entry")
+        return cls(np.zeros(dim), np.eye(dim), 1, 1)._with(
+            _root=root,
+            _root_mean=root_mean,
+            alpha=float(as_finite(state["alpha"], "alpha", ())),
+            beta=as_non_negative(state["beta"], "beta"),
+        )
+
+
+def _has_full_rank(root: Array) -> bool:
+    lengths = np.linalg.norm(root, axis=0)
+    return bool(lengths.all() and linalg.svdvals(root / lengths)[-1] > _RANK_TOLERANCE)

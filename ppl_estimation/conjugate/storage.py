@@ -1,0 +1,71 @@
+"""Reading a saved posterior."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..gaussian.arrays import as_columns, as_finite
+from .family import FORMAT, FORMAT_VERSION, Conjugate, as_non_negative
+from .mv_normal_mean import MvNormalMean
+from .normal_inverse_gamma import NormalInverseGamma
+from .normal_inverse_wishart import NormalInverseWishart
+from .normal_mean import NormalMean
+from .regression import ConjugateRegression
+
+_FAMILIES: tuple[type[Conjugate], ...] = (
+    NormalMean,
+    MvNormalMean,
+    NormalInverseGamma,
+    NormalInverseWishart,
+    ConjugateRegression,
+)
+
+
+def load(path: str | os.PathLike[str]) -> Conjugate:
+    """Read what ``save`` wrote. The result is equal to what was saved, and can be updated.
+
+    Raises
+    ------
+    InputError
+        If the file is missing or damaged, or is in a newer format.
+    """
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or is not a saved posterior: {error}") from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{path} is not a saved posterior")
+    version = document.get("version")
+    if type(version) is int and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, which is newer than this release reads "
+            f"({FORMAT_VERSION}); upgrade ppl-estimation"
+        )
+    try:
+        return _from_document(document)
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it lacks {error}") from error
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+
+
+def _from_document(document: dict[str, Any]) -> Conjugate:
+    if document["version"] != FORMAT_VERSION:
+        raise InputError(f"there is no format version {document['version']!r}")
+    families = {family.__name__: family for family in _FAMILIES}
+    if document["family"] not in families:
+        raise InputError(f"there is no family {document['family']!r}")
+    posterior = families[document["family"]]._restore(**document["parameters"])
+    n, evidence = as_non_negative(document["n"], "n"), document["log_evidence"]
+    posterior = posterior._with(
+        n=int(n) if n.is_integer() else n,
+        columns=as_columns(document["columns"], posterior.dim),
+        log_evidence=None if evidence is None else float(as_finite(evidence, "log_evidence", ())),
+    )
+    if evidence is not None:
+        posterior._require_proper()
+    return posterior
