@@ -1,0 +1,97 @@
+"""What every command shares: three options, progress, output and exit codes."""
+
+import functools
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+from rich.console import Console
+
+from ..errors import InputError
+from ..reporting.terminal import plain, show
+
+if TYPE_CHECKING:
+    from ..files import Content
+    from ..reporting.page import Block, Page
+    from ..studies.result import Result
+
+Out = Annotated[
+    Path, typer.Option(metavar="DIR", help="Folder for report.html, result.json and draws.nc.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result alone, as JSON.")]
+DEFAULT_OUT = Path("report")
+
+_EXIT_CODES = {"agree": 0, "done": 0, "disagree": 1, "inconclusive": 3}
+_BAD_INPUT, _INTERNAL_FAILURE, _INTERRUPTED = 2, 4, 130
+
+
+class Outcome(NamedTuple):
+    """What a command returns: its result, its report, its terminal text and any other files."""
+
+    result: "Result"
+    page: "Page"
+    summary: "Iterable[Block]"
+    extra: "Mapping[Path, Content] | None" = None
+
+
+def progress(message: str) -> None:
+    """Say on standard error, in one line, what is under way or what went wrong."""
+    Console(stderr=True).print(plain(" ".join(message.splitlines())), soft_wrap=True)
+
+
+def guarded(command: Callable[..., Outcome]) -> Callable[..., None]:
+    """Make a command of a function that has the options ``out`` and ``json``.
+
+    The folder is tried before the work starts. Whatever the work prints, such as a model file's
+    own output, goes to standard error.
+    """
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            code = _run(command, options)
+        except InputError as error:
+            progress(f"error: {error}")
+            code = _BAD_INPUT
+        except KeyboardInterrupt:
+            progress("Interrupted. Earlier output is untouched.")
+            code = _INTERRUPTED
+        except MemoryError:
+            progress("error: out of memory; use fewer columns or groups")
+            code = _INTERNAL_FAILURE
+        except Exception as error:
+            if os.environ.get("PPL_ESTIMATION_TRACEBACK"):
+                traceback.print_exc()
+            progress(
+                f"internal failure: {type(error).__name__}: {error} "
+                "(set PPL_ESTIMATION_TRACEBACK=1 for details)"
+            )
+            code = _INTERNAL_FAILURE
+        raise typer.Exit(code)
+
+    return run
+
+
+def _run(command: Callable[..., Outcome], options: dict[str, Any]) -> int:
+    from ..files import require_writable, to_json
+    from ..reporting.output import result_document, write_output
+
+    report = options["out"] / "report.html"
+    require_writable(report)
+    with redirect_stdout(sys.stderr), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: progress(f"warning: {message}")
+        outcome = command(**options)
+        write_output(options["out"], outcome.result, outcome.page, outcome.extra)
+    if options["json"]:
+        sys.stdout.write(to_json(result_document(outcome.result)))
+    else:
+        show(outcome.summary, Console())
+    progress(f"Wrote {report}")
+    return _EXIT_CODES[outcome.result.status]

@@ -1,0 +1,93 @@
+"""The look of every figure, and its passage from matplotlib into a page."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import matplotlib.figure
+import numpy as np
+from matplotlib import ticker
+
+from .page import Figure
+
+# The Okabe-Ito colours, which readers with any common colour blindness can tell apart.
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#999933", "#555555")
+SAMPLED, PLUG_IN = PALETTE[:2]
+EXACT, DATA = "#1f2328", "#b9c0c8"
+WIDTH = 10.0
+"""The width of the page, in inches."""
+
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "font.size": 9.5,
+    "legend.frameon": False,
+    # Text stays text: "$x_1$" is no formula, and the reader's own fonts draw any script.
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    # The same figure gives the same bytes.
+    "svg.hashsalt": "ppl-estimation",
+}
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Apply the report's style, and leave the user's own untouched. Also works as a decorator."""
+    fonts = logging.getLogger("matplotlib.font_manager")
+    level = fonts.level
+    fonts.setLevel(logging.ERROR)
+    try:
+        with mpl.rc_context(), warnings.catch_warnings():
+            mpl.rcdefaults()
+            mpl.rcParams.update(_STYLE)
+            warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does")
+            yield
+    finally:
+        fonts.setLevel(level)
+
+
+def panels(
+    count: int, columns: int = 4, height: float = 2.3
+) -> tuple[matplotlib.figure.Figure, list[Any]]:
+    """Make a figure with ``count`` axes in rows, each row ``height`` inches tall."""
+    columns = min(columns, count)
+    rows = int(np.ceil(count / columns))
+    size = (min(WIDTH, 6.0 * columns), height * rows + 0.35)
+    figure = matplotlib.figure.Figure(figsize=size, layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def legend(figure: matplotlib.figure.Figure, entries: dict[str, Any]) -> None:
+    """Put one legend above the panels. Any label is shown, even one that starts with ``_``."""
+    box = figure.legend(
+        list(entries.values()),
+        [" "] * len(entries),
+        loc="outside upper center",
+        ncols=min(len(entries), 5),
+    )
+    for text, label in zip(box.get_texts(), entries, strict=True):
+        text.set_text(label)
+
+
+def finish(figure: matplotlib.figure.Figure, *, alt: str, caption: str) -> Figure:
+    """Turn a figure into a block. Call it inside ``drawing``.
+
+    Give dense artists, such as a scatter of thousands of rows, ``rasterized=True``.
+    """
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            # The default labels of a log axis are formulas, which the style turns off.
+            if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
+                axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+                axis.set_minor_formatter(ticker.NullFormatter())
+    buffer = io.StringIO()
+    figure.savefig(buffer, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
+    # XML cannot hold control characters, and a column's name might.
+    svg = buffer.getvalue().translate(dict.fromkeys(set(range(32)) - {9, 10, 13}, " "))
+    return Figure(svg[svg.index("<svg") :], alt, caption)

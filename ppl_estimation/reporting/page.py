@@ -1,0 +1,80 @@
+"""A report as plain blocks, which are rendered as HTML or for the terminal.
+
+Every string is text. Nothing in a block is read as markup.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from ..verdict.record import Verdict
+
+
+@dataclass(frozen=True)
+class Callout:
+    """A boxed statement. ``tone`` is a verdict's status, "warning" or "note"."""
+
+    tone: str
+    title: str
+    text: str = ""
+    items: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, verdict: Verdict, subject: str | None = None) -> Self:
+        """State a verdict, of a group or other subject if one is given."""
+        title = verdict.status.capitalize() if subject is None else f"{subject}: {verdict.status}"
+        return cls(verdict.status, title, verdict.summary, verdict._details())
+
+
+@dataclass(frozen=True)
+class Table:
+    """Formatted cells. The first ``text_columns`` are aligned left, and the rest right."""
+
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A drawing, as made by ``figures.finish``."""
+
+    svg: str
+    alt: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Subheading:
+    """A heading within a section, such as the name of a group."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    """Text whose spacing matters."""
+
+    text: str
+
+
+Block = str | Callout | Table | Figure | Subheading | Code
+"""A plain string is a paragraph."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, and what stands under it."""
+
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Page:
+    """A whole report. The versions of the software are added at its foot."""
+
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
