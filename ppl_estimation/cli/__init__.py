@@ -1,0 +1,46 @@
+"""The ``ppl-estimation`` command: arguments and exit codes only.
+
+Each command imports its study when it runs, so that ``--help`` stays quick.
+"""
+
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from .calibrate import calibrate
+from .check import check
+from .classify import classify
+from .demo import demo
+from .estimate import estimate
+from .mixture import mixture
+from .running import guarded
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"ppl-estimation {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Is this posterior right? Exact posteriors, and a verdict on MCMC draws.
+
+    Exit codes: 0 agree or done, 1 disagree, 2 bad input, 3 inconclusive, 4 an internal failure.
+    """
+
+
+for _command in (demo, estimate, check, calibrate, classify, mixture):
+    app.command()(guarded(_command))
+
+
+def main() -> None:
+    """Run the command line."""
+    app(prog_name="ppl-estimation")

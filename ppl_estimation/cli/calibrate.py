@@ -1,0 +1,5 @@
+"""The ``calibrate`` command."""
+
+
+def calibrate() -> None:
+    raise NotImplementedError

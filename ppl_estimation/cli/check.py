@@ -1,0 +1,5 @@
+"""The ``check`` command."""
+
+
+def check() -> None:
+    raise NotImplementedError

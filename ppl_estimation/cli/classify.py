@@ -1,0 +1,5 @@
+"""The ``classify`` command."""
+
+
+def classify() -> None:
+    raise NotImplementedError

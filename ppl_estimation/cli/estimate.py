@@ -1,0 +1,5 @@
+"""The ``estimate`` command."""
+
+
+def estimate() -> None:
+    raise NotImplementedError

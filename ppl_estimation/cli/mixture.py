@@ -1,0 +1,5 @@
+"""The ``mixture`` command."""
+
+
+def mixture() -> None:
+    raise NotImplementedError
