@@ -1,5 +1,6 @@
 """All that a Gaussian model needs from its data."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -20,6 +21,7 @@ from .arrays import (
     reject_non_finite,
 )
 from .linalg import as_covariance, standardise, symmetrise
+from .partitions import is_partitioned, reduce_partitions
 
 _BLOCK_CELLS = 1 << 16
 """Rows are centred in blocks that fit the processor's cache, so memory does not grow with n."""
@@ -77,8 +79,14 @@ class GaussianStats:
     def from_data(cls, x: Any, weights: ArrayLike | None = None) -> "GaussianStats":
         """Summarise an array or data frame of rows. A vector is one column.
 
-        A weight counts as that many copies of its row. NaN and infinity are refused.
+        A weight counts as that many copies of its row. NaN and infinity are refused. A Dask
+        array or data frame is summarised by partition, and the parts are merged in a tree.
         """
+        if is_partitioned(x):
+            stats = reduce_partitions(_summarise_partition, operator.add, x, weights)
+            if not stats.n:
+                raise InputError("weights must not be negative, nor all zero")
+            return stats
         rows, columns = as_rows(x)
         return cls._from_rows(rows, weights, columns)
 
@@ -151,6 +159,14 @@ class GaussianStats:
     def __repr__(self) -> str:
         names = f", columns={self.columns}" if self.columns else ""
         return f"GaussianStats(n={self.n}, mean={self.mean!r}, scatter={self.scatter!r}{names})"
+
+
+def _summarise_partition(x: Any, weights: ArrayLike | None) -> GaussianStats:
+    """Summarise one partition, which unlike the whole may have no weight."""
+    rows, columns = as_rows(x)
+    if weights is None or as_finite(weights, "weights").any():
+        return GaussianStats._from_rows(rows, weights, columns)
+    return GaussianStats._empty(GaussianStats._from_rows(rows, None, columns).dim, columns)
 
 
 def summarise_rows(

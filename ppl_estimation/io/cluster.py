@@ -1,0 +1,45 @@
+"""Connecting to a Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from ..errors import InputError
+
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """Give a ``dask.distributed`` client of the scheduler at ``address``, and close it after."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'ppl-estimation[dask]'") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    try:
+        _require_workers(client, address)
+        yield client
+    except KilledWorker as error:
+        raise InputError(
+            f"workers of {address} died repeatedly on one task; give them more memory"
+        ) from error
+    finally:
+        client.close()
+
+
+def _require_workers(client: Any, address: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
+    except TimeoutError:
+        raise InputError(
+            f"the scheduler at {address} has no workers; start some with: dask worker {address}"
+        ) from None
+    # A function of this package could not be sent to a worker that lacks the package.
+    for worker, found in client.run(lambda: find_spec("ppl_estimation") is not None).items():
+        if not found:
+            raise InputError(f"worker {worker} needs: pip install 'ppl-estimation[dask]'")

@@ -1,0 +1,197 @@
+"""CSV and its relatives. Arrow parses them; the dialect is judged from the first rows."""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from ..errors import InputError
+from .cells import Notation, looks_numeric, quoted, tidy
+from .grid import HEAD_ROWS, Grid, as_block
+from .header import Row, usual_width
+from .options import ReadOptions
+
+_BLOCK_BYTES = 1 << 21
+_HEAD_CHARACTERS = 1 << 20
+
+
+class Delimited(Grid):
+    """A text file, perhaps compressed."""
+
+    def __init__(self, path: Path, name: str, options: ReadOptions, compression: str) -> None:
+        self._path, self._compression = path, compression
+        self.name, self._options = name, options
+        with self._lines() as lines:
+            skipped = sum(1 for _ in islice(lines, options.skip_rows))
+            text = lines.readlines(_HEAD_CHARACTERS)[:HEAD_ROWS]
+            if text and text[0].count("\0") > 1:
+                raise UnicodeError
+            if text and (declared := re.fullmatch(r'"?sep=([,;\t|])"?\s*', text[0], re.I)):
+                text[0] = "\n"
+            else:
+                declared = None
+            if options.last_row is not None:
+                del text[max(options.last_row - skipped, 0) :]
+            self._delimiter = options.delimiter or (declared[1] if declared else _sniff(text))
+            rows, ends = _split(text, self._delimiter)
+        head: list[Row] = [[]] * skipped + rows
+        super().__init__(name, head, options)
+        self._header_lines = [*range(skipped + 1), *(skipped + end for end in ends)][
+            min(self._above, len(head))
+        ] + max(self._above - len(head), 0)
+        body = [row for row in head[self._above :] if any(row)]
+        self._width = max(usual_width(body) if body else 0, self._fields[-1] + 1)
+        regional = self._delimiter == ";"
+        self.notation = Notation.of(chain.from_iterable(body[:200]), options, regional=regional)
+        if len(self.columns) == 1:
+            self.hint = "; if it has several columns, pass --delimiter"
+
+    def _open(self) -> pa.NativeFile:
+        return pa.input_stream(self._path, compression=self._compression)
+
+    @contextmanager
+    def _lines(self) -> Iterator[io.TextIOWrapper]:
+        encoding = self._options.encoding
+        with self._explained(), io.TextIOWrapper(self._open(), _without_mark(encoding)) as lines:
+            yield lines
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
+            if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+                raise InputError(
+                    f"{self.name} is not text in the encoding {self._options.encoding}; "
+                    "pass --encoding, such as cp1252 (Windows) or utf-16"
+                ) from error
+            if "Empty CSV" not in str(error):
+                raise InputError(
+                    f"{self.name} has a row that is too long, or a quote that is never closed "
+                    f"({error})"
+                ) from error
+
+    def _blocks(self) -> Iterator[list[pa.Array]]:
+        start, last = self._above + 1, self._options.last_row
+        odd: deque[tuple[int, str]] = deque()
+        quotes_checked = False
+        for block in chain(self._parsed(odd), [as_block([], self._width)]):
+            if not quotes_checked and any(map(_has_line_break, block)):
+                self._require_closed_quotes()
+                quotes_checked = True
+            block = self._restored(block, start, odd)
+            if last is not None:
+                block = [column[: max(last + 1 - start, 0)] for column in block]
+            start += len(block[0])
+            yield block
+            if last is not None and start > last:
+                return
+
+    def _parsed(self, odd: deque[tuple[int, str]]) -> Iterator[list[pa.Array]]:
+        """Yield the rows of the usual width, and put the number and text of others in ``odd``."""
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            odd.append((row.number - self._header_lines + self._above, row.text))
+            return "skip"
+
+        names = [str(field) for field in range(self._width)]
+        read = pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=_BLOCK_BYTES,
+            skip_rows=self._header_lines,
+            column_names=names,
+            encoding=self._options.encoding,
+        )
+        parse = pyarrow.csv.ParseOptions(
+            delimiter=self._delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        )
+        convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        with self._explained(), pyarrow.csv.open_csv(self._open(), read, parse, convert) as reader:
+            for batch in reader:
+                yield batch.columns
+
+    def _restored(
+        self, block: list[pa.Array], start: int, odd: deque[tuple[int, str]]
+    ) -> list[pa.Array]:
+        """Put back the rows that differ only by trailing separators, and refuse ragged ones."""
+        last, count = self._options.last_row, len(block[0])
+        places: list[int] = []
+        rows: list[Row] = []
+        while odd and odd[0][0] <= start + count + len(rows):
+            number, text = odd.popleft()
+            if "\n" in text or "\r" in text:
+                self._require_closed_quotes()
+            row = next(csv.reader([text], delimiter=self._delimiter), [])
+            fits = len(row) > self._fields[-1] and not "".join(row[self._width :]).strip()
+            if not fits and "".join(row).strip() and (last is None or number <= last):
+                raise InputError(
+                    f"{self.locate(number)} is ragged: {quoted(text)} has {len(row)} field(s), "
+                    f"not {self._fields[-1] + 1}; correct it, or pass --last-row {number - 1} "
+                    "if the table ends above it"
+                )
+            places.append(number - start - len(rows))
+            rows.append(row)
+        if not rows:
+            return block
+        order = np.insert(np.arange(count), places, count + np.arange(len(rows)))
+        pairs = zip(block, as_block(rows, self._width), strict=True)
+        return [pa.concat_arrays(pair).take(order) for pair in pairs]
+
+    def _require_closed_quotes(self) -> None:
+        """Arrow lets a stray quote swallow the rows below it. Python's slower parser does not."""
+        last, number = self._options.last_row, self._above
+        with self._lines() as lines:
+            body = islice(lines, self._header_lines, None)
+            try:
+                for _ in csv.reader(body, delimiter=self._delimiter, strict=True):
+                    number += 1
+            except csv.Error as error:
+                if last is None or number < last:
+                    raise InputError(
+                        f"{self.locate(number + 1)} has a quote that is not closed where its "
+                        "field ends; correct it"
+                    ) from error
+
+
+def _without_mark(encoding: str) -> str:
+    return "utf-8-sig" if encoding.lower().replace("-", "") == "utf8" else encoding
+
+
+def _split(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:
+    """Return the tidied cells of each row, and the line on which each row ends."""
+    reader = csv.reader(lines, delimiter=delimiter)
+    parsed = [([tidy(cell) for cell in row], reader.line_num) for row in reader]
+    return [row for row, _ in parsed], [end for _, end in parsed]
+
+
+def _sniff(lines: list[str]) -> str:
+    """Choose the delimiter that leaves most cells as numbers and splits the header like the rest.
+
+    Counting fields alone would take decimal commas for delimiters.
+    """
+
+    def merit(delimiter: str) -> float:
+        rows = [row for row in _split(lines[:100], delimiter)[0] if any(row)]
+        if not rows:
+            return 0
+        cells = [cell for row in rows for cell in row if cell]
+        splits = 1 < len(rows[0]) >= usual_width(rows) - 1
+        return sum(map(looks_numeric, cells)) / len(cells) + 0.5 * splits
+
+    return max("\t;|,", key=merit)
+
+
+def _has_line_break(column: pa.Array) -> bool:
+    characters = column.buffers()[2].to_pybytes()
+    return b"\n" in characters or b"\r" in characters

@@ -1,0 +1,95 @@
+"""Finding the column names in the first rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..errors import InputError
+from .cells import listed, looks_numeric, quoted
+from .options import ReadOptions
+
+Row = list[str]
+
+_TITLE_ROWS = 50
+"""How far down a header is looked for, to tell the user what to skip."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """The name above each field ("" if none), and the number of rows before the data."""
+
+    names: Row
+    rows: int
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """Return the commonest number of fields, and of equally common ones the first."""
+    return Counter(map(len, rows)).most_common(1)[0][0]
+
+
+def require_distinct(names: Sequence[str], source: str) -> None:
+    """Refuse a table in which a name could mean two columns."""
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"{source} has duplicate column names: {listed(repeated)}; rename them, "
+            "or pass --skip-rows if that row is not the header"
+        )
+
+
+def find_header(head: Sequence[Row], source: str, options: ReadOptions) -> Header:
+    """Take the first row with any text as the header, unless there is reason to doubt it.
+
+    ``head`` holds the tidied cells of the first rows, with skipped rows left empty.
+    """
+    rows = {number: row for number, row in enumerate(head, 1) if any(row)}
+    if not rows:
+        raise InputError(f"{source} is empty" + (" below --skip-rows" if options.skip_rows else ""))
+    first = min(rows)
+    count = options.header_rows
+    if count is None:
+        count = _count_header_rows(rows, source, {"", *options.missing})
+    return Header(rows[first] if count else [""] * len(rows[first]), first - 1 + count)
+
+
+def _count_header_rows(rows: dict[int, Row], source: str, missing: set[str]) -> int:
+    (first, top), *rest = rows.items()
+    width = usual_width([row for _, row in rest] or [top])
+    body = [row for _, row in rest if len(row) == width][-100:]
+    numeric = [i for i in range(width) if _mostly_numbers([row[i] for row in body], missing)]
+
+    def words(row: Row) -> int:
+        """Count the numeric columns in which this row has text."""
+        cells = (row[i] for i in numeric if i < len(row))
+        return sum(cell not in missing and not looks_numeric(cell) for cell in cells)
+
+    number, rival = max(rest[:_TITLE_ROWS], key=lambda item: words(item[1]), default=(0, []))
+    if words(rival) > words(top) or (words(rival) and len(top) < len(rival) - 1):
+        raise InputError(
+            f"{source}: row {first} looks like a title or the top of a two-row header, and row "
+            f"{number} like the column names; pass --skip-rows {number - 1}, "
+            f"or --header-rows 1 if the names are in row {first}"
+        )
+    if rest and words(rest[0][1]) > max(1, len(numeric) / 2):
+        number, second = rest[0]
+        raise InputError(
+            f"{source}: row {number} has text such as {quoted(second[numeric[-1]])} in numeric "
+            f"columns, so the header seems to have two rows; pass --skip-rows {number - 1} if the "
+            f"names are in row {number}, or --header-rows {number - first + 1} if in row {first}"
+        )
+    values = [cell for cell in top if cell not in missing]
+    if words(top) or not any(looks_numeric(top[i]) for i in numeric if i < len(top)):
+        return 1
+    if all(map(looks_numeric, values)) and (
+        len(top) == 1 or any(re.search(r"[.,]\d", cell) for cell in values)
+    ):
+        return 0
+    raise InputError(
+        f"{source}: row {first} has numbers where a header has names; "
+        "pass --header-rows 0 if it is data, or --header-rows 1 if it is the header"
+    )
+
+
+def _mostly_numbers(cells: Row, missing: set[str]) -> bool:
+    values = [cell for cell in cells if cell not in missing]
+    return bool(values) and 2 * sum(map(looks_numeric, values)) >= len(values)
