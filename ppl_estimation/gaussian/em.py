@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .arrays import Array
+from .densities import whiten
 from .linalg import RANK_TOLERANCE, standardise
 from .shapes import Shape
 from .stats import GaussianStats
@@ -67,10 +68,10 @@ class Prior:
     def log_density(self, parameters: Parameters) -> float:
         """Return the log density, up to a constant."""
         means, covs, probabilities = parameters
-        white, log_det = whitening(covs)
+        white, half_log_dets = whiten(covs)
         squares = self.variance * np.sum(white**2)
         squares += self.kappa * np.sum((white @ means[..., None]) ** 2)
-        return float(np.log(probabilities).sum() - (self.rows * log_det.sum() + squares) / 2)
+        return float(np.log(probabilities).sum() - self.rows * half_log_dets.sum() - squares / 2)
 
 
 class Run(NamedTuple):
@@ -152,16 +153,10 @@ def _gain(old: Parameters, new: Parameters, expectation: Expectation) -> float:
     It comes from the step and not from a difference of log-likelihoods, whose rounding would
     hide the last half of the parameters' digits.
     """
-    white, _ = whitening(new.covs)
+    white, _ = whiten(new.covs)
     of_means = np.sum((white @ (new.means - old.means)[..., None]) ** 2, axis=(1, 2))
     of_covs = np.sum((white @ (new.covs - old.covs) @ white.mT) ** 2, axis=(1, 2))
     of_table = np.sum((np.sqrt(new.probabilities) - np.sqrt(old.probabilities)) ** 2, axis=1)
     rows = np.array([group.n for group in expectation.groups])
     total = rows @ (of_means / 2 + of_covs / 4) + 2 * expectation.counts.sum(axis=1) @ of_table
     return float(total / rows.sum())
-
-
-def whitening(covs: Array) -> tuple[Array, Array]:
-    """Return the inverse Cholesky factor and the log determinant of each of a stack."""
-    roots = np.linalg.cholesky(covs)
-    return np.linalg.inv(roots), 2 * np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..errors import InputError
 from .arrays import Array, column_name
-from .em import Expectation, Parameters, Status, run_em, whitening
+from .densities import whiten
+from .em import Expectation, Parameters, Prior, Run, Status, run_em
 from .linalg import symmetrise
 from .patterns import PatternStats
 from .shapes import Shape
@@ -15,6 +16,9 @@ from .stats import GaussianStats
 MAX_ITER = 10_000
 TOL = 1e-20
 """The gain is the square of a step, so this settles about ten digits of each parameter."""
+
+_RIDGE, _RIDGE_ITERATIONS = 1e-8, 200
+"""What is added to each standardised variance to let EM go on past a collapse, and for how long."""
 
 
 class Completion(NamedTuple):
@@ -38,11 +42,11 @@ class _Padded(NamedTuple):
         (mean,), (cov,), _ = parameters
         identity, missing = np.eye(len(mean)), 1 - self.present
         # A missing column stands in as an independent one of variance 1, which changes nothing.
-        white, log_dets = whitening(cov * _outer(self.present) + identity * missing[:, None])
+        white, half_log_dets = whiten(cov * _outer(self.present) + identity * missing[:, None])
         white *= self.present[:, None]
         gaps = ((self.means - mean) * self.present)[..., None]
         moments = self.scatters + self.counts[:, None, None] * gaps * gaps.mT
-        constants = log_dets + self.present.sum(axis=1) * np.log(2 * np.pi)
+        constants = 2 * half_log_dets + self.present.sum(axis=1) * np.log(2 * np.pi)
         log_likelihood = -(self.counts @ constants + np.sum(white @ moments * white)) / 2
 
         explained = missing[..., None] * (cov @ white.mT)
@@ -89,12 +93,28 @@ def complete(
     start = Parameters(np.zeros((1, varying.size)), np.eye(varying.size)[None], np.ones((1, 1)))
     run = run_em(standard.expect, start, shape, max_iter=max_iter, tol=tol)
 
-    fitted = run.expectation.groups[0].project(np.diag(scale)[varying])
+    (fitted,) = run.expectation.groups
+    if run.status == "degenerate":
+        fitted = _past_collapse(standard, run, shape)
+    fitted = fitted.project(np.diag(scale)[varying])
     return Completion(
         GaussianStats._of(stats.n, centre + fitted.mean, fitted.scatter, stats.columns),
         np.array(run.history) - counts[varying] @ np.log(scale[varying]),
         run.status if scale.all() else "degenerate",
     )
+
+
+def _past_collapse(table: _Padded, run: Run, shape: Shape) -> GaussianStats:
+    """Let the other directions converge after one has collapsed, and then flatten that one.
+
+    A column that is the sum of two others collapses at once, before any cell is properly filled.
+    """
+    ridge = Prior(_RIDGE * table.counts.sum(), kappa=0, rows=0)
+    run = run_em(table.expect, run.parameters, shape, ridge, max_iter=_RIDGE_ITERATIONS, tol=TOL)
+    (stats,) = run.expectation.groups
+    values, vectors = np.linalg.eigh(stats.scatter)
+    values[values <= max(values[0], 100 * ridge.variance)] = 0
+    return GaussianStats._of(stats.n, stats.mean, symmetrise(vectors * values @ vectors.T))
 
 
 def _pad(stats: PatternStats) -> _Padded:
