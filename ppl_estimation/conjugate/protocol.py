@@ -90,6 +90,10 @@ class ExactPosterior(ABC):
         """Score each entry of a variable against its own marginal, keeping the shape."""
         return normal_scores(self.marginal(name), values)
 
+    def _joint_groups(self) -> list[list[str]] | None:
+        """List the sets of ``scores`` known to be independent, or give None if all of them are."""
+        return None
+
     def _label(self, name: str, scores: Array) -> Scores:
         """Split scores that have the shape of a variable's draws into its named scalars."""
         return {element.label: element.of({name: scores}) for element in self._elements(name)}

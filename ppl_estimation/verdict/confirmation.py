@@ -1,0 +1,57 @@
+"""A verdict on a sampler that we run ourselves, and so can run again."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .record import Verdict
+from .validation import validate
+
+Draws = TypeVar("Draws")
+
+_ALPHA, _CONFIRMING_ALPHA = 0.01, 0.0004
+_LENGTHS = (4, 16)
+
+
+def confirm(
+    run: Callable[[int, int], Draws],
+    reference: Any,
+    *,
+    draws: int = 1000,
+    seed: int | None,
+    checks: int = 1,
+    progress: Callable[[str], None] | None = None,
+) -> tuple[Draws, Verdict]:
+    """Sample and judge, and try anything but "agree" again on fresh, longer chains.
+
+    Only a longer run can end in "disagree". There are at most two, each at a level of 0.0004
+    divided by ``checks``, so that right models fail fewer than 1 time in 1,000 in all.
+
+    Parameters
+    ----------
+    run : callable
+        Takes the number of draws for each chain and a seed, and returns draws.
+    checks : int
+        The number of verdicts, such as groups, that share the false-alarm rate.
+    """
+    first_seed, *seeds = np.random.SeedSequence(seed).generate_state(1 + len(_LENGTHS)).tolist()
+    result = run(draws, first_seed)
+    verdict = validate(result, reference, _ALPHA)
+    history = []
+    for factor, fresh_seed in zip(_LENGTHS, seeds, strict=True):
+        if verdict.status == "agree" or (history and verdict.status == "disagree"):
+            break
+        history.append(f'"{verdict.status}" with {verdict.diagnostics["draws"]:,} draws a chain')
+        if progress:
+            progress(f"Got {history[-1]}; confirming with {factor * draws:,}")
+        result = run(factor * draws, fresh_seed)
+        verdict = validate(result, reference, _CONFIRMING_ALPHA / checks)
+    if history:
+        note = (
+            f"This verdict is from fresh chains of {verdict.diagnostics['draws']:,} draws, "
+            f"run after {' and '.join(history)}."
+        )
+        verdict = dataclasses.replace(verdict, notes=(*verdict.notes, note))
+    return result, verdict
