@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
@@ -47,10 +48,15 @@ def check_rows(estimator: BaseEstimator, x: Any, *, reset: bool, scan: bool = Tr
     return rows
 
 
-def check_weights(sample_weight: Any, rows: Array) -> Array | None:
-    """Return a weight for each row, or None if none were given."""
+def check_weights(sample_weight: Any, rows: Array, *, all_zero_ok: bool = False) -> Array | None:
+    """Return a weight for each row, or None if none were given.
+
+    ``all_zero_ok`` is for one partition of the data, which unlike the whole may have no weight.
+    """
     if sample_weight is None:
         return None
+    if all_zero_ok and not np.any(sample_weight):
+        return np.zeros(len(rows))
     with as_input_error():
         weights = _check_sample_weight(sample_weight, rows, dtype=np.float64)
     if weights.min() < 0 or not weights.any():
@@ -74,3 +80,21 @@ def as_generator(random_state: Any) -> np.random.Generator:
         raise InputError(
             f"random_state must be a seed, a generator or None, not {random_state!r}"
         ) from error
+
+
+def record_columns(
+    estimator: BaseEstimator, dim: int, columns: Columns | None, *, reset: bool
+) -> None:
+    """Do what ``check_rows`` does about columns, for data of which only statistics are at hand."""
+    with as_input_error():
+        stand_in = pd.DataFrame(np.zeros((1, dim)), columns=columns)
+        validate_data(estimator, stand_in, reset=reset, skip_check_array=True)
+
+
+def check_complete_rows(estimator: BaseEstimator, x: Any, *, reset: bool) -> Array:
+    """Do ``check_rows``, and refuse missing cells too."""
+    rows = check_rows(estimator, x, reset=reset, scan=False)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not np.isfinite(rows.sum()):
+            reject_non_finite(rows, fitted_columns(estimator))
+    return rows

@@ -1,6 +1,6 @@
 """Log densities of many rows under several Gaussian or Student distributions at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,108 +8,93 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from .arrays import Array, Columns, reject_non_finite
+from .arrays import Array, reject_non_finite
 from .linalg import standardise
 from .patterns import split_by_pattern
 
 _BLOCK_CELLS = 1 << 16
 """Intermediate arrays of this many cells stay in the processor's cache."""
 
-_CHUNK_ROWS = 1 << 13
-"""Rows that have the same cells missing are gathered from this many at a time."""
-
-_FARTHEST = 1e100
+FARTHEST = 1e100
 """A row that is more standard deviations away is moved in to this many, so that squares exist."""
+
+_MOST_SEPARATION = 1e4
+"""Expanding a square loses the digits of this many standard deviations, squared."""
 
 
 @dataclass(frozen=True, eq=False)
 class Densities:
-    """k Gaussians or, if ``df`` is given, multivariate t distributions with shapes ``covs``.
+    """k Gaussians or, if ``df`` (k,) is given, multivariate t distributions.
 
-    NaN marks a missing cell, which is marginalised out. A row with no values has density 1.
+    ``means`` is (k, d), and ``covs`` (k, d, d) holds their covariances or shapes.
     """
 
     means: Array
-    """(k, d)"""
     covs: Array
-    """(k, d, d), positive definite"""
     df: Array | None = None
-    """(k,)"""
 
     def marginal(self, columns: Sequence[int]) -> Self:
         """Return the distributions of the columns at these positions."""
         at = np.asarray(columns, dtype=np.intp)
         return replace(self, means=self.means[:, at], covs=self.covs[:, at[:, None], at])
 
-    def chunks(self, rows: Array, columns: Columns | None = None) -> Iterator[tuple[slice, Array]]:
-        """Yield slices of the rows with their log densities (k, rows), in bounded memory.
+    def logs(self, rows: Array) -> Array:
+        """Return the log density (k, n) of each row under each distribution.
 
-        Infinite cells are refused, under the names ``columns``.
+        NaN cells are marginalised out, so a row with no values has density 1. The result is
+        finite, but for a row with an infinite cell, which gets NaN.
         """
-        for start in range(0, len(rows), _CHUNK_ROWS):
-            where = slice(start, start + _CHUNK_ROWS)
-            logs = self._of_complete(rows[where])
+        with np.errstate(all="ignore"):
+            logs = self._of_complete(rows)
             # Missing, infinite and huge cells all show in the result, which saves a scan.
             if not np.isfinite(logs).all():
                 odd = np.flatnonzero(~np.isfinite(logs).all(axis=0))
-                odd_rows = rows[where][odd]
-                if np.isinf(odd_rows).any():
-                    reject_non_finite(rows, columns)
-                for pattern, index in split_by_pattern(odd_rows):
-                    part = self.marginal(pattern)
-                    near = part._within_reach(odd_rows[index][:, list(pattern)])
-                    logs[:, odd[index]] = part._of_complete(near)
-            yield where, logs
+                for pattern, index in split_by_pattern(rows[odd]):
+                    part, cells = self.marginal(pattern), rows[np.ix_(odd[index], pattern)]
+                    logs[:, odd[index]] = part._of_complete(part._within_reach(cells))
+        return logs
 
-    def logpdf(self, rows: Array) -> Array:
-        """Return the log density (n, k) of each row under each distribution."""
-        logs = np.empty((len(self.means), len(rows)))
-        for where, chunk in self.chunks(rows):
-            logs[:, where] = chunk
-        return logs.T
+    def relative(self) -> "Densities":
+        """Return densities that may lack a factor common to all k, if that is any quicker."""
+        return self
 
     def _of_complete(self, rows: Array) -> Array:
-        logs = np.zeros((len(self.means), len(rows)))
-        if rows.size:
-            step = max(_BLOCK_CELLS // self._cells_per_row, 128)
-            with np.errstate(over="ignore", invalid="ignore"):
-                for start in range(0, len(rows), step):
-                    logs[:, start : start + step] = self._of_block(rows[start : start + step])
+        if not rows.size:
+            return np.zeros((len(self.means), len(rows)))
+        logs, step = np.empty((len(self.means), len(rows))), max(self._block_rows, 128)
+        for start in range(0, len(rows), step):
+            logs[:, start : start + step] = self._of_block(rows[start : start + step])
         return logs
 
     @property
-    def _cells_per_row(self) -> int:
-        return self.means.size
+    def _block_rows(self) -> int:
+        return _BLOCK_CELLS // self.means.size
 
     def _of_block(self, rows: Array) -> Array:
-        whitener, offsets, half_log_det = self._whitening
-        white = whitener @ (rows - self._centre).T
-        white -= offsets
-        white = white.reshape(*self.means.shape, -1)
+        whitener, half_log_det = self._whitening
+        gaps = np.ones((len(rows), rows.shape[1] + 1))
+        np.subtract(rows, self._centre, out=gaps[:, :-1])
+        white = (whitener @ gaps.T).reshape(*self.means.shape, -1)
         return self._from_distances(np.einsum("kdn,kdn->kn", white, white), half_log_det)
 
     def _from_distances(self, squares: Array, half_log_det: Array) -> Array:
-        """Turn squared Mahalanobis distances (k, rows) into log densities, in place."""
-        dim = self.means.shape[1]
+        """Turn squared Mahalanobis distances (k, n) into log densities, in place."""
         if self.df is None:
             squares *= -0.5
         else:
             squares /= self.df[:, None]
             np.log1p(squares, out=squares)
-            squares *= -(self.df[:, None] + dim) / 2
-        squares += (self._log_peak(dim) - half_log_det)[:, None]
+            squares *= -(self.df[:, None] + self.means.shape[1]) / 2
+        squares += (self._log_peak - half_log_det)[:, None]
         return squares
 
-    def _log_peak(self, dim: int) -> Array | float:
-        """Return the log density at the centre of a standard distribution."""
-        if self.df is None:
-            return -dim / 2 * np.log(2 * np.pi)
-        log_gamma_ratio = special.gammaln(dim / 2) - special.betaln(self.df / 2, dim / 2)
-        return log_gamma_ratio - dim / 2 * np.log(self.df * np.pi)
+    @cached_property
+    def _log_peak(self) -> Array | float:
+        return _log_peak(self.means.shape[1], self.df)
 
     @cached_property
     def _variances(self) -> Array:
-        return np.diagonal(self.covs, axis1=1, axis2=2).copy()
+        return np.diagonal(self.covs, axis1=1, axis2=2)
 
     @cached_property
     def _centre(self) -> Array:
@@ -117,17 +102,116 @@ class Densities:
         return self.means[self._variances.argmin(axis=0), np.arange(self.means.shape[1])]
 
     @cached_property
-    def _whitening(self) -> tuple[Array, Array, Array]:
+    def _whitening(self) -> tuple[Array, Array]:
+        """One matrix that takes [row − centre, 1] to its whitened gaps from all k means."""
         whiteners, half_log_det = whiten(self.covs)
-        offsets = whiteners @ (self.means - self._centre)[:, :, None]
-        return whiteners.reshape(self.means.size, -1), offsets.reshape(-1, 1), half_log_det
+        offsets = whiteners @ (self._centre - self.means)[:, :, None]
+        return np.dstack([whiteners, offsets]).reshape(self.means.size, -1), half_log_det
 
     def _within_reach(self, rows: Array) -> Array:
         gaps = rows - self._centre
-        with np.errstate(divide="ignore", over="ignore"):
-            reach = _FARTHEST * np.sqrt(self._variances.min(axis=0)) / np.abs(gaps)
+        reach = FARTHEST * np.sqrt(self._variances.min(axis=0)) / np.abs(gaps)
         share = reach.min(axis=1, keepdims=True, initial=1.0)
         return np.where(share < 1, self._centre + gaps * share, rows)
+
+
+class ProportionalDensities(Densities):
+    """Distributions whose matrices are multiples of one, so that a row is whitened only once."""
+
+    def relative(self) -> Densities:
+        equal = self.df is None and (self._variances == self._variances[0]).all()
+        return _LinearScores(self.means, self.covs) if equal and self.means.size else self
+
+    @property
+    def _block_rows(self) -> int:
+        return _BLOCK_CELLS // (2 * max(self.means.shape))
+
+    @cached_property
+    def _common(self) -> tuple[Array, Array, Array, Array]:
+        """The whitener, the whitened means and their squared lengths, and half the log det."""
+        whitener, half_log_det = whiten(self.covs[0])
+        white_means = (self.means - self._centre) @ whitener.T
+        return whitener, white_means, np.sum(white_means**2, axis=1, keepdims=True), half_log_det
+
+    def _of_block(self, rows: Array) -> Array:
+        whitener, white_means, lengths, half_log_det = self._common
+        if lengths.max() > _MOST_SEPARATION**2:
+            return super()._of_block(rows)
+        white = whitener @ (rows - self._centre).T
+        squares = -2 * white_means @ white
+        squares += lengths
+        squares += np.einsum("dn,dn->n", white, white)
+        factors = self.covs[:, 0, 0] / self.covs[0, 0, 0]
+        squares /= factors[:, None]
+        return self._from_distances(squares, half_log_det + len(white) / 2 * np.log(factors))
+
+
+class _LinearScores(ProportionalDensities):
+    """Gaussians of one covariance, without the quadratic term that they all have."""
+
+    @cached_property
+    def _slopes(self) -> Array:
+        return self._common[1] @ self._common[0]
+
+    def _of_block(self, rows: Array) -> Array:
+        lengths = self._common[2]
+        if lengths.max() > _MOST_SEPARATION**2:
+            return super()._of_block(rows)
+        scores = self._slopes @ (rows - self._centre).T
+        scores -= lengths / 2
+        return scores
+
+
+class IndependentDensities(Densities):
+    """Products over the columns of Gaussians or t distributions. ``covs`` is (k, d)."""
+
+    def marginal(self, columns: Sequence[int]) -> Self:
+        at = list(columns)
+        return replace(self, means=self.means[:, at], covs=self.covs[:, at])
+
+    @property
+    def _block_rows(self) -> int:
+        return _BLOCK_CELLS // max(self.means.shape)
+
+    @cached_property
+    def _variances(self) -> Array:
+        return self.covs
+
+    @cached_property
+    def _log_peak(self) -> Array | float:
+        return self.means.shape[1] * _log_peak(1, self.df)
+
+    @cached_property
+    def _terms(self) -> tuple[Array, Array, Array]:
+        scales = np.sqrt(self.covs if self.df is None else self.covs * self.df[:, None])
+        return self.means.copy(), (1 / scales).copy(), np.log(self.covs).sum(axis=1) / 2
+
+    def _of_block(self, rows: Array) -> Array:
+        from .kernels import fold_squares
+
+        means, factors, half_log_det = self._terms
+        folded = fold_squares(np.ascontiguousarray(rows), means, factors, self.df is not None)
+        if self.df is None:
+            return self._from_distances(folded, half_log_det)
+        # One logarithm of a product stands for d of them, unless the product overflowed.
+        logs = np.log(folded, out=folded)
+        which, row = np.nonzero(np.isinf(logs))
+        logs[which, row] = np.log1p(((rows[row] - means[which]) * factors[which]) ** 2).sum(axis=1)
+        logs *= -(self.df[:, None] + 1) / 2
+        logs += (self._log_peak - half_log_det)[:, None]
+        return logs
+
+
+def _log_peak(dim: int, df: Array | None) -> Array | float:
+    """Return the log density at the centre of a standard Gaussian or t distribution."""
+    if df is None:
+        return -dim / 2 * np.log(2 * np.pi)
+    return log_gamma_ratio(df / 2, dim / 2) - dim / 2 * np.log(df * np.pi)
+
+
+def log_gamma_ratio(start: Array, step: float) -> Array:
+    """Return log Γ(start + step) − log Γ(start), without cancellation when start is large."""
+    return special.gammaln(step) - special.betaln(start, step)
 
 
 def whiten(covs: Array) -> tuple[Array, Array]:
@@ -150,4 +234,7 @@ def log_densities(rows: Array, means: Array, covs: Array) -> Array:
     array([[0.1592],
            [0.3989]])
     """
-    return Densities(means, covs).logpdf(rows)
+    logs = Densities(means, covs).logs(rows)
+    if np.isnan(logs[0]).any():
+        reject_non_finite(rows, None)
+    return logs.T

@@ -7,11 +7,16 @@ import numpy as np
 
 from ..errors import InputError
 from .arrays import Array
+from .densities import Densities, IndependentDensities, ProportionalDensities
 from .stats import GaussianStats
 
 
 class Shape(ABC):
-    """A constraint on the covariances of k classes, components or states."""
+    """A constraint on the covariances of k classes, components or states.
+
+    Code that serves every shape holds covariances as (g, b, p, p): g is k, or 1 if they are tied,
+    and each matrix is b independent blocks of p columns.
+    """
 
     name: str
 
@@ -30,6 +35,22 @@ class Shape(ABC):
             np.array([group.n - ddof for group in groups], dtype=float),
         )
         return scatters / counts[:, None, None]
+
+    def tie(self, values: Array) -> Array:
+        """Add up, along the first axis, the values of groups that have one covariance."""
+        return values
+
+    def split(self, matrices: Array) -> Array:
+        """Cut the free blocks (..., b, p, p) out of matrices (..., d, d)."""
+        return matrices[..., None, :, :]
+
+    def join(self, blocks: Array) -> Array:
+        """Undo ``split``, with zeros between the blocks."""
+        return blocks[..., 0, :, :]
+
+    def densities(self, means: Array, blocks: Array, df: Array | None = None) -> Densities:
+        """Return Gaussians, or t distributions for each block, that exploit the constraint."""
+        return Densities(means, self.join(blocks), df)
 
 
 class _Full(Shape):
@@ -52,6 +73,13 @@ class _Shared(Shape):
     def n_parameters(self, k: int, dim: int) -> int:
         return dim * (dim + 1) // 2
 
+    def tie(self, values: Array) -> Array:
+        return values.sum(axis=0, keepdims=True)
+
+    def densities(self, means: Array, blocks: Array, df: Array | None = None) -> Densities:
+        covs = np.broadcast_to(self.join(blocks), (*means.shape, means.shape[1]))
+        return ProportionalDensities(means, covs, df)
+
 
 class _Diagonal(Shape):
     name = "diagonal"
@@ -61,6 +89,15 @@ class _Diagonal(Shape):
 
     def n_parameters(self, k: int, dim: int) -> int:
         return k * dim
+
+    def split(self, matrices: Array) -> Array:
+        return np.diagonal(matrices, axis1=-2, axis2=-1)[..., None, None]
+
+    def join(self, blocks: Array) -> Array:
+        return blocks[..., 0] * np.eye(blocks.shape[-3])
+
+    def densities(self, means: Array, blocks: Array, df: Array | None = None) -> Densities:
+        return IndependentDensities(means, blocks[..., 0, 0], df)
 
 
 _SHAPES = {shape.name: shape for shape in (_Full(), _Shared(), _Diagonal())}

@@ -1,0 +1,173 @@
+"""The automatic prior: shrinkage toward the pooled and a diagonal covariance.
+
+Each mean is flat, and each covariance block of p columns is IW(p + 1 + t, t · target), whose mean
+is target = (1 − a) · pooled + a · D. The strength t and the share a are not chosen but averaged
+over, each pair weighted by how well it predicts the class of every row left out in turn.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from ..gaussian.arrays import Array
+from ..gaussian.densities import log_gamma_ratio, whiten
+from ..gaussian.shapes import Shape
+from ..gaussian.stats import GaussianStats
+from .class_posterior import BlockPrior
+from .class_stats import FEW_ROWS
+from .training import Training
+
+STRENGTHS = np.geomspace(1, 4096, 9)
+SHARES = np.array([0.03, 0.1, 0.3, 0.6, 1.0])
+
+_CELLS = 3, 5
+"""Neighbouring pairs are merged into this many shares by this many strengths, to predict faster."""
+
+_MOST_ENTRIES = 1 << 20
+"""Covariances with more entries than this in all get one prior, to bound memory."""
+
+_LEAST_WEIGHT = 1e-6
+_BLOCK_CELLS = 1 << 18
+
+
+class Rows(NamedTuple):
+    """Rows (n, d) without missing cells, the index of each one's class, and their weights."""
+
+    values: Array
+    classes: NDArray[np.intp]
+    weights: Array
+
+
+def automatic_priors(
+    training: Training, groups: Sequence[GaussianStats]
+) -> list[tuple[float, BlockPrior]]:
+    """Return the priors to average over, with weights that add up to 1."""
+    rows = _kept_rows(training)
+    model = Shrinkage(groups, training.shape, rows)
+    # A shared covariance is the pooled one, and would learn nothing by shrinking toward itself.
+    shares = SHARES[-1:] if model.tied else SHARES
+    usable = ~np.isnan(rows.values).any(axis=1) & (
+        model.counts[rows.classes] > rows.weights.clip(max=1)
+    )
+    rows = Rows(*(array[usable] for array in rows))
+    weights = special.softmax([model.left_out_score(share, rows) for share in shares])
+
+    few = training.stats.count <= FEW_ROWS and model.scatters.size <= _MOST_ENTRIES
+    cells = [
+        np.array_split(np.arange(size), min(size, count if few else 1))
+        for size, count in zip(weights.shape, _CELLS, strict=True)
+    ]
+    priors = []
+    for down, across in product(*cells):
+        cell = weights[np.ix_(down, across)]
+        if (weight := cell.sum()) > _LEAST_WEIGHT:
+            share = np.exp(cell.sum(axis=1) @ np.log(shares[down]) / weight)
+            strength = np.exp(cell.sum(axis=0) @ np.log(STRENGTHS[across]) / weight)
+            priors.append((weight, model.prior(share, strength)))
+    total = sum(weight for weight, _ in priors)
+    return [(weight / total, prior) for weight, prior in priors]
+
+
+def _kept_rows(training: Training) -> Rows:
+    groups = training.groups
+    return Rows(
+        np.vstack([group.rows[:, training.used] for group in groups]),
+        np.repeat(np.arange(len(groups)), [len(group.rows) for group in groups]),
+        np.hstack([group.weights for group in groups]),
+    )
+
+
+class Shrinkage:
+    """The family of priors for one data set."""
+
+    def __init__(self, groups: Sequence[GaussianStats], shape: Shape, rows: Rows) -> None:
+        self.counts = np.array([group.n for group in groups], dtype=float)
+        self.means = np.array([group.mean for group in groups])
+        self.scatters = shape.tie(np.array([shape.split(group.scatter) for group in groups]))
+        self.gained = shape.tie((self.counts - 1).clip(min=0))
+        self.tied = len(self.scatters) < len(groups)
+        self.divisor = max(self.counts.sum() - len(groups), self.counts.sum() / 2)
+        self.pooled = self.scatters.sum(axis=0) / self.divisor
+        self.diagonal = self._diagonal(rows)
+
+    def _diagonal(self, rows: Rows) -> Array:
+        """Return D: squared ranges about the class means, scaled to the pooled variances.
+
+        A range, unlike a variance, does not take a column that is seldom far from its usual value
+        for a very precise one. A column with no spread within classes takes that between them.
+        """
+        variances = np.diagonal(self.pooled, axis1=1, axis2=2).ravel()
+        residuals = np.nan_to_num(rows.values - self.means[rows.classes])
+        squares = np.maximum(np.ptp(residuals, axis=0) ** 2, variances)
+        squares = np.where(variances > 0, squares, np.ptp(self.means, axis=0) ** 2)
+        # Where no class has two rows, each is given the variance of a uniform over the range.
+        scale = np.mean(variances / squares) or 1 / 12
+        return (
+            scale
+            * squares.reshape(self.pooled.shape[:2])[..., None]
+            * np.eye(self.pooled.shape[-1])
+        )
+
+    def _target(self, share: float) -> Array:
+        return (1 - share) * self.pooled + share * self.diagonal
+
+    def prior(self, share: float, strength: float) -> BlockPrior:
+        """Return the prior for one value of a and of t."""
+        nu = self.pooled.shape[-1] + strength
+        return BlockPrior(self.means[0], 0.0, nu, strength * self._target(share))
+
+    def left_out_score(self, share: float, rows: Rows) -> Array:
+        """Return Σ log P(class | row, the other rows) for each of ``STRENGTHS``.
+
+        In a basis where the target is the identity and a scatter is diagonal, every strength is
+        done at once. The classes are as likely beforehand as they are common among ``rows``.
+        """
+        score = np.zeros(len(STRENGTHS))
+        if not len(rows.values):
+            return score
+        whitener = whiten(self._target(share))[0]
+        values, vectors = np.linalg.eigh(whitener @ self.scatters @ whitener.mT)
+        basis, inverses = whitener.mT @ vectors, 1 / (values.clip(min=0)[..., None] + STRENGTHS)
+        frequencies = np.bincount(rows.classes, rows.weights, len(self.counts))[:, None, None]
+        step = max(_BLOCK_CELLS // (self.means.size * len(STRENGTHS)), 32)
+        for start in range(0, len(rows.values), step):
+            block = Rows(*(array[start : start + step] for array in rows))
+            logs = self._left_out_densities(share, block, basis, inverses)
+            with np.errstate(divide="ignore"):
+                logs = special.log_softmax(logs + np.log(frequencies), axis=0)
+            score += block.weights @ logs[block.classes, np.arange(len(block.classes))]
+        return score
+
+    def _left_out_densities(self, share: float, rows: Rows, basis: Array, inverses: Array) -> Array:
+        """Return log predictive densities (k, n, t), up to terms that all classes have.
+
+        Leaving a row out takes one multiple of uuᵀ, for its residual u, from its own class's
+        scatter and another from the pooled one. Sherman and Morrison's formula does both.
+        """
+        (k, _), (b, p, _) = self.means.shape, self.pooled.shape
+        removed, counts = rows.weights.clip(max=1), self.counts[rows.classes]
+        stretch = counts / (counts - removed)
+        own = (rows.classes == np.arange(k)[:, None])[:, None, :, None]
+        loses_row = own | self.tied
+
+        def rotate(gaps: Array) -> Array:
+            return np.swapaxes(gaps.reshape(len(gaps), -1, b, p), 1, 2) @ basis
+
+        u = rotate((rows.values - self.means[rows.classes])[None])
+        v = np.where(own, u * stretch[:, None], rotate(rows.values - self.means[:, None]))
+        multiple = (removed * stretch)[:, None] * (
+            loses_row + STRENGTHS * (1 - share) / self.divisor
+        )
+        left = (1 - multiple * (u * u @ inverses)).clip(min=np.finfo(float).eps)
+        squares = v * v @ inverses + multiple * (u * v @ inverses) ** 2 / left
+
+        widening = 1 + 1 / (self.counts[:, None, None, None] - own * removed[:, None])
+        df = STRENGTHS + 2 + self.gained[:, None, None, None] - loses_row * removed[:, None]
+        constant = log_gamma_ratio(df / 2, p / 2) - p / 2 * np.log(widening)
+        log_det = np.log(left).sum(axis=1) - np.log(inverses).sum(axis=(1, 2))[:, None]
+        tails = np.log1p(squares / widening).sum(axis=1)
+        return b * constant[:, 0] - (log_det + (df[:, 0] + p) * tails) / 2

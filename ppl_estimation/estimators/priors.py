@@ -1,0 +1,149 @@
+"""From a classifier's ``prior`` and ``class_priors`` arguments to its posterior."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..conjugate.mv_normal_mean import MvNormalMean
+from ..conjugate.normal_inverse_gamma import NormalInverseGamma
+from ..conjugate.normal_inverse_wishart import NormalInverseWishart
+from ..conjugate.normal_mean import NormalMean
+from ..errors import InputError
+from ..gaussian.arrays import Array
+from ..gaussian.boundaries import as_probabilities
+from ..gaussian.stats import column_order
+from .auto_prior import automatic_priors
+from .class_posterior import (
+    BlockPrior,
+    ClassPosterior,
+    KnownCovariance,
+    Parameters,
+    UnknownCovariance,
+)
+from .training import Training
+
+Prior = str | NormalMean | MvNormalMean | NormalInverseGamma | NormalInverseWishart
+
+_KNOWN = NormalMean, MvNormalMean
+_UNKNOWN = NormalInverseGamma, NormalInverseWishart
+
+
+class Weighted(NamedTuple):
+    """One of the posteriors that a rule averages over. An explicit prior gives only one."""
+
+    weight: float
+    posterior: ClassPosterior
+
+
+def check_prior(prior: Any) -> None:
+    """Refuse anything that is not a prior for a class."""
+    if not isinstance(prior, _KNOWN + _UNKNOWN) and not (
+        isinstance(prior, str) and prior == "auto"
+    ):
+        families = ", ".join(family.__name__ for family in _KNOWN + _UNKNOWN)
+        raise InputError(f"prior must be 'auto' or an instance of {families}, not {prior!r}")
+
+
+def posteriors(prior: Prior, training: Training) -> tuple[Training, list[Weighted]]:
+    """Return the data as they were used, and the posteriors: none if no column is of any use."""
+    if isinstance(prior, _KNOWN):
+        posterior = KnownCovariance(_of_means(prior, training), training)
+        return replace(training, shape=posterior.shape), [Weighted(1.0, posterior)]
+    training = training.without_idle_columns(keep_constant=getattr(prior, "is_proper", False))
+    if not training.used.size:
+        return training, []
+    groups, shape = training.completed(steady=True), training.shape
+    if isinstance(prior, str):
+        return training, [
+            Weighted(weight, UnknownCovariance(each, groups, shape))
+            for weight, each in automatic_priors(training, groups)
+        ]
+    only = UnknownCovariance(_of_blocks(prior, training), groups, shape)
+    training.require_regular(only.psi, only.df > 0, "use prior='auto' or a proper prior")
+    return training, [Weighted(1.0, only)]
+
+
+def maximum_likelihood(
+    prior: Prior, training: Training, ddof: float
+) -> tuple[Training, Parameters | None]:
+    """Return the data as they were used, and the estimate. A known covariance stays known."""
+    if isinstance(prior, _KNOWN):
+        posterior = KnownCovariance(_of_means(prior, training)._flat(), training)
+        return replace(training, shape=posterior.shape), posterior.mode()
+    training, shape = training.without_idle_columns(), training.shape
+    if not training.used.size:
+        return training, None
+    groups = training.completed(steady=False)
+    counts = shape.tie(np.array([group.n - ddof for group in groups], dtype=float))
+    scatters = shape.tie(np.array([shape.split(group.scatter) for group in groups]))
+    training.require_regular(
+        scatters,
+        counts > 0,
+        "use rule='bayes' or rule='map', whose prior keeps it regular",
+    )
+    means = np.array([group.mean for group in groups])
+    return training, Parameters(means, scatters / counts[:, None, None, None])
+
+
+def _positions(prior: Any, training: Training) -> NDArray[np.intp]:
+    """Find the prior's column for each one in use. One column serves all, if they are apart."""
+    dim, columns = training.stats.dim, training.stats.columns
+    if prior.dim == 1 and training.shape.split(np.empty((dim, dim))).shape[-1] == 1:
+        return np.zeros_like(training.used)
+    if prior.dim != dim:
+        raise InputError(f"prior has {prior.dim} column(s), but X has {dim}")
+    if columns and prior.columns and set(columns) != set(prior.columns):
+        raise InputError(f"prior has the columns {list(prior.columns)}, but X has {list(columns)}")
+    return np.array(column_order(prior.columns, dim, columns, dim))[training.used]
+
+
+def _of_means(prior: NormalMean | MvNormalMean, training: Training) -> MvNormalMean:
+    at = _positions(prior, training)
+    if isinstance(prior, NormalMean):
+        mean, cov, noise_cov = (
+            np.array([prior.mean]),
+            np.array([[prior.sd**2]]),
+            np.array([[prior.noise_sd**2]]),
+        )
+    else:
+        mean, cov, noise_cov = prior.mean, prior.cov, prior.noise_cov
+    flat = MvNormalMean.noninformative(_take(noise_cov, at))
+    return flat._with(mean=mean[at], cov=_take(cov, at))
+
+
+def _of_blocks(prior: NormalInverseGamma | NormalInverseWishart, training: Training) -> BlockPrior:
+    """Give each block the prior's marginal. A noninformative prior stays so in fewer columns."""
+    at = _positions(prior, training)
+    if isinstance(prior, NormalInverseGamma):
+        mean, nu, psi = np.array([prior.mean]), 2 * prior.alpha, np.array([[2 * prior.beta]])
+    else:
+        mean, nu, psi = prior.mean, prior.nu, prior.psi
+    blocks = training.shape.split(_take(psi, at))
+    fewer = prior.dim - blocks.shape[-1] if prior.is_proper else 0
+    return BlockPrior(mean[at], prior.kappa, nu - fewer, blocks)
+
+
+def _take(matrix: Array, at: NDArray[np.intp]) -> Array:
+    """Reorder a covariance. Copies of one column are independent of each other."""
+    copies = (at[:, None] == at) & ~np.eye(len(at), dtype=bool)
+    return np.where(copies, 0.0, matrix[np.ix_(at, at)])
+
+
+def class_probabilities(given: Any, classes: NDArray[Any], counts: Array) -> Array:
+    """Return the probability of each class beforehand: as given, or else its frequency."""
+    if given is None:
+        return counts / counts.sum()
+    labels = classes.tolist()
+    if isinstance(given, Mapping) or hasattr(given, "to_dict"):
+        # A series is matched by its index, as value_counts returns it in another order.
+        given = dict(given.items())
+        if set(given) != set(labels):
+            raise InputError(f"class_priors has the classes {list(given)}, but y has {labels}")
+        given = [given[label] for label in labels]
+    probabilities = as_probabilities(given, "class_priors", len(labels))
+    if not probabilities[counts > 0].any():
+        raise InputError("class_priors gives probability 0 to every class that has rows")
+    return probabilities

@@ -1,0 +1,110 @@
+"""What PCA and Fisher's discriminant share: centring, then one matrix."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ..errors import InputError
+from ..gaussian.arrays import Array, as_count
+from ..gaussian.linalg import RANK_TOLERANCE, standardise
+from .inputs import check_complete_rows
+
+_BLOCK_CELLS = 1 << 16
+
+
+class Axes(NamedTuple):
+    """Rows map to ``(x − mean) @ matrix``. The other fields are the estimator's attributes."""
+
+    mean: Array
+    matrix: Array
+    components: Array
+    variances: Array
+    shares: Array
+    rank: int
+
+
+class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    """A transformer that keeps statistics, and finds its axes from them when they are needed."""
+
+    @abstractmethod
+    def _solve(self) -> Axes: ...
+
+    @cached_property
+    def _axes(self) -> Axes:
+        check_is_fitted(self)
+        return self._solve()
+
+    def _solve_now(self) -> None:
+        """Raise any fault at ``fit``, and leave the estimator unfitted if there is one."""
+        try:
+            self._axes  # noqa: B018
+        except InputError:
+            del vars(self)["_stats"]
+            raise
+
+    def transform(self, X: Any) -> Array:
+        """Project rows onto the components."""
+        rows = check_complete_rows(self, X, reset=False)
+        mean, matrix = self._axes[:2]
+        result, step = np.empty((len(rows), matrix.shape[1])), max(_BLOCK_CELLS // len(mean), 128)
+        for start in range(0, len(rows), step):
+            np.matmul(rows[start : start + step] - mean, matrix, out=result[start : start + step])
+        return result
+
+    @property
+    def mean_(self) -> Array:
+        return self._axes.mean
+
+    @property
+    def components_(self) -> Array:
+        return self._axes.components
+
+    @property
+    def explained_variance_(self) -> Array:
+        return self._axes.variances
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        return self._axes.shares
+
+    @property
+    def rank_(self) -> int:
+        return self._axes.rank
+
+    @property
+    def n_components_(self) -> int:
+        return len(self._axes.components)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_stats" in vars(self)
+
+
+def independent_axes(scatter: Array) -> tuple[Array, Array, Array]:
+    """Return the eigenvalues and vectors of the correlations beyond rounding, and the scales."""
+    correlation, scale = standardise(scatter)
+    values, vectors = np.linalg.eigh(correlation)
+    kept = values > RANK_TOLERANCE
+    return values[kept], vectors[:, kept] * (np.diagonal(scatter) > 0)[:, None], scale
+
+
+def fix_signs(components: Array, scale: Array | float = 1.0) -> Array:
+    """Make the largest entry of each row positive, once scaled. Of near ties, the first decides."""
+    sizes = np.abs(components * scale)
+    largest = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - 1e-6)).argmax(axis=1)
+    return components * np.sign(components[np.arange(len(components)), largest])[:, None]
+
+
+def count_components(wanted: Any, default: int, most: int, why: str) -> int:
+    """Check the argument ``n_components``."""
+    count = default if wanted is None else as_count(wanted, "n_components")
+    if count > most:
+        raise InputError(f"n_components is {count}, but {why} allow(s) at most {most}")
+    return count

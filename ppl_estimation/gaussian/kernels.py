@@ -1,0 +1,32 @@
+"""The one loop of the densities that no matrix product can do without losing digits."""
+
+import numba
+import numpy as np
+
+from .arrays import Array
+
+_LANES = 64
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+def fold_squares(rows: Array, means: Array, factors: Array, multiply: bool) -> Array:
+    """With z = (row − mean) · factor, return Σz² or else Π(1 + z²) over the columns, as (k, n)."""
+    count, dim = rows.shape
+    result = np.empty((len(means), count))
+    # A few rows are turned on their side, so that each lane of a vector instruction has one.
+    tile, total = np.zeros((dim, _LANES)), np.empty(_LANES)
+    for start in range(0, count, _LANES):
+        size = min(_LANES, count - start)
+        for i in range(size):
+            for j in range(dim):
+                tile[j, i] = rows[start + i, j]
+        for k in range(len(means)):
+            total[:] = multiply
+            for j in range(dim):
+                mean, factor = means[k, j], factors[k, j]
+                for i in range(size):
+                    z = (tile[j, i] - mean) * factor
+                    total[i] += z * z * total[i] if multiply else z * z
+            for i in range(size):
+                result[k, start + i] = total[i]
+    return result
