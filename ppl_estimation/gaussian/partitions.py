@@ -43,23 +43,24 @@ def reduce_partitions(
     Each of ``aligned`` is None, or has one entry for each row of ``x``, matched by position: a
     Dask collection, however it is divided, or anything that NumPy takes.
     """
-    import dask
+    from dask.delayed import delayed
 
-    parts = zip(_partitions(x), *(_divided_like(x, other) for other in aligned), strict=True)
-    leaf = dask.delayed(partial(_summarise_part, summarise))
-    node = dask.delayed(partial(_merge_parts, merge))
+    # Optimised apart, x and its labels could each repeat a shuffle, and get different orders.
+    alone = not any(map(is_partitioned, aligned))
+    parts = zip(_partitions(x, alone), *(_divided_like(x, other) for other in aligned), strict=True)
+    leaf = delayed(partial(_summarise_part, summarise))
+    node = delayed(partial(_merge_parts, merge))
     result = merge_in_tree(lambda part: leaf(*part), node, list(enumerate(parts))).compute()
     if result is None:
         raise InputError("x has no rows")
     return result
 
 
-def _partitions(x: Any) -> list[Any]:
+def _partitions(x: Any, optimise: bool = False) -> list[Any]:
     if not hasattr(x, "chunks"):
-        return list(x.to_delayed())
-    if any(blocks > 1 for blocks in x.numblocks[1:]):
-        x = x.rechunk(dict.fromkeys(range(1, x.ndim), -1))
-    return list(x.to_delayed().ravel())
+        return list(x.to_delayed(optimize_graph=optimise))
+    x = x.rechunk(dict.fromkeys(range(1, x.ndim), -1)) if x.npartitions > x.numblocks[0] else x
+    return list(x.to_delayed(optimize_graph=optimise).ravel())
 
 
 def _lengths(x: Any) -> tuple[int, ...]:
@@ -71,11 +72,10 @@ def _lengths(x: Any) -> tuple[int, ...]:
 
 def _divided_like(x: Any, other: Any) -> list[Any]:
     import dask.array as da
-    from dask.dataframe.dask_expr._expr import are_co_aligned
 
     if other is None:
         return [None] * len(_partitions(x))
-    if hasattr(x, "expr") and hasattr(other, "expr") and are_co_aligned(x.expr, other.expr):
+    if hasattr(x, "divisions") and getattr(other, "divisions", None) == x.divisions:
         return _partitions(other)
     if not is_partitioned(other):
         other = da.from_array(np.atleast_1d(other), chunks=-1)
@@ -91,6 +91,8 @@ def _divided_like(x: Any, other: Any) -> list[Any]:
 
 def _summarise_part(summarise: Callable[..., _T], number: int, part: Sequence[Any]) -> _T | None:
     try:
+        if any(other is not None and len(other) != len(part[0]) for other in part):
+            raise InputError("x and its labels or weights differ in length; partition them alike")
         return summarise(*part) if len(part[0]) else None
     except InputError as error:
         raise InputError(f"in partition {number}, {error}") from error

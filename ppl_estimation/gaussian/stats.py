@@ -119,7 +119,7 @@ class GaussianStats:
     def corr(self) -> Array:
         """Return the correlation matrix. A constant column has none, and is refused."""
         for index in np.flatnonzero(np.diagonal(self.scatter) == 0):
-            name = column_name(self.columns, index)
+            name = column_name(self.columns, int(index))
             raise InputError(f"{name} is constant, so it has no correlation")
         correlation = np.clip(symmetrise(standardise(self.scatter)[0]), -1, 1)
         np.fill_diagonal(correlation, 1)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +16,14 @@ from .options import ReadOptions
 _SPACES = " \u00a0\u202f\u2009"
 _INVISIBLE = "\0\ufeff\u200b"
 _ANY_NUMBER = re.compile(
-    rf"[+\-−]?((\d+|\d{{1,3}}([.,'{_SPACES}]\d{{3}})+)([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?"
+    rf"[+\-−]?((\d+|\d{{1,3}}([.,'{_SPACES}]\d{{3}})+)([.,]\d*)?|[.,]\d+)(e[+\-−]?\d+)?"
     r"|[+-]?inf(inity)?",
     re.IGNORECASE,
 )
 _AMBIGUOUS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
-_FRACTION = re.compile(r"[+\-−]?\d*([.,])\d+([eE][+-]?\d+)?")
+_FRACTION = re.compile(r"[+\-−]?\d*([.,])\d+([eE][+\-−]?\d+)?")
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
+_TRIAL = 1000
 
 
 class BadCell(Exception):
@@ -56,6 +59,11 @@ def holds_numbers(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
+def holds_text(kind: pa.DataType) -> bool:
+    """Tell whether a column of this type holds text, or nothing at all."""
+    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
+
+
 @dataclass(frozen=True)
 class Notation:
     """How one file writes numbers. ``decimal`` is None if the file leaves that open."""
@@ -78,39 +86,38 @@ class Notation:
                 decimal = max(".,", key=marks.count)
         return cls(decimal, options.thousands, options.missing)
 
-    def is_missing(self, text: str) -> bool:
-        """Tell whether tidied text stands for no value."""
-        return not text or text in self.missing
-
     def numbers(self, column: pa.Array) -> Array:
         """Convert to the nearest float64, with NaN where missing, or raise ``BadCell``."""
-        if pa.types.is_dictionary(column.type):
-            column = column.dictionary_decode()
         if pa.types.is_decimal(column.type):  # Arrow's direct cast is not correctly rounded.
             column = column.cast(pa.string()).cast(pa.float64())
         if holds_numbers(column.type) or pa.types.is_boolean(column.type):
             column = column.cast(pa.float64(), safe=False)
-        else:
+        elif holds_text(column.type):
             column = self._parse(column.cast(pa.string()))
+        else:
+            raise BadCell(0, f"values of type {column.type} are not numbers")
         values = column.to_numpy(zero_copy_only=False)
-        codes = [float(text) for text in self.missing if re.fullmatch(r"-?\d+(\.\d+)?", text)]
+        codes = [float(text) for text in self.missing if _PLAIN.fullmatch(text)]
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     def _parse(self, texts: pa.Array) -> pa.Array:
-        if self.decimal == "." and self.thousands != ".":
-            try:
+        """Try the text as it is, then tidied, then cell by cell. Each way is slower."""
+        if self.decimal == ".":
+            with suppress(pa.ArrowInvalid):
+                texts[:_TRIAL].cast(pa.float64())  # Failing on every cell would be slow.
                 return texts.cast(pa.float64())
-            except pa.ArrowInvalid:
-                pass  # Some cell needs tidying, which takes several times as long.
         texts = pc.utf8_trim(texts, "\t\r\n\u3000" + _SPACES + _INVISIBLE)
         absent = pc.is_in(texts, pa.array(["", *self.missing]))
         texts = pc.if_else(absent, pa.scalar(None, pa.string()), texts)
+        if not self.thousands and self.decimal:
+            with suppress(pa.ArrowInvalid):
+                return (texts if self.decimal == "." else _swap_marks(texts)).cast(pa.float64())
         marks = _SPACES if self.thousands == " " else self.thousands or ""
-        whole = rf"(\d+|[1-9]\d{{0,2}}([{marks}]\d{{3}})+)" if marks else r"\d+"
+        digits = rf"(\d+|[1-9]\d{{0,2}}([{marks}]\d{{3}})+)" if marks else r"\d+"
         if self.decimal:
-            whole = rf"({whole}([{self.decimal}]\d*)?|[{self.decimal}]\d+)"
-        valid = pc.match_substring_regex(texts, rf"(?i)^[+\-−]?({whole}(e[+-]?\d+)?|inf(inity)?)$")
-        if (index := pc.index(valid, False).as_py()) >= 0:
+            digits = rf"({digits}([{self.decimal}]\d*)?|[{self.decimal}]\d+)"
+        number = rf"(?i)^[+\-−]?({digits}(e[+\-−]?\d+)?|inf(inity)?|nan)$"
+        if (index := pc.index(pc.match_substring_regex(texts, number), False).as_py()) >= 0:
             raise BadCell(index, self._fault(texts[index].as_py()))
         for old, new in (*((mark, "") for mark in marks), (",", "."), ("−", "-")):
             texts = pc.replace_substring(texts, old, new)
@@ -120,12 +127,20 @@ class Notation:
         if _AMBIGUOUS.fullmatch(text):
             mark = text[-4]
             return f"{text!r} is ambiguous; pass --thousands '{mark}' or --decimal '{mark}'"
-        if looks_numeric(text) and text.isprintable() == text.isascii():
+        if looks_numeric(text):
             return (
                 f"{quoted(text)} is not written like the file's other numbers; "
-                "correct it, or pass --decimal and --thousands"
+                "correct it, or give the marks with --decimal and --thousands"
             )
         return (
             f"{quoted(text)} is not a number; correct it, name it with --missing, "
             "or leave the column out with --columns"
         )
+
+
+def _swap_marks(texts: pa.Array) -> pa.Array:
+    """Exchange commas and points, so that Arrow reads the one and refuses the other."""
+    validity, offsets, characters = texts.buffers()
+    swapped = pa.py_buffer(characters.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+    buffers = [validity, offsets, swapped]
+    return pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)

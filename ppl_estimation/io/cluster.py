@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import InputError
 
 _CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def connect(address: str) -> Iterator[Any]:
 
 def _require_workers(client: Any, address: str) -> None:
     try:
-        client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
     except TimeoutError:
         raise InputError(
             f"the scheduler at {address} has no workers; start some with: dask worker {address}"

@@ -43,7 +43,8 @@ class Parquet(_Columnar):
             step = max(CHUNK_CELLS // len(fields), 1)
             for batch in reader.iter_batches(step, columns=fields, use_threads=False):
                 if len(batch):
-                    yield Chunk([batch[name] for name in fields], range(start, start + len(batch)))
+                    columns = [_decoded(batch[name]) for name in fields]
+                    yield Chunk(columns, range(start, start + len(batch)))
                 start += len(batch)
 
 
@@ -67,6 +68,10 @@ class Frame(_Columnar):
             part = self._frame.iloc[start : start + step]
             columns = [_as_arrow(part.iloc[:, i]) for i in positions]
             yield Chunk(columns, range(start + 1, start + 1 + len(part)))
+
+
+def _decoded(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
 def _as_arrow(series: pd.Series) -> pa.Array:

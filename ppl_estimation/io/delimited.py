@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..errors import InputError
@@ -21,6 +22,7 @@ from .options import ReadOptions
 
 _BLOCK_BYTES = 1 << 21
 _HEAD_CHARACTERS = 1 << 20
+_SPACED_QUOTE = r'^ +"(.*)" *$'
 
 
 class Delimited(Grid):
@@ -29,25 +31,21 @@ class Delimited(Grid):
     def __init__(self, path: Path, name: str, options: ReadOptions, compression: str) -> None:
         self._path, self._compression = path, compression
         self.name, self._options = name, options
+        csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
         with self._lines() as lines:
-            skipped = sum(1 for _ in islice(lines, options.skip_rows))
-            text = lines.readlines(_HEAD_CHARACTERS)[:HEAD_ROWS]
-            if text and text[0].count("\0") > 1:
+            head: list[Row] = [[] for _ in islice(csv.reader(lines), options.skip_rows)]
+            text = lines.readlines(_HEAD_CHARACTERS)[:HEAD_ROWS] or [""]
+            ended = not lines.read(1) and len(text) < HEAD_ROWS
+            if text[0].count("\0") > 1:
                 raise UnicodeError
-            if text and (declared := re.fullmatch(r'"?sep=([,;\t|])"?\s*', text[0], re.I)):
+            if declared := re.fullmatch(r'"?sep=([,;\t|])"?[,;\s]*', text[0], re.IGNORECASE):
                 text[0] = "\n"
-            else:
-                declared = None
-            if options.last_row is not None:
-                del text[max(options.last_row - skipped, 0) :]
             self._delimiter = options.delimiter or (declared[1] if declared else _sniff(text))
-            rows, ends = _split(text, self._delimiter)
-        head: list[Row] = [[]] * skipped + rows
+            head = [*head, *_split(text, self._delimiter)][: options.last_row]
         super().__init__(name, head, options)
-        self._header_lines = [*range(skipped + 1), *(skipped + end for end in ends)][
-            min(self._above, len(head))
-        ] + max(self._above - len(head), 0)
+        self._spaced_quotes = any(f'{self._delimiter} "' in line for line in text)
         body = [row for row in head[self._above :] if any(row)]
+        self._empty = ended and not body
         self._width = max(usual_width(body) if body else 0, self._fields[-1] + 1)
         regional = self._delimiter == ";"
         self.notation = Notation.of(chain.from_iterable(body[:200]), options, regional=regional)
@@ -60,34 +58,30 @@ class Delimited(Grid):
     @contextmanager
     def _lines(self) -> Iterator[io.TextIOWrapper]:
         encoding = self._options.encoding
-        with self._explained(), io.TextIOWrapper(self._open(), _without_mark(encoding)) as lines:
-            yield lines
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
         try:
-            yield
-        except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
-            if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-                raise InputError(
-                    f"{self.name} is not text in the encoding {self._options.encoding}; "
-                    "pass --encoding, such as cp1252 (Windows) or utf-16"
-                ) from error
-            if "Empty CSV" not in str(error):
-                raise InputError(
-                    f"{self.name} has a row that is too long, or a quote that is never closed "
-                    f"({error})"
-                ) from error
+            with io.TextIOWrapper(self._open(), _without_mark(encoding)) as lines:
+                yield lines
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.name} is not text in the encoding {encoding}; "
+                "pass --encoding, such as cp1252 (Windows) or utf-16"
+            ) from error
+        except csv.Error as error:
+            raise InputError(f"{self.name} is not a table: {error}") from error
 
     def _blocks(self) -> Iterator[list[pa.Array]]:
         start, last = self._above + 1, self._options.last_row
+        if self._empty:
+            return
         odd: deque[tuple[int, str]] = deque()
         quotes_checked = False
         for block in chain(self._parsed(odd), [as_block([], self._width)]):
             if not quotes_checked and any(map(_has_line_break, block)):
-                self._require_closed_quotes()
+                self._require_well_formed()
                 quotes_checked = True
             block = self._restored(block, start, odd)
+            if self._spaced_quotes:  # Arrow sees a quote only at the very start of a field.
+                block = [pc.replace_substring_regex(c, _SPACED_QUOTE, r"\1") for c in block]
             if last is not None:
                 block = [column[: max(last + 1 - start, 0)] for column in block]
             start += len(block[0])
@@ -99,14 +93,14 @@ class Delimited(Grid):
         """Yield the rows of the usual width, and put the number and text of others in ``odd``."""
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-            odd.append((row.number - self._header_lines + self._above, row.text))
+            odd.append((row.number, row.text))
             return "skip"
 
         names = [str(field) for field in range(self._width)]
         read = pyarrow.csv.ReadOptions(
             use_threads=False,
             block_size=_BLOCK_BYTES,
-            skip_rows=self._header_lines,
+            skip_rows_after_names=self._above,
             column_names=names,
             encoding=self._options.encoding,
         )
@@ -117,9 +111,13 @@ class Delimited(Grid):
             invalid_row_handler=set_aside,
         )
         convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-        with self._explained(), pyarrow.csv.open_csv(self._open(), read, parse, convert) as reader:
-            for batch in reader:
-                yield batch.columns
+        try:
+            with pyarrow.csv.open_csv(self._open(), read, parse, convert) as reader:
+                for batch in reader:
+                    yield batch.columns
+        except (pa.ArrowInvalid, UnicodeError) as error:
+            self._require_well_formed()
+            raise InputError(f"{self.name} has a row of over 2 MB, or is not a table") from error
 
     def _restored(
         self, block: list[pa.Array], start: int, odd: deque[tuple[int, str]]
@@ -131,7 +129,7 @@ class Delimited(Grid):
         while odd and odd[0][0] <= start + count + len(rows):
             number, text = odd.popleft()
             if "\n" in text or "\r" in text:
-                self._require_closed_quotes()
+                self._require_well_formed()
             row = next(csv.reader([text], delimiter=self._delimiter), [])
             fits = len(row) > self._fields[-1] and not "".join(row[self._width :]).strip()
             if not fits and "".join(row).strip() and (last is None or number <= last):
@@ -148,13 +146,13 @@ class Delimited(Grid):
         pairs = zip(block, as_block(rows, self._width), strict=True)
         return [pa.concat_arrays(pair).take(order) for pair in pairs]
 
-    def _require_closed_quotes(self) -> None:
-        """Arrow lets a stray quote swallow the rows below it. Python's slower parser does not."""
+    def _require_well_formed(self) -> None:
+        """Read with Python's slower parser, which locates faults and notices a stray quote."""
         last, number = self._options.last_row, self._above
         with self._lines() as lines:
-            body = islice(lines, self._header_lines, None)
+            next(islice(csv.reader(lines, delimiter=self._delimiter), number, number), None)
             try:
-                for _ in csv.reader(body, delimiter=self._delimiter, strict=True):
+                for _ in csv.reader(lines, delimiter=self._delimiter, strict=True):
                     number += 1
             except csv.Error as error:
                 if last is None or number < last:
@@ -168,11 +166,10 @@ def _without_mark(encoding: str) -> str:
     return "utf-8-sig" if encoding.lower().replace("-", "") == "utf8" else encoding
 
 
-def _split(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:
-    """Return the tidied cells of each row, and the line on which each row ends."""
-    reader = csv.reader(lines, delimiter=delimiter)
-    parsed = [([tidy(cell) for cell in row], reader.line_num) for row in reader]
-    return [row for row, _ in parsed], [end for _, end in parsed]
+def _split(lines: list[str], delimiter: str) -> list[Row]:
+    """Return each row's tidied cells, cut where Arrow will cut them."""
+    rows = csv.reader(lines, delimiter=delimiter)
+    return [[tidy(re.sub(_SPACED_QUOTE, r"\1", cell)) for cell in row] for row in rows]
 
 
 def _sniff(lines: list[str]) -> str:
@@ -182,12 +179,12 @@ def _sniff(lines: list[str]) -> str:
     """
 
     def merit(delimiter: str) -> float:
-        rows = [row for row in _split(lines[:100], delimiter)[0] if any(row)]
-        if not rows:
-            return 0
-        cells = [cell for row in rows for cell in row if cell]
-        splits = 1 < len(rows[0]) >= usual_width(rows) - 1
-        return sum(map(looks_numeric, cells)) / len(cells) + 0.5 * splits
+        rows = [row for row in _split(lines[:100], delimiter) if any(row)]
+        cells = [cell for row in rows[1:] or rows for cell in row if cell]
+        share = sum(map(looks_numeric, cells)) / max(len(cells), 1)
+        if all(len(row) == 1 for row in rows):
+            return 1.25 * share
+        return share + 0.5 * (len(rows[0]) >= max(usual_width(rows) - 1, 2))
 
     return max("\t;|,", key=merit)
 

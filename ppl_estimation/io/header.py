@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from ..errors import InputError
 from .cells import listed, looks_numeric, quoted
@@ -53,41 +54,46 @@ def find_header(head: Sequence[Row], source: str, options: ReadOptions) -> Heade
 
 
 def _count_header_rows(rows: dict[int, Row], source: str, missing: set[str]) -> int:
+    """Tell a header (1) from data (0) by what it has above the numeric columns, or refuse."""
     (first, top), *rest = rows.items()
     width = usual_width([row for _, row in rest] or [top])
     body = [row for _, row in rest if len(row) == width][-100:]
     numeric = [i for i in range(width) if _mostly_numbers([row[i] for row in body], missing)]
 
-    def words(row: Row) -> int:
-        """Count the numeric columns in which this row has text."""
-        cells = (row[i] for i in numeric if i < len(row))
-        return sum(cell not in missing and not looks_numeric(cell) for cell in cells)
+    def values(row: Row) -> Row:
+        return [row[i] for i in numeric if i < len(row) and row[i] not in missing]
 
-    number, rival = max(rest[:_TITLE_ROWS], key=lambda item: words(item[1]), default=(0, []))
-    if words(rival) > words(top) or (words(rival) and len(top) < len(rival) - 1):
+    def words(row: Row) -> Row:
+        return [cell for cell in values(row) if not looks_numeric(cell)]
+
+    if all(looks_numeric(cell) or cell in missing for cell in top) and len(top) == width:
+        # Whole numbers side by side may be names, such as years.
+        if width == 1 or any(re.search(r"[.,]\d", cell) for cell in top):
+            return 0
+    else:
+        number, rival = max(rest[:_TITLE_ROWS], key=lambda it: len(words(it[1])), default=(0, []))
+        if len(words(rival)) > max(len(words(top)), len(numeric) / 2):
+            raise InputError(
+                f"{source}: row {first} looks like a title or the top of a two-row header, and "
+                f"row {number} like the column names; pass --skip-rows {number - 1}, "
+                f"or --header-rows 1 if the names are in row {first}"
+            )
+    lead = takewhile(lambda item: words(item[1]) == values(item[1]), rest[:_TITLE_ROWS])
+    if wordy := [(number, row) for number, row in lead if words(row)]:
+        number, row = wordy[-1]
+        word = words(row)[0]
+        name = "".join(top[row.index(word) :][:1])
         raise InputError(
-            f"{source}: row {first} looks like a title or the top of a two-row header, and row "
-            f"{number} like the column names; pass --skip-rows {number - 1}, "
-            f"or --header-rows 1 if the names are in row {first}"
+            f"{source}, row {number}: {quoted(word)} under {quoted(name)} is not a number; pass "
+            f"--skip-rows {number - 1} if that row is the header, or --header-rows "
+            f"{number - first + 1} if it ends a header of several rows, or correct the cell"
         )
-    if rest and words(rest[0][1]) > max(1, len(numeric) / 2):
-        number, second = rest[0]
+    if values(top) and not words(top):
         raise InputError(
-            f"{source}: row {number} has text such as {quoted(second[numeric[-1]])} in numeric "
-            f"columns, so the header seems to have two rows; pass --skip-rows {number - 1} if the "
-            f"names are in row {number}, or --header-rows {number - first + 1} if in row {first}"
+            f"{source}: row {first} has numbers where a header has names; "
+            "pass --header-rows 0 if it is data, or --header-rows 1 if it is the header"
         )
-    values = [cell for cell in top if cell not in missing]
-    if words(top) or not any(looks_numeric(top[i]) for i in numeric if i < len(top)):
-        return 1
-    if all(map(looks_numeric, values)) and (
-        len(top) == 1 or any(re.search(r"[.,]\d", cell) for cell in values)
-    ):
-        return 0
-    raise InputError(
-        f"{source}: row {first} has numbers where a header has names; "
-        "pass --header-rows 0 if it is data, or --header-rows 1 if it is the header"
-    )
+    return 1
 
 
 def _mostly_numbers(cells: Row, missing: set[str]) -> bool:

@@ -36,8 +36,13 @@ class Labels:
 
     def encode(self, column: pa.Array) -> NDArray[np.intp]:
         """Return each cell's position in ``names``, or -1 where it has no label."""
-        if not holds_numbers(column.type):
-            column = column.cast(pa.string())
+        try:
+            if not holds_numbers(column.type):
+                column = column.cast(pa.string())
+        except pa.ArrowException as error:
+            raise InputError(
+                f"column {quoted(self._column)} has type {column.type}, which gives no labels"
+            ) from error
         encoded = column.dictionary_encode(null_encoding="encode")
         texts = [tidy(text or "") for text in encoded.dictionary.cast(pa.string()).to_pylist()]
         missing = {"", *self._options.missing}

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +57,8 @@ def _expand(patterns: Sequence[str]) -> Iterator[str]:
         if pattern == "-" or Path(pattern).exists():
             names = [pattern]
         else:
-            names = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207, it may be absolute
+            home = os.path.expanduser(pattern)  # noqa: PTH111
+            names = sorted(glob.glob(home, recursive=True))  # noqa: PTH207
         if not names:
             raise InputError(f"cannot read {pattern}: no such file")
         for name in names:
@@ -70,8 +71,10 @@ def _expand(patterns: Sequence[str]) -> Iterator[str]:
 def _copy_of_pipe(name: str, cleanup: ExitStack) -> Path:
     """Save a pipe to a temporary file, because a table is read more than once."""
     path = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "pipe")
-    pipe = sys.stdin.buffer if name == "-" else cleanup.enter_context(Path(name).open("rb"))  # noqa: SIM115
-    with path.open("wb") as copy:
+    with (
+        nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as pipe,
+        path.open("wb") as copy,
+    ):
         shutil.copyfileobj(pipe, copy)
     return path
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -176,7 +177,7 @@ class _Scan:
     def summary(self) -> Summary:
         size, columns = self.sample_size(), self.selection.columns
         groups = []
-        for label, tally in zip(self.labels.names or [None], self.tallies, strict=True):
+        for label, tally in zip_longest(self.labels.names, self.tallies):
             complete, sample = tally.complete, tally.sample(size)
             parts = {**PatternStats.of(complete).parts, **(tally.patterns or {})}
             earlier = [prefix for prefix in tally.prefixes or () if prefix.n < complete.n]
@@ -187,7 +188,7 @@ class _Scan:
                     stats=PatternStats(len(columns), parts, columns),
                     every_pattern=self.every_pattern or complete.n == tally.rows,
                     sample=sample.rows,
-                    sample_index=sample.index,
+                    sample_index=sample.positions,
                     prefixes=(*earlier, complete) if complete.n else (),
                 )
             )
@@ -203,7 +204,7 @@ def _by_code(batch: Lottery, codes: NDArray[np.intp] | None) -> Iterator[tuple[i
     order = np.argsort(codes.astype(np.min_scalar_type(-codes.max() - 2)), kind="stable")
     ends = np.cumsum(np.bincount(codes + 1))
     rows = batch.rows.T.take(order, axis=1).T
-    tickets, index = batch.tickets[order], batch.index[order]
+    tickets, index = batch.tickets[order], batch.positions[order]
     for code in np.flatnonzero(np.diff(ends)):
         span = slice(ends[code], ends[code + 1])
         yield int(code), Lottery(tickets[span], index[span], rows[span])

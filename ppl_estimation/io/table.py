@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
-from .cells import holds_numbers, listed, looks_numeric, quoted, tidy
+from .cells import holds_numbers, holds_text, listed, looks_numeric, quoted, tidy
 from .opening import explained, open_sources
 from .options import ReadOptions
 from .selection import Part, Selection
@@ -23,7 +23,7 @@ _JUDGED_VALUES = 1000
 _JUDGED_ROWS = 1_000_000
 
 
-def open_table(source: Any, options: ReadOptions = ReadOptions()) -> "Table":  # noqa: B008, RUF100
+def open_table(source: Any, options: ReadOptions | None = None) -> "Table":
     """Open paths, globs or "-" for standard input, or wrap a data frame or an array.
 
     Examples
@@ -32,6 +32,7 @@ def open_table(source: Any, options: ReadOptions = ReadOptions()) -> "Table":  #
     ...     [batch.values.tolist() for batch in table.select(["mass"]).batches()]
     [[[1.5], [nan]]]
     """
+    options = options or ReadOptions()
     with ExitStack() as cleanup:
         table = Table(open_sources(source, options, cleanup), options)
         table._cleanup = cleanup.pop_all()
@@ -144,14 +145,16 @@ class Table:
 
 
 def _as_text(column: pa.Array, missing: tuple[str, ...]) -> list[str]:
-    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+    """Return the first values that are not missing, or the name of a type that has no numbers."""
+    if not holds_numbers(column.type) and not holds_text(column.type):
         return [str(column.type)]
-    if holds_numbers(column.type) or pa.types.is_string(column.type):
-        column = column.filter(
-            pa.compute.invert(pa.compute.is_in(column.cast(pa.string()), pa.array(["", *missing])))
-        )
-    texts = map(tidy, column.drop_null()[:_JUDGED_VALUES].cast(pa.string()).to_pylist())
-    return [text for text in texts if text and text not in missing]
+    found: list[str] = []
+    for start in range(0, len(column), _JUDGED_VALUES):
+        cells = column[start : start + _JUDGED_VALUES].drop_null().cast(pa.string()).to_pylist()
+        found += [text for text in map(tidy, filter(None, cells)) if text and text not in missing]
+        if len(found) >= _JUDGED_VALUES:
+            break
+    return found
 
 
 def _counts_rows(values: list[str]) -> bool:

@@ -17,7 +17,7 @@ class Lottery(NamedTuple):
     """Rows with a random ticket each. Those with the lowest tickets are a uniform sample."""
 
     tickets: NDArray[np.uint64]
-    index: NDArray[np.intp]
+    positions: NDArray[np.intp]
     rows: Array
 
 
@@ -70,11 +70,11 @@ class Tally:
         """Offer rows to the sample."""
         lucky = np.flatnonzero(entries.tickets <= self._cutoff)
         if lucky.size:
-            self._entries.append(Lottery(*(field[lucky] for field in entries)))
+            self._entries.append(Lottery._make(field[lucky] for field in entries))
 
     def trim(self, size: int) -> None:
         """Drop rows that can no longer be sampled, when there are enough to repay the work."""
-        if sum(len(entry.index) for entry in self._entries) > 1.25 * size or self._entries[16:]:
+        if sum(len(entry.rows) for entry in self._entries) > 1.25 * size or self._entries[16:]:
             self._entries = [self.sample(size)]
             if 0 < size == len(self._entries[0].tickets):
                 self._cutoff = self._entries[0].tickets.max()
@@ -90,7 +90,8 @@ class Tally:
     def extend(self, later: "Tally", offset: int) -> None:
         """Take in the tally of rows that follow, whose file starts at table row ``offset``."""
         self.rows += later.rows
-        self._entries += [entry._replace(index=entry.index + offset) for entry in later._entries]
+        for entry in later._entries:
+            self._entries.append(entry._replace(positions=entry.positions + offset))
         if later.patterns is None:
             self.patterns = None
         for pattern, stats in (later.patterns or {}).items():

@@ -30,10 +30,16 @@ class Sheet(Grid):
         cells = [[]] * options.skip_rows + cells[options.skip_rows : options.last_row]
         typed = (tidy(cell) for row in cells[:HEAD_ROWS] for cell in row if isinstance(cell, str))
         self.notation = Notation.of(typed, options, regional=True)
-        rows = [[self._text(cell) for cell in row] for row in cells]
-        head = [[tidy(cell) for cell in row] for row in rows[: options.skip_rows + HEAD_ROWS]]
+        head = [
+            [tidy(self._text(c)) for c in row] for row in cells[: options.skip_rows + HEAD_ROWS]
+        ]
         super().__init__(name, head, options)
-        self._cells = as_block(rows[self._above :], len(rows[-1]))
+        width = len(cells[-1])
+        step = max(CHUNK_CELLS // width, 1)
+        self._cells = [
+            as_block([list(map(self._text, row)) for row in cells[start : start + step]], width)
+            for start in range(self._above, len(cells), step)
+        ]
 
     def _text(self, cell: Any) -> str:
         """Write a cell as the sheet's own text would be, losing no digit of a number."""
@@ -46,9 +52,7 @@ class Sheet(Grid):
         return f"{digits.replace('.', '')}e{int(power or 0) - len(digits.partition('.')[2])}"
 
     def _blocks(self) -> Iterator[list[pa.Array]]:
-        step = max(CHUNK_CELLS // len(self._cells), 1)
-        for start in range(0, len(self._cells[0]), step):
-            yield [column[start : start + step] for column in self._cells]
+        return iter(self._cells)
 
 
 def _choose(book: CalamineWorkbook, name: str, wanted: str | None) -> tuple[str, list[list[Any]]]:
