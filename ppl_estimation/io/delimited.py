@@ -45,6 +45,7 @@ class Delimited(Grid):
         super().__init__(name, head, options)
         self._spaced_quotes = any(f'{self._delimiter} "' in line for line in text)
         body = [row for row in head[self._above :] if any(row)]
+        self._well_formed = False
         self._empty = ended and not body
         self._width = max(usual_width(body) if body else 0, self._fields[-1] + 1)
         regional = self._delimiter == ";"
@@ -74,11 +75,9 @@ class Delimited(Grid):
         if self._empty:
             return
         odd: deque[tuple[int, str]] = deque()
-        quotes_checked = False
         for block in chain(self._parsed(odd), [as_block([], self._width)]):
-            if not quotes_checked and any(map(_has_line_break, block)):
+            if not self._well_formed and any(map(_has_line_break, block)):
                 self._require_well_formed()
-                quotes_checked = True
             block = self._restored(block, start, odd)
             if self._spaced_quotes:  # Arrow sees a quote only at the very start of a field.
                 block = [pc.replace_substring_regex(c, _SPACED_QUOTE, r"\1") for c in block]
@@ -128,7 +127,7 @@ class Delimited(Grid):
         rows: list[Row] = []
         while odd and odd[0][0] <= start + count + len(rows):
             number, text = odd.popleft()
-            if "\n" in text or "\r" in text:
+            if not self._well_formed and ("\n" in text or "\r" in text):
                 self._require_well_formed()
             row = next(csv.reader([text], delimiter=self._delimiter), [])
             fits = len(row) > self._fields[-1] and not "".join(row[self._width :]).strip()
@@ -160,6 +159,7 @@ class Delimited(Grid):
                         f"{self.locate(number + 1)} has a quote that is not closed where its "
                         "field ends; correct it"
                     ) from error
+        self._well_formed = True
 
 
 def _without_mark(encoding: str) -> str:

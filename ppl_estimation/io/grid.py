@@ -2,7 +2,9 @@
 
 import re
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +36,8 @@ class Grid(Source):
         ]
         self.columns = tuple(header.names[i] or f"x{i + 1}" for i in self._fields)
         require_distinct(self.columns, name)
+        totals = Counter(filter(_TOTAL.fullmatch, chain.from_iterable(body)))
+        self._categories = {word for word, count in totals.items() if count > 1}
         if any(header.names):
             self.unnamed = frozenset(self.columns) - set(header.names)
         else:
@@ -82,7 +86,8 @@ class Grid(Source):
     def _require_no_total(self, last: Chunk) -> None:
         for column in last.columns:
             text, row = column[-1].as_py() or "", last.rows[-1]
-            if _TOTAL.fullmatch(tidy(text)) and pc.index(column, text).as_py() == len(column) - 1:
+            suspect = _TOTAL.fullmatch(tidy(text)) and tidy(text) not in self._categories
+            if suspect and pc.index(column, text).as_py() == len(column) - 1:
                 raise InputError(
                     f"{self.locate(row)}: {quoted(text)} looks like a row of totals; pass "
                     f"--last-row {row - 1} to leave it out, or --last-row {row} to keep it"

@@ -67,8 +67,10 @@ def _count_header_rows(rows: dict[int, Row], source: str, missing: set[str]) -> 
         return [cell for cell in values(row) if not looks_numeric(cell)]
 
     if all(looks_numeric(cell) or cell in missing for cell in top) and len(top) == width:
-        # Whole numbers side by side may be names, such as years.
-        if width == 1 or any(re.search(r"[.,]\d", cell) for cell in top):
+        # Whole numbers may be names: years, or the 0 that pandas writes above a lone column.
+        fraction = re.compile(r"[.,]\d").search
+        counts = width == 1 and top != ["0"] and not (body and all(fraction(r[0]) for r in body))
+        if counts or any(map(fraction, top)):
             return 0
     else:
         number, rival = max(rest[:_TITLE_ROWS], key=lambda it: len(words(it[1])), default=(0, []))

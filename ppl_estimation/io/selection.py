@@ -2,9 +2,9 @@
 
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,10 @@ from .labels import Labels
 from .opening import explained
 from .options import ReadOptions
 from .source import Chunk, Source
+
+_T = TypeVar("_T")
+Coded = tuple[Array, NDArray[np.intp] | None]
+"""Rows, and the position of each one's label in a register, or -1."""
 
 _LARGEST = 1e140
 """Beyond this, a sum of squares could overflow."""
@@ -65,21 +69,19 @@ class Selection:
         if not rows:
             raise InputError(f"{self.name} has no rows of data")
 
-    def read(
-        self, part: Part, labels: Labels
-    ) -> Generator[tuple[Array, NDArray[np.intp] | None], None, None]:
-        """Yield one part's values, and the codes of its labels, while the next chunk is parsed."""
+    def read(self, part: Part, labels: Labels) -> Generator[Coded, None, None]:
+        """Yield one part's values, and the codes of its labels.
+
+        Parsing, converting and the caller's work on successive chunks overlap.
+        """
         source, positions = part
         with (
             explained(source.name),
-            closing(source.chunks(positions)) as chunks,
-            ThreadPoolExecutor(1) as reader,
+            _ahead(source.chunks(positions)) as chunks,
+            _ahead((self._values(source, chunk), chunk.columns[-1]) for chunk in chunks) as batches,
         ):
-            ahead = reader.submit(next, chunks, None)
-            while chunk := ahead.result():
-                ahead = reader.submit(next, chunks, None)
-                codes = None if self.label is None else labels.encode(chunk.columns[-1])
-                yield self._values(source, chunk), codes
+            for values, last in batches:
+                yield values, None if self.label is None else labels.encode(last)
 
     def _values(self, source: Source, chunk: Chunk) -> Array:
         values = np.empty((len(chunk.rows), len(self.columns)), order="F")
@@ -91,6 +93,20 @@ class Selection:
                 where = source.locate(chunk.rows[cell.index])
                 raise InputError(f"{where}, column {quoted(name)}: {cell.reason}") from None
         return values
+
+
+@contextmanager
+def _ahead(items: Generator[_T, None, None]) -> Iterator[Iterator[_T]]:
+    """Give the same items, each made by another thread while the one before it is in use."""
+
+    def take() -> Iterator[_T]:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
+
+    with closing(items), ThreadPoolExecutor(1) as thread:
+        yield take()
 
 
 def _require_finite(values: Array) -> None:

@@ -48,7 +48,8 @@ class Tally:
             stats = summarise_rows(rows, columns=self.complete.columns)
         before, self.complete = self.complete, self.complete + stats
         while self.prefixes is not None and (size := 1 << len(self.prefixes)) <= self.complete.n:
-            self.prefixes.append(before + summarise_rows(rows[: size - int(before.n)]))
+            first = summarise_rows(rows[: size - int(before.n)], columns=before.columns)
+            self.prefixes.append(before + first)
 
     def _add_incomplete(self, rows: Array, most_cells: int) -> None:
         for pattern, index in split_by_pattern(rows) if self.patterns is not None else ():

@@ -39,3 +39,4 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr("ppl_estimation.io.delimited._BLOCK_BYTES", 256)
     monkeypatch.setattr("ppl_estimation.io.columnar.CHUNK_CELLS", 100)
     monkeypatch.setattr("ppl_estimation.io.workbook.CHUNK_CELLS", 10)
+    monkeypatch.setattr("ppl_estimation.io.scan._POOLED_ROWS", 15)

@@ -106,6 +106,8 @@ def test_a_doubtful_file_names_the_option_that_settles_it(variant, save, read):
         ('x,note\n1,ok\n2,"oops\n3,ok\n4,"again\n5,ok\n', "row 3 .* quote"),
         ('note,x\nok,1\n"oops,2\nok,3\nok,4\n', "row 3 .* quote"),
         ("Title\ny\n1.5\n2.5\n", "--skip-rows 1"),
+        ("0\n3\n4\n", "--header-rows 0 .* --header-rows 1"),
+        ("2020\n3.5\n4.5\n", "--header-rows 0 .* --header-rows 1"),
         ("2019,2020\n1.5,2\n", "--header-rows 0 .* --header-rows 1"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "--header-rows 0 .* --header-rows 1"),
         (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
@@ -166,6 +168,10 @@ def test_another_encoding_and_another_compression(save, read):
 
 def test_a_numeric_code_for_missing_matches_however_it_is_written(save, read):
     assert read(save("x\n-999\n-999.0\n1\n"), missing=("-999",))[1] == [[None], [None], [1]]
+
+
+def test_a_label_that_recurs_is_no_row_of_totals(save, read):
+    assert len(read(save("x,grade\n1,average\n2,good\n3,average\n"))[1]) == 3
 
 
 def test_thousands_must_be_in_threes(save, read):

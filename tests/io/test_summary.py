@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from ppl_estimation import InputError
-from ppl_estimation.io import summary as module
+from ppl_estimation.io import scan
 from ppl_estimation.io.options import ReadOptions
 from ppl_estimation.io.summary import summarise
 from ppl_estimation.io.table import open_table
@@ -86,17 +86,17 @@ def test_the_sample_follows_the_seed_and_not_the_format(frame, tmp_path, small_c
 
 
 def test_groups_share_a_budget_for_samples(frame, files, monkeypatch):
-    monkeypatch.setattr(module, "_SAMPLE_CELLS", 200 * 5)
+    monkeypatch.setattr(scan, "_SAMPLE_CELLS", 200 * 5)
     few = (frame.kind == "c").sum()
     groups = summary_of(files, "kind").groups
     assert [len(group.sample) for group in groups] == [(200 - few) // 2] * 2 + [few]
-    monkeypatch.setattr(module, "_SAMPLE_CELLS", 10**6)
+    monkeypatch.setattr(scan, "_SAMPLE_CELLS", 10**6)
     asked = summary_of(files, "kind", sample_rows=(200 - few) // 2).groups
     np.testing.assert_array_equal(groups[1].sample_index, asked[1].sample_index)
 
 
 def test_too_many_patterns_leave_the_complete_rows(frame, files, monkeypatch):
-    monkeypatch.setattr(module, "_PATTERN_CELLS", 5000)
+    monkeypatch.setattr(scan, "_PATTERN_CELLS", 5000)
     for group in summary_of(files, "kind").groups:
         assert not group.every_pattern
         (only,) = group.stats.parts.values()
@@ -146,7 +146,7 @@ def test_nothing_to_summarise(save):
 
 
 def test_progress_is_told_and_ctrl_c_stops_the_scan(save, small_chunks, monkeypatch):
-    monkeypatch.setattr(module, "_PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("ppl_estimation.io.summary._PROGRESS_SECONDS", 0)
     said = []
 
     def interrupt(message):
