@@ -15,6 +15,9 @@ from scipy.optimize import elementwise
 from ..gaussian.arrays import Array
 
 
+_BLOCK = 4096
+
+
 @lru_cache(maxsize=64)
 def _nodes(df: float) -> tuple[Array, Array, Array]:
     """Return weights, 1/V and the standard t at points evenly spaced in normal score."""
@@ -26,21 +29,22 @@ def _nodes(df: float) -> tuple[Array, Array, Array]:
     return weights / weights.sum(), precision, np.concatenate([-student[:0:-1], student])
 
 
-def _integrate(kind: str, x: Array, df: float, r: float) -> Array:
-    """Evaluate cdf, sf or pdf by averaging over whichever factor varies less."""
-    if r < 0:
-        return _integrate({"cdf": "sf", "sf": "cdf", "pdf": "pdf"}[kind], -x, df, -r)
-    if r == 1:
-        return getattr(stats.invgamma, kind)(x, df / 2, scale=0.5)
-    weights, precision, student = _nodes(df)
+def _variance(kind: str, x: Array, df: float, r: Array) -> Array:
+    return getattr(stats.invgamma, kind)(x[:, 0], df / 2, scale=0.5)
+
+
+def _over_variance(kind: str, x: Array, df: float, r: Array) -> Array:
+    weights, precision, _ = _nodes(df)
     width = np.sqrt((1 - r**2) / (df + 1))
-    x = x[:, None]
-    if width / np.sqrt(2 / df) > 0.3 * r:
-        standard = (x * precision - r) / width
-        if kind == "pdf":
-            return (stats.t.pdf(standard, df + 1) * precision / width) @ weights
-        return special.stdtr(df + 1, standard if kind == "cdf" else -standard) @ weights
-    slope = r + width * student
+    standard = (x * precision - r) / width
+    if kind == "pdf":
+        return (stats.t.pdf(standard, df + 1) * precision / width) @ weights
+    return special.stdtr(df + 1, standard if kind == "cdf" else -standard) @ weights
+
+
+def _over_slope(kind: str, x: Array, df: float, r: Array) -> Array:
+    weights, _, student = _nodes(df)
+    slope = r + np.sqrt((1 - r**2) / (df + 1)) * student
     if kind == "pdf":
         return (stats.invgamma.pdf(x / slope, df / 2, scale=0.5) / np.abs(slope)) @ weights
     with np.errstate(divide="ignore"):
@@ -49,19 +53,29 @@ def _integrate(kind: str, x: Array, df: float, r: float) -> Array:
     return np.where((slope > 0) == (kind == "cdf"), below, above) @ weights
 
 
-def _by_entry(kind: str, x: Array, df: Array, r: Array) -> Array:
-    x, df, r = np.broadcast_arrays(x, df, r)
-    result = np.empty(x.shape)
-    for entry in np.unique(df + 1j * r):
-        here = (df == entry.real) & (r == entry.imag)
-        result[here] = _integrate(kind, x[here], entry.real, entry.imag)
-    return result
+def _integrate(kind: str, x: Array, df: Array, r: Array) -> Array:
+    """Evaluate cdf, sf or pdf by averaging over whichever factor varies less."""
+    shape = np.broadcast_shapes(np.shape(x), np.shape(df), np.shape(r))
+    # A symmetric matrix asks for every value twice.
+    rows = np.column_stack([each.ravel() for each in np.broadcast_arrays(x, df, r)])
+    rows, repeats = np.unique(rows, axis=0, return_inverse=True)
+    x, df, r = rows.T
+    slope_varies_less = (1 - r**2) / (df + 1) < 0.2 * r**2 / df
+    methods = np.where(r == 1, 0, np.where(slope_varies_less, 1, 2))
+    result = np.empty(len(rows))
+    for each_df in np.unique(df):
+        for index, method in enumerate((_variance, _over_slope, _over_variance)):
+            chosen = np.flatnonzero((df == each_df) & (methods == index))
+            for start in range(0, len(chosen), _BLOCK):
+                at = chosen[start : start + _BLOCK]
+                result[at] = method(kind, x[at, None], each_df, r[at, None])
+    return result[repeats].reshape(shape)
 
 
 class _CovarianceEntry(stats.rv_continuous):
-    _cdf = staticmethod(partial(_by_entry, "cdf"))
-    _sf = staticmethod(partial(_by_entry, "sf"))
-    _pdf = staticmethod(partial(_by_entry, "pdf"))
+    _cdf = staticmethod(partial(_integrate, "cdf"))
+    _sf = staticmethod(partial(_integrate, "sf"))
+    _pdf = staticmethod(partial(_integrate, "pdf"))
 
     def _argcheck(self, df: Array, r: Array) -> Any:
         return (df > 0) & (np.abs(r) <= 1)

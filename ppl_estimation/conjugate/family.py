@@ -13,7 +13,7 @@ from ..files import to_json, write_files
 from ..gaussian.arrays import Array, Columns, Seed, as_count, as_floats, as_rows, frozen
 from ..gaussian.patterns import PatternStats
 from ..gaussian.stats import GaussianStats, column_order
-from .protocol import Distribution, ExactPosterior, Scores, Values
+from .protocol import Distribution, Element, ExactPosterior, Scores, Values
 
 FORMAT = "ppl-estimation-posterior"
 FORMAT_VERSION = 1
@@ -102,7 +102,7 @@ class Conjugate(ExactPosterior):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write versioned JSON that ``load`` reads. A failure leaves an earlier file whole."""
-        write_files({Path(path): to_json(self._document())})
+        write_files({Path(path): saved_text(self._document())})
 
     @abstractmethod
     def _shortfall(self) -> str | None:
@@ -146,8 +146,6 @@ class Conjugate(ExactPosterior):
 
     def _document(self) -> dict[str, Any]:
         return {
-            "format": FORMAT,
-            "version": FORMAT_VERSION,
             "family": type(self).__name__,
             "parameters": self._state(),
             "n": self.n,
@@ -188,6 +186,11 @@ class Conjugate(ExactPosterior):
     def _coords(self, name: str) -> Sequence[Sequence[str] | None]:
         return [self.columns] * len(self.variables[name])
 
+    def _elements(self, name: str | None = None) -> list[Element]:
+        if name == "mu" and self.columns and not self.variables[name]:
+            return [Element(f"mu[{self.columns[0]}]", name, ())]
+        return super()._elements(name)
+
     def _require_proper(self) -> None:
         if (reason := self._shortfall()) is not None:
             raise InputError(f"this {type(self).__name__} is improper: {reason}")
@@ -219,6 +222,11 @@ class Conjugate(ExactPosterior):
         if not self.is_proper:
             return f"<improper {type(self).__name__}: dim={self.dim}, {self.n:g} rows seen>"
         return _call(type(self).__name__, {name: getattr(self, name) for name in self._fields})
+
+
+def saved_text(content: Mapping[str, Any]) -> str:
+    """Return the text of a saved file, which names its format and version."""
+    return to_json({"format": FORMAT, "version": FORMAT_VERSION, **content})
 
 
 def _call(name: str, arguments: Mapping[str, Any]) -> str:

@@ -1,13 +1,14 @@
-"""Reading a saved posterior."""
+"""Saved posteriors: one, or one for each group."""
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..gaussian.arrays import as_columns, as_finite
-from .family import FORMAT, FORMAT_VERSION, Conjugate, as_non_negative
+from .family import FORMAT, FORMAT_VERSION, Conjugate, as_non_negative, saved_text
 from .mv_normal_mean import MvNormalMean
 from .normal_inverse_gamma import NormalInverseGamma
 from .normal_inverse_wishart import NormalInverseWishart
@@ -23,8 +24,22 @@ _FAMILIES: tuple[type[Conjugate], ...] = (
 )
 
 
-def load(path: str | os.PathLike[str]) -> Conjugate:
-    """Read what ``save`` wrote. The result is equal to what was saved, and can be updated.
+Saved = Conjugate | Mapping[str, Conjugate]
+
+
+def dumps(saved: Saved) -> str:
+    """Return the text that ``load`` reads."""
+    if isinstance(saved, Conjugate):
+        return saved_text(saved._document())
+    return saved_text({"groups": {label: each._document() for label, each in saved.items()}})
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what ``save`` or ``--save`` wrote. It is equal to what was saved, and can be updated.
+
+    Returns
+    -------
+    A posterior of the family that was saved, or ``{label: posterior}`` if it was saved by group.
 
     Raises
     ------
@@ -46,7 +61,13 @@ def load(path: str | os.PathLike[str]) -> Conjugate:
             f"({FORMAT_VERSION}); upgrade ppl-estimation"
         )
     try:
-        return _from_document(document)
+        if document["version"] != FORMAT_VERSION:
+            raise InputError(f"there is no format version {version!r}")
+        if "groups" not in document:
+            return _from_document(document)
+        if not isinstance(groups := document["groups"], dict) or not groups:
+            raise InputError("it has no groups")
+        return {label: _from_document(each) for label, each in groups.items()}
     except KeyError as error:
         raise InputError(f"{path} is damaged: it lacks {error}") from error
     except (TypeError, ValueError, OverflowError) as error:
@@ -54,8 +75,6 @@ def load(path: str | os.PathLike[str]) -> Conjugate:
 
 
 def _from_document(document: dict[str, Any]) -> Conjugate:
-    if document["version"] != FORMAT_VERSION:
-        raise InputError(f"there is no format version {document['version']!r}")
     families = {family.__name__: family for family in _FAMILIES}
     if document["family"] not in families:
         raise InputError(f"there is no family {document['family']!r}")
