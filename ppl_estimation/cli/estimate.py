@@ -1,5 +1,94 @@
 """The ``estimate`` command."""
 
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
 
-def estimate() -> None:
-    raise NotImplementedError
+import typer
+
+from ..errors import InputError
+from ..io.options import ReadOptions
+from .reading import reads_tables
+from .running import (
+    DEFAULT_OUT,
+    Columns,
+    Json,
+    Out,
+    Outcome,
+    Seed,
+    progress,
+    require_free,
+    split_names,
+)
+
+
+class _Sampler(StrEnum):
+    nutpie = "nutpie"
+    pymc = "pymc"
+
+
+def _option(metavar: str, text: str) -> object:
+    return typer.Option(metavar=metavar, help=text)
+
+
+@reads_tables
+def estimate(
+    data: Annotated[
+        list[str], typer.Argument(metavar="DATA...", help="Files, globs, or - for standard input.")
+    ],
+    *,
+    columns: Columns = None,
+    by: Annotated[str | None, _option("GROUP", "Fit each value of this column apart.")] = None,
+    target: Annotated[str | None, _option("Y", "Regress this column on the others.")] = None,
+    prior: Annotated[Path | None, _option("FILE", "A saved posterior, as the prior.")] = None,
+    prior_mean: Annotated[str | None, _option("M", "Prior mean of mu; or M1,M2 by column.")] = None,
+    prior_sd: Annotated[str | None, _option("S", "Prior sd of mu; or S1,S2 by column.")] = None,
+    noise_sd: Annotated[str | None, _option("S", "The known sd of a row; or S1,S2.")] = None,
+    save: Annotated[Path | None, _option("FILE", "Save the exact posterior as JSON.")] = None,
+    no_sample: Annotated[
+        bool, typer.Option("--no-sample", help="Give the exact posterior alone, without PyMC.")
+    ] = False,
+    sampler: Annotated[_Sampler, typer.Option(help="Whose NUTS to run.")] = _Sampler.nutpie,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Read the files on Dask.")] = None,
+    out: Out = DEFAULT_OUT,
+    seed: Seed = 0,
+    json: Json = False,
+    reading: ReadOptions,
+) -> Outcome:
+    """Compute the exact posterior of a table, and judge PyMC's draws against it."""
+    from ..conjugate.storage import dumps, load
+    from ..reporting.estimate.page import estimate_page, estimate_summary
+    from ..studies.estimate.priors import PriorChoice
+    from ..studies.estimate.run import Sampling
+    from ..studies.estimate.run import estimate as run
+
+    if save:
+        require_free(save, out, data)
+    choice = PriorChoice(
+        load(prior) if prior else None,
+        _numbers(prior_mean, "--prior-mean"),
+        _numbers(prior_sd, "--prior-sd"),
+        _numbers(noise_sd, "--noise-sd"),
+    )
+    result = run(
+        data,
+        prior=choice,
+        columns=split_names(columns),
+        by=by,
+        target=target,
+        sampling=None if no_sample else Sampling(sampler=sampler.value),
+        seed=seed,
+        reading=reading,
+        scheduler=scheduler,
+        progress=progress,
+    )
+    progress("Drawing the report")
+    extra = {save: dumps(result.saved)} if save else None
+    return Outcome(result, estimate_page(result), estimate_summary(result), extra)
+
+
+def _numbers(text: str | None, flag: str) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"{flag} must be numbers with commas between them, not {text!r}") from None

@@ -1,5 +1,6 @@
 """What every command shares: three options, progress, output and exit codes."""
 
+import csv
 import functools
 import os
 import sys
@@ -26,8 +27,15 @@ Out = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result alone, as JSON.")]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        metavar="A,B", help="Columns to use; quote one with a comma. Default: all numeric."
+    ),
+]
 DEFAULT_OUT = Path("report")
 
+_REPORT_FILES = ("report.html", "result.json", "draws.nc")
 _EXIT_CODES = {"agree": 0, "done": 0, "disagree": 1, "inconclusive": 3}
 _BAD_INPUT, _INTERNAL_FAILURE, _INTERRUPTED = 2, 4, 130
 
@@ -44,6 +52,21 @@ class Outcome(NamedTuple):
 def progress(message: str) -> None:
     """Say on standard error, in one line, what is under way or what went wrong."""
     Console(stderr=True).print(plain(" ".join(message.splitlines())), soft_wrap=True)
+
+
+def split_names(text: str | None) -> list[str] | None:
+    """Split the value of ``--columns`` as a line of CSV."""
+    return None if text is None else next(csv.reader([text], skipinitialspace=True), [])
+
+
+def require_free(target: Path, out: Path, inputs: Iterable[str]) -> None:
+    """Refuse to write a further file over an input or a part of the report, or where we cannot."""
+    from ..files import require_writable
+
+    taken = [*map(Path, inputs), out, *(out / name for name in _REPORT_FILES)]
+    if target.resolve() in [path.resolve() for path in taken]:
+        raise InputError(f"{target} is an input or a part of the report; choose another name")
+    require_writable(target)
 
 
 def guarded(command: Callable[..., Outcome]) -> Callable[..., None]:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ WIDTH = 10.0
 
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.formatter.limits": (-4, 6),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
@@ -63,13 +65,45 @@ def panels(
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def legend(figure: matplotlib.figure.Figure, entries: dict[str, Any]) -> None:
+def title(panel: Any, text: str) -> None:
+    """Give a panel a title, wrapped to the panel's width."""
+    width = int(12.5 * panel.figure.get_figwidth() * panel.get_position().width / 0.7)
+    lines = textwrap.wrap(text, width, max_lines=3)
+    # A fixed height spares matplotlib from measuring the axis again for every title.
+    panel.set_title("\n".join(lines), y=1)
+
+
+def as_density(panel: Any, text: str) -> None:
+    """Title a panel of densities, and remove the scale of heights, which says nothing."""
+    title(panel, text)
+    panel.set_ylim(bottom=0)
+    panel.yaxis.set_visible(False)
+    panel.spines["left"].set_visible(False)
+    panel.locator_params(axis="x", nbins=4)
+
+
+def shortened(name: str) -> str:
+    """Cut a name to the length of an axis."""
+    return name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}"
+
+
+def log_axes(panel: Any) -> None:
+    """Make both axes logarithmic, with a few labelled ticks however narrow their range."""
+    panel.set(xscale="log", yscale="log")
+    panel.minorticks_off()
+    for axis in (panel.xaxis, panel.yaxis):
+        low, high = axis.get_view_interval()
+        steps = (1.0,) if high > 100 * low else (1.0, 3.0) if high > 20 * low else (1.0, 2.0, 5.0)
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=5))
+
+
+def legend(figure: matplotlib.figure.Figure, entries: dict[str, Any], columns: int = 5) -> None:
     """Put one legend above the panels. Any label is shown, even one that starts with ``_``."""
     box = figure.legend(
         list(entries.values()),
         [" "] * len(entries),
         loc="outside upper center",
-        ncols=min(len(entries), 5),
+        ncols=min(len(entries), columns),
     )
     for text, label in zip(box.get_texts(), entries, strict=True):
         text.set_text(label)

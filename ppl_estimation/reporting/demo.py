@@ -1,0 +1,31 @@
+"""The report and the terminal summary of ``demo``."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..studies.demo import MISTAKE, DemoResult
+from .comparison import comparison_table, density_figure, diagnostics_blocks
+from .estimate.page import estimate_page, estimate_summary
+from .page import Block, Callout, Page, Section, Subheading
+
+_TITLE = "A textbook mistake"
+
+
+def demo_page(result: DemoResult) -> Page:
+    """Return the report of the right run, with the mistake after its draws."""
+    page, parameters = estimate_page(result.right), result.mistaken_parameters
+    blocks: list[Block] = [
+        MISTAKE,
+        Callout.of(result.mistake),
+        comparison_table(parameters),
+        density_figure(parameters),
+        *diagnostics_blocks(result.mistake, parameters),
+    ]
+    verdict, draws, *rest = page.sections
+    return replace(page, sections=[verdict, draws, Section(_TITLE, blocks), *rest])
+
+
+def demo_summary(result: DemoResult) -> Iterator[Block]:
+    """Give the blocks that are printed in the terminal."""
+    yield from estimate_summary(result.right)
+    yield from ("", Subheading(_TITLE), MISTAKE, Callout.of(result.mistake))

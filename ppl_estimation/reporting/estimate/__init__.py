@@ -1,0 +1,1 @@
+"""The report of ``estimate``. It starts in ``page``."""
