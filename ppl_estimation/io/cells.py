@@ -54,6 +54,11 @@ def looks_numeric(text: str) -> bool:
     return _ANY_NUMBER.fullmatch(text) is not None
 
 
+def is_ambiguous(text: str) -> bool:
+    """Tell whether the one mark in a number, as in 1,234, could be decimal or between thousands."""
+    return _AMBIGUOUS.fullmatch(text) is not None
+
+
 def holds_numbers(kind: pa.DataType) -> bool:
     """Tell whether a column of this type holds numbers as numbers, and not as text."""
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
@@ -66,7 +71,11 @@ def holds_text(kind: pa.DataType) -> bool:
 
 @dataclass(frozen=True)
 class Notation:
-    """How one file writes numbers. ``decimal`` is None if the file leaves that open."""
+    """How one file writes numbers.
+
+    ``decimal`` is None if the file leaves that open. Then either mark is read, and only an
+    ambiguous number is refused.
+    """
 
     decimal: str | None
     thousands: str | None
@@ -80,9 +89,9 @@ class Notation:
         """
         decimal = options.decimal or {",": ".", ".": ","}.get(options.thousands or "")
         if decimal is None:
-            fractions = [match for match in map(_FRACTION.fullmatch, cells) if match]
-            marks = [match[1] for match in fractions if not _AMBIGUOUS.fullmatch(match[0])]
-            if marks or not (fractions and regional):
+            fractions = filter(None, map(_FRACTION.fullmatch, cells))
+            marks = [match[1] for match in fractions if not is_ambiguous(match[0])]
+            if marks or not regional:
                 decimal = max(".,", key=marks.count)
         return cls(decimal, options.thousands, options.missing)
 
@@ -97,7 +106,8 @@ class Notation:
         else:
             raise BadCell(0, f"values of type {column.type} are not numbers")
         values = column.to_numpy(zero_copy_only=False)
-        codes = [float(text) for text in self.missing if _PLAIN.fullmatch(text)]
+        texts = (text.replace(self.decimal or ",", ".") for text in self.missing)
+        codes = [float(text) for text in texts if _PLAIN.fullmatch(text)]
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     def _parse(self, texts: pa.Array) -> pa.Array:
@@ -114,28 +124,37 @@ class Notation:
                 return (texts if self.decimal == "." else _swap_marks(texts)).cast(pa.float64())
         marks = _SPACES if self.thousands == " " else self.thousands or ""
         digits = rf"(\d+|[1-9]\d{{0,2}}([{marks}]\d{{3}})+)" if marks else r"\d+"
-        if self.decimal:
-            digits = rf"({digits}([{self.decimal}]\d*)?|[{self.decimal}]\d+)"
+        point = f"[{self.decimal or '.,'}]"
+        digits = rf"({digits}({point}\d*)?|{point}\d+)"
         number = rf"(?i)^[+\-−]?({digits}(e[+\-−]?\d+)?|inf(inity)?|nan)$"
-        if (index := pc.index(pc.match_substring_regex(texts, number), False).as_py()) >= 0:
+        good = pc.match_substring_regex(texts, number)
+        if self.decimal is None:
+            good = pc.and_not(good, pc.match_substring_regex(texts, f"^{_AMBIGUOUS.pattern}$"))
+        if (index := pc.index(good, False).as_py()) >= 0:
             raise BadCell(index, self._fault(texts[index].as_py()))
         for old, new in (*((mark, "") for mark in marks), (",", "."), ("−", "-")):
             texts = pc.replace_substring(texts, old, new)
         return texts.cast(pa.float64())
 
     def _fault(self, text: str) -> str:
-        if _AMBIGUOUS.fullmatch(text):
+        if is_ambiguous(text):
             mark = text[-4]
             return f"{text!r} is ambiguous; pass --thousands '{mark}' or --decimal '{mark}'"
         if looks_numeric(text):
             return (
                 f"{quoted(text)} is not written like the file's other numbers; "
-                "correct it, or give the marks with --decimal and --thousands"
+                f"correct it, or {_marks_to_pass(text)}"
             )
         return (
             f"{quoted(text)} is not a number; correct it, name it with --missing, "
             "or leave the column out with --columns"
         )
+
+
+def _marks_to_pass(text: str) -> str:
+    if grouped := re.match(rf"[+\-−]?\d{{1,3}}([.,'{_SPACES}])\d{{3}}\b", text):
+        return f"pass --thousands {' ' if grouped[1] in _SPACES else grouped[1]!r}"
+    return "give the decimal mark with --decimal"
 
 
 def _swap_marks(texts: pa.Array) -> pa.Array:

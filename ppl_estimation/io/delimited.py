@@ -22,11 +22,14 @@ from .options import ReadOptions
 
 _BLOCK_BYTES = 1 << 21
 _HEAD_CHARACTERS = 1 << 20
+_NOTATION_ROWS = 200
 _SPACED_QUOTE = r'^ +"(.*)" *$'
 
 
 class Delimited(Grid):
     """A text file, perhaps compressed."""
+
+    hint = "; if that looks wrong, pass --delimiter, --skip-rows or --encoding"
 
     def __init__(self, path: Path, name: str, options: ReadOptions, compression: str) -> None:
         self._path, self._compression = path, compression
@@ -36,35 +39,33 @@ class Delimited(Grid):
             head: list[Row] = [[] for _ in islice(csv.reader(lines), options.skip_rows)]
             text = lines.readlines(_HEAD_CHARACTERS)[:HEAD_ROWS] or [""]
             ended = not lines.read(1) and len(text) < HEAD_ROWS
-            if text[0].count("\0") > 1:
+            if "\0" in text[0]:  # No name holds a NUL, and Arrow would skip rows beyond one.
                 raise UnicodeError
             if declared := re.fullmatch(r'"?sep=([,;\t|])"?[,;\s]*', text[0], re.IGNORECASE):
                 text[0] = "\n"
             self._delimiter = options.delimiter or (declared[1] if declared else _sniff(text))
             head = [*head, *_split(text, self._delimiter)][: options.last_row]
+        cells = chain.from_iterable(head[: options.skip_rows + _NOTATION_ROWS])
+        self.notation = Notation.of(cells, options, regional=self._delimiter == ";")
         super().__init__(name, head, options)
         self._spaced_quotes = any(f'{self._delimiter} "' in line for line in text)
         body = [row for row in head[self._above :] if any(row)]
         self._well_formed = False
         self._empty = ended and not body
         self._width = max(usual_width(body) if body else 0, self._fields[-1] + 1)
-        regional = self._delimiter == ";"
-        self.notation = Notation.of(chain.from_iterable(body[:200]), options, regional=regional)
-        if len(self.columns) == 1:
-            self.hint = "; if it has several columns, pass --delimiter"
 
     def _open(self) -> pa.NativeFile:
-        return pa.input_stream(self._path, compression=self._compression)
+        stream = pa.input_stream(self._path, compression=self._compression)
+        return pa.transcoding_input_stream(stream, self._options.encoding, "utf-8")
 
     @contextmanager
     def _lines(self) -> Iterator[io.TextIOWrapper]:
-        encoding = self._options.encoding
         try:
-            with io.TextIOWrapper(self._open(), _without_mark(encoding)) as lines:
+            with io.TextIOWrapper(self._open(), "utf-8-sig") as lines:
                 yield lines
         except UnicodeError as error:
             raise InputError(
-                f"{self.name} is not text in the encoding {encoding}; "
+                f"{self.name} is not text in the encoding {self._options.encoding}; "
                 "pass --encoding, such as cp1252 (Windows) or utf-16"
             ) from error
         except csv.Error as error:
@@ -101,7 +102,6 @@ class Delimited(Grid):
             block_size=_BLOCK_BYTES,
             skip_rows_after_names=self._above,
             column_names=names,
-            encoding=self._options.encoding,
         )
         parse = pyarrow.csv.ParseOptions(
             delimiter=self._delimiter,
@@ -131,7 +131,7 @@ class Delimited(Grid):
                 self._require_well_formed()
             row = next(csv.reader([text], delimiter=self._delimiter), [])
             fits = len(row) > self._fields[-1] and not "".join(row[self._width :]).strip()
-            if not fits and "".join(row).strip() and (last is None or number <= last):
+            if not fits and tidy("".join(row)) and (last is None or number <= last):
                 raise InputError(
                     f"{self.locate(number)} is ragged: {quoted(text)} has {len(row)} field(s), "
                     f"not {self._fields[-1] + 1}; correct it, or pass --last-row {number - 1} "
@@ -160,10 +160,6 @@ class Delimited(Grid):
                         "field ends; correct it"
                     ) from error
         self._well_formed = True
-
-
-def _without_mark(encoding: str) -> str:
-    return "utf-8-sig" if encoding.lower().replace("-", "") == "utf8" else encoding
 
 
 def _split(lines: list[str], delimiter: str) -> list[Row]:

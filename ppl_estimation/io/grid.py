@@ -20,11 +20,16 @@ from .source import Chunk, Source
 HEAD_ROWS = 1000
 """The layout and the notation are judged from this many rows, and then held to in every row."""
 
-_TOTAL = re.compile(r"((grand )?totals?|totale|totaal|sum|summe|gesamt|mean|average):?", re.I)
+_TOTAL = re.compile(
+    r"((grand )?totals?|totale|totaal|sum|summe|gesamt|mean|average|median|stdev):?", re.IGNORECASE
+)
 
 
 class Grid(Source):
-    """A source whose cells are all text, and whose rows are numbered as a spreadsheet does."""
+    """A source whose cells are all text, and whose rows are numbered as a spreadsheet does.
+
+    A subclass sets ``notation`` before it calls this constructor with its first rows.
+    """
 
     def __init__(self, name: str, head: Sequence[Row], options: ReadOptions) -> None:
         self.name, self._options = name, options
@@ -38,6 +43,8 @@ class Grid(Source):
         require_distinct(self.columns, name)
         totals = Counter(filter(_TOTAL.fullmatch, chain.from_iterable(body)))
         self._categories = {word for word, count in totals.items() if count > 1}
+        if self.notation.decimal == "," and not (options.decimal or options.thousands):
+            self.notes += ("Commas in numbers are read as decimal marks.",)
         if any(header.names):
             self.unnamed = frozenset(self.columns) - set(header.names)
         else:
@@ -80,7 +87,8 @@ class Grid(Source):
             for index in np.flatnonzero(~_blank_rows([block[field]]))[:1]:
                 raise InputError(
                     f"{self.locate(rows[index])}: {quoted(block[field][index].as_py())} is in "
-                    f"field {field + 1}, which has no name in the header; correct that row"
+                    f"field {field + 1}, which has no name in the header; quote a cell that holds "
+                    "the delimiter, or name every field, row names too"
                 )
 
     def _require_no_total(self, last: Chunk) -> None:

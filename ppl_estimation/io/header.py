@@ -90,7 +90,12 @@ def _count_header_rows(rows: dict[int, Row], source: str, missing: set[str]) -> 
             f"--skip-rows {number - 1} if that row is the header, or --header-rows "
             f"{number - first + 1} if it ends a header of several rows, or correct the cell"
         )
-    if values(top) and not words(top):
+    if numeric and not values(top):
+        raise InputError(
+            f"{source}: row {first} names none of the numeric columns; pass --skip-rows {first} "
+            "if it is a title, or else --header-rows 0 (data) or --header-rows 1 (names)"
+        )
+    if numeric and not words(top):
         raise InputError(
             f"{source}: row {first} has numbers where a header has names; "
             "pass --header-rows 0 if it is data, or --header-rows 1 if it is the header"

@@ -102,14 +102,16 @@ class Table:
     def _numeric(self, candidates: list[str], notes: list[str]) -> list[str]:
         """Keep the columns whose first values are mostly numbers, and note what was decided."""
         chosen, left_out, warnings = [], [], []
-        for name, values in self._first_values(candidates).items():
+        found, rows = self._first_values(candidates)
+        for name, values in found.items():
             words = [value for value in values if not looks_numeric(value)]
             if not values:
-                left_out.append(f"{quoted(name)} (empty)")
+                extent = f" in the first {rows:,} rows" if rows >= _JUDGED_ROWS else ""
+                left_out.append(f"{quoted(name)} (empty{extent})")
             elif 2 * len(words) > len(values):
                 left_out.append(f"{quoted(name)} (not numbers: {quoted(words[0])})")
-            elif _counts_rows(values) and name in self._first.unnamed:
-                left_out.append(f"{quoted(name)} (a row number with no name)")
+            elif name in self._first.unnamed:
+                left_out.append(f"{quoted(name)} (no name, like a row index)")
             else:
                 chosen.append(name)
                 if _counts_rows(values):
@@ -126,8 +128,8 @@ class Table:
         notes.extend(warnings)
         return chosen
 
-    def _first_values(self, names: list[str]) -> dict[str, list[str]]:
-        """Collect each column's first values as text, reading on while some column has none."""
+    def _first_values(self, names: list[str]) -> tuple[dict[str, list[str]], int]:
+        """Return each column's first values as text, and the rows read until each had some."""
         found: dict[str, list[str]] = {name: [] for name in names}
         rows = 0
         for source, positions in self._parts(names) if names else ():
@@ -138,10 +140,10 @@ class Table:
                             values += _as_text(column, self._options.missing)
                     rows += len(chunk.rows)
                     if rows >= _JUDGED_ROWS or (rows >= _JUDGED_VALUES and all(found.values())):
-                        return found
+                        return found, rows
         if names and not rows:
             raise InputError(f"{self.name} has no rows of data{self._first.hint}")
-        return found
+        return found, rows
 
 
 def _as_text(column: pa.Array, missing: tuple[str, ...]) -> list[str]:
@@ -185,9 +187,8 @@ def _positions(source: Source, first: Source) -> dict[str, int]:
     used = set(positions.values())
     extra = [name for name, position in own.items() if position not in used]
     if lacking or extra or len(own) != len(first.columns):
-        faults = [f"lacks {listed(lacking)}"] * bool(lacking) + [f"adds {listed(extra)}"] * bool(
-            extra
-        )
+        both = {"lacks": lacking, "adds": extra}
+        faults = [f"{verb} {listed(names)}" for verb, names in both.items() if names]
         raise InputError(
             f"the files' columns differ: beside {first.name}, {source.name} "
             f"{' and '.join(faults) or 'has fewer'}; give them the same columns"

@@ -8,7 +8,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from ..errors import InputError
-from .cells import Notation, listed, quoted, tidy
+from .cells import Notation, is_ambiguous, listed, quoted, tidy
 from .grid import HEAD_ROWS, Grid, as_block
 from .options import ReadOptions
 from .source import CHUNK_CELLS
@@ -28,8 +28,8 @@ class Sheet(Grid):
             self.hint = f"; sheet {quoted(title)} was read, so pass --sheet for {listed(others)}"
             self.notes = (f"Read sheet {quoted(title)} of {name}, and not {listed(others)}.",)
         cells = [[]] * options.skip_rows + cells[options.skip_rows : options.last_row]
-        typed = (tidy(cell) for row in cells[:HEAD_ROWS] for cell in row if isinstance(cell, str))
-        self.notation = Notation.of(typed, options, regional=True)
+        typed = [*map(tidy, {cell for row in cells for cell in row if isinstance(cell, str)})]
+        self.notation = Notation.of(typed, options, regional=any(map(is_ambiguous, typed)))
         head = [
             [tidy(self._text(c)) for c in row] for row in cells[: options.skip_rows + HEAD_ROWS]
         ]
@@ -45,11 +45,8 @@ class Sheet(Grid):
         """Write a cell as the sheet's own text would be, losing no digit of a number."""
         if not isinstance(cell, float):
             return str(cell)
-        text = repr(cell).removesuffix(".0")
-        if self.notation.decimal or "." not in text:
-            return text.replace(".", self.notation.decimal or "")
-        digits, _, power = text.partition("e")
-        return f"{digits.replace('.', '')}e{int(power or 0) - len(digits.partition('.')[2])}"
+        text, mark = repr(cell).removesuffix(".0"), self.notation.decimal
+        return text.replace(".", mark) if mark else text + "0" * is_ambiguous(text)
 
     def _blocks(self) -> Iterator[list[pa.Array]]:
         return iter(self._cells)

@@ -64,7 +64,11 @@ SETTLED = {
     "unmarked UTF-16": (CLEAN.encode("utf-16le"), "--encoding", {"encoding": "utf-16le"}),
     "thousands": (CLEAN.replace("3750", '"3,750"'), "--thousands ','", {"thousands": ","}),
     "thousands points": (REGIONAL.replace("3750", "3.750"), "--thousands '.'", {"thousands": "."}),
-    "thousands spaces": (REGIONAL.replace("3750", "3\u202f750"), "--thousands", {"thousands": " "}),
+    "thousands spaces": (
+        REGIONAL.replace("3750", "3\u202f750"),
+        "--thousands ' '",
+        {"thousands": " "},
+    ),
     "total": (CLEAN + "Total,119.85,11100\n", "--last-row 5", {"last_row": 5}),
     "footer": (CLEAN + "Source: us\n", "--last-row 5", {"last_row": 5}),
     "own missing text": (CLEAN.replace("NA", "?"), "--missing", {"missing": ("?",)}),
@@ -109,6 +113,10 @@ def test_a_doubtful_file_names_the_option_that_settles_it(variant, save, read):
         ("0\n3\n4\n", "--header-rows 0 .* --header-rows 1"),
         ("2020\n3.5\n4.5\n", "--header-rows 0 .* --header-rows 1"),
         ("2019,2020\n1.5,2\n", "--header-rows 0 .* --header-rows 1"),
+        ("GDP,,\nland,2019,2020\na,1.5,2\nb,3,4\n", "names none .* --skip-rows 1"),
+        ("NA,a\n1.5,b\n2.5,b\n", "names none .* --header-rows 0"),
+        ("a\tb\nAl\t1.5\t2\nBo\t2.5\t3\n", "field 3, .* row names"),
+        ("a;b\n" + "1;2\n" * 3000 + "1.000;2\n", "row 3002 .* ambiguous"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "--header-rows 0 .* --header-rows 1"),
         (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
     ],
@@ -168,6 +176,11 @@ def test_another_encoding_and_another_compression(save, read):
 
 def test_a_numeric_code_for_missing_matches_however_it_is_written(save, read):
     assert read(save("x\n-999\n-999.0\n1\n"), missing=("-999",))[1] == [[None], [None], [1]]
+    assert read(save("x\n-9,90\n1,5\n"), missing=("-9,9",))[1] == [[None], [1.5]]
+
+
+def test_a_decimal_comma_may_first_appear_late(save, read):
+    assert read(save("a;b\n" + "1;2\n" * 3000 + "1,5;NA\n"))[1][-2:] == [[1, 2], [1.5, None]]
 
 
 def test_a_label_that_recurs_is_no_row_of_totals(save, read):

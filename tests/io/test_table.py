@@ -108,6 +108,12 @@ def test_only_the_text_of_a_sheet_can_be_ambiguous(tmp_path, read):
     assert read(path, thousands=".")[1] == [[1.234, 3750], [1.5e-7, 4100]]
 
 
+def test_text_far_down_a_sheet_is_ambiguous_too(tmp_path, read):
+    path = workbook(tmp_path / "b.xlsx", Data=[["x"], *[[1.125]] * 1100, ["3.750"]])
+    with pytest.raises(InputError, match=r"row 1102 .* ambiguous"):
+        read(path)
+
+
 @pytest.mark.parametrize("write", [pd.DataFrame.to_parquet, pd.DataFrame.to_excel])
 @given(place=st.floats(0, 1), damage=st.binary(max_size=4), cut=st.booleans())
 def test_a_damaged_file_is_read_or_refused(write, save, read, place, damage, cut):
@@ -194,11 +200,28 @@ def test_automatic_choice_accounts_for_every_column(save):
     rows = [f"{i},{i + 1},{i * i % 7},{i % 3},red," for i in range(20)]
     path = save("\n".join([",id,x,y,colour,void", *rows]))
     assert notes(path, exclude=["Y"]) == (
-        "Columns used: 'id', 'x'. Columns not used: 'x1' (a row number with no name), "
+        "Columns used: 'id', 'x'. Columns not used: 'x1' (no name, like a row index), "
         "'colour' (not numbers: 'red'), 'void' (empty). "
         "Warning: column 'id' looks like a row number; leave it out with --columns."
     )
     assert notes(path, columns=["id"]) == ""
+
+
+def test_the_index_of_a_shuffled_frame_is_no_measurement(tmp_path, read):
+    frame = pd.DataFrame({"x": [1.5, 2.5, 3.5]}, index=[7, 2, 4])
+    frame.to_csv(tmp_path / "t.csv")
+    frame.to_parquet(tmp_path / "t.parquet")
+    for path in tmp_path.iterdir():
+        assert read(path)[0] == ("x",)
+        assert "(no name" in notes(path)
+    assert read(tmp_path / "t.csv", ["x1"])[1] == [[7], [2], [4]]
+
+
+def test_assumptions_are_noted(save, small_chunks, monkeypatch):
+    assert "decimal marks" in notes(save("a;b\n1,5;2\n"))
+    assert "decimal marks" not in notes(save("a;b\n1.5;2\n"))
+    monkeypatch.setattr("ppl_estimation.io.table._JUDGED_ROWS", 100)
+    assert "'y' (empty in the first" in notes(save("x,y\n" + "1,\n" * 500 + "1,2\n"))
 
 
 def test_a_column_that_starts_late_is_used(save, read, small_chunks):
