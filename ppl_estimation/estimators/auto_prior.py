@@ -24,8 +24,14 @@ from .training import Training
 STRENGTHS = np.geomspace(1, 4096, 9)
 SHARES = np.array([0.03, 0.1, 0.3, 0.6, 1.0])
 
-_CELLS = 3, 5
+_CELLS = 3, 3
 """Neighbouring pairs are merged into this many shares by this many strengths, to predict faster."""
+
+_TEMPER = 0.5
+"""Left-out rows are not independent evidence: every pair meets twice, each predicting the other."""
+
+_MOST_RANGE = 4
+"""A range is cut to this many times that within classes, lest one far class blur the others."""
 
 _MOST_ENTRIES = 1 << 20
 """Covariances with more entries than this in all get one prior, to bound memory."""
@@ -54,7 +60,8 @@ def automatic_priors(
         model.counts[rows.classes] > rows.weights.clip(max=1)
     )
     rows = Rows(*(array[usable] for array in rows))
-    weights = special.softmax([model.left_out_score(share, rows) for share in shares])
+    scores = np.array([model.left_out_score(share, rows) for share in shares])
+    weights = special.softmax(_TEMPER * scores)
 
     few = training.stats.count <= FEW_ROWS and model.scatters.size <= _MOST_ENTRIES
     cells = [
@@ -95,15 +102,19 @@ class Shrinkage:
         self.diagonal = self._diagonal(rows)
 
     def _diagonal(self, rows: Rows) -> Array:
-        """Return D: squared ranges about the class means, scaled to the pooled variances.
+        """Return D: the columns' squared ranges, scaled as a whole to the pooled variances.
 
         A range, unlike a variance, does not take a column that is seldom far from its usual value
-        for a very precise one. A column with no spread within classes takes that between them.
+        for a very precise one.
         """
         variances = np.diagonal(self.pooled, axis1=1, axis2=2).ravel()
-        residuals = np.nan_to_num(rows.values - self.means[rows.classes])
-        squares = np.maximum(np.ptp(residuals, axis=0) ** 2, variances)
-        squares = np.where(variances > 0, squares, np.ptp(self.means, axis=0) ** 2)
+        centres = self.means[rows.classes]
+        values = np.where(np.isnan(rows.values), centres, rows.values)
+        # The rows kept may be only a few, so the statistics of all rows set a floor.
+        least = 2 * np.sqrt(variances)
+        within = np.maximum(np.ptp(values - centres, axis=0), least)
+        whole = np.maximum(np.ptp(np.vstack([values, self.means]), axis=0), least)
+        squares = np.where(within > 0, np.minimum(whole, _MOST_RANGE * within), whole) ** 2
         # Where no class has two rows, each is given the variance of a uniform over the range.
         scale = np.mean(variances / squares) or 1 / 12
         return (

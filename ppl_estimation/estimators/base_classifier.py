@@ -1,4 +1,4 @@
-"""What the Gaussian and Gibbs classifiers share: fitting to statistics, and predicting in chunks."""
+"""What the classifiers share: fitting to statistics, and predicting in chunks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -51,7 +51,10 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
             A weight counts as that many copies of its row, so its scale matters to a prior.
         """
         vars(self).pop("classes_", None)
-        self.partial_fit(X, y, sample_weight=sample_weight)
+        return self.partial_fit(X, y, sample_weight=sample_weight)._built()
+
+    def _built(self) -> Self:
+        """Raise any fault now, and leave the estimator unfitted if there is one."""
         try:
             self._fitted  # noqa: B018
         except InputError:

@@ -126,7 +126,8 @@ class UnknownCovariance(ClassPosterior):
                 draws = _by_nuts(*self._problem(i, j), size, rng)
                 roots[:, i, j], sampled[:, i, j] = np.linalg.cholesky(draws["cov"]), draws["mu"]
             else:
-                roots[:, i, j] = InverseWishart(self.nu[i], self.psi[i, j]).sample_roots(size, rng)
+                wishart = InverseWishart(float(self.nu[i]), self.psi[i, j])
+                roots[:, i, j] = wishart.sample_roots(size, rng)
         if nuts and g == k:
             means = sampled.reshape(size, k, dim)
         else:

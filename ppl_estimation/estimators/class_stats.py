@@ -26,6 +26,9 @@ _CHUNK_ROWS = 1 << 15
 _MOST_CELLS = 1 << 28
 """The scatter matrices of all classes may have this many entries, which is 2 GB."""
 
+_MOST_PATTERN_CELLS = 1 << 24
+"""EM holds several matrices for each pattern of missing cells, which then take about 1 GB."""
+
 
 class Group(NamedTuple):
     """One class: the statistics of all its rows, and its first rows with their weights."""
@@ -62,6 +65,7 @@ class ClassStats:
                 )
             )
         _require_room(len(groups), self.dim)
+        _require_few_patterns(sum(len(g.stats.parts) - 1 for g in groups.values()), self.dim)
         kept = _rows_to_keep(count, len(groups))
         return ClassStats(
             {
@@ -91,6 +95,14 @@ def _require_room(classes: int, dim: int) -> None:
         raise InputError(
             f"{classes:,} classes of {dim:,} columns are too many: classes × columns² may be at "
             f"most {_MOST_CELLS:,}; check that y holds classes, or use fewer columns"
+        )
+
+
+def _require_few_patterns(patterns: int, dim: int) -> None:
+    if patterns > (most := _MOST_PATTERN_CELLS // (dim**2 + 100)):
+        raise InputError(
+            f"the classes have over {most:,} patterns of missing cells, the limit for {dim:,} "
+            "columns; drop the columns or rows that miss most, or impute"
         )
 
 
@@ -126,10 +138,7 @@ def _summarise(
 ) -> ClassStats:
     rows = check_rows(estimator, x, reset=reset, scan=False)
     weights = check_weights(sample_weight, rows, all_zero_ok=not whole)
-    with as_input_error():
-        labels = column_or_1d(y, warn=True)
-    if len(labels) != len(rows):
-        raise InputError(f"X has {len(rows)} rows, but y has {len(labels)}")
+    labels = check_labels(y, rows)
     total = ClassStats({}, rows.shape[1], fitted_columns(estimator), labels.dtype)
     for start in range(0, len(rows), _CHUNK_ROWS):
         total += _summarise_chunk(total, rows, labels, weights, start)
@@ -139,7 +148,7 @@ def _summarise(
 def _summarise_chunk(
     before: ClassStats, rows: Array, labels: NDArray[Any], weights: Array | None, start: int
 ) -> ClassStats:
-    codes, names = _encode(labels[start : start + _CHUNK_ROWS], start)
+    codes, names = encode_labels(labels[start : start + _CHUNK_ROWS], start)
     _require_room(len(names), before.dim)
     order = start + np.argsort(codes.astype(np.uint16), kind="stable")
     groups, count, empty = {}, 0, 0
@@ -161,8 +170,17 @@ def _summarise_chunk(
     return ClassStats(groups, before.dim, before.columns, labels.dtype, count, empty)
 
 
-def _encode(labels: NDArray[Any], start: int) -> tuple[NDArray[np.intp], list[Any]]:
-    """Number the labels by first appearance, and refuse any that are not classes."""
+def check_labels(y: Any, rows: Array) -> NDArray[Any]:
+    """Return one label for each row."""
+    with as_input_error():
+        labels = column_or_1d(y, warn=True)
+    if len(labels) != len(rows):
+        raise InputError(f"X has {len(rows)} rows, but y has {len(labels)}")
+    return labels
+
+
+def encode_labels(labels: NDArray[Any], start: int = 0) -> tuple[NDArray[np.intp], list[Any]]:
+    """Give the labels codes by first appearance, and refuse any that are not classes."""
     codes, names = pd.factorize(labels)
     if codes.min() < 0:
         raise InputError(f"y has a missing label (NaN) at row index {start + codes.argmin()}")

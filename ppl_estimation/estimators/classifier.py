@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import InputError
 from ..gaussian.arrays import Array, as_finite
 from .base_classifier import BaseClassifier, Fitted
-from .decision import Average, Model, average_mode, bayes_rule
+from .decision import average_mode, bayes_rule, plug_in_rule
 from .priors import Prior, maximum_likelihood, posteriors
 from .training import Training
 
@@ -78,8 +78,7 @@ class GaussianClassifier(BaseClassifier):
             estimate = average_mode(weighted)
             if self.rule == "bayes":
                 return Fitted(training, bayes_rule(weighted), estimate)
-        models = [Model(1.0, [training.shape.densities(*estimate)])] if estimate else []
-        return Fitted(training, Average(models), estimate)
+        return Fitted(training, plug_in_rule(training.shape, estimate), estimate)
 
     @property
     def means_(self) -> Array:

@@ -9,6 +9,7 @@ from scipy import special
 
 from ..gaussian.arrays import Array
 from ..gaussian.densities import Densities
+from ..gaussian.shapes import Shape
 from .class_posterior import Parameters
 from .priors import Weighted
 
@@ -61,6 +62,11 @@ class Average:
 def bayes_rule(weighted: Sequence[Weighted]) -> Average:
     """Return the rule that uses the predictive densities."""
     return Average([Model(weight, [posterior.predictive()]) for weight, posterior in weighted])
+
+
+def plug_in_rule(shape: Shape, estimate: Parameters | None) -> Average:
+    """Return the rule that takes one set of parameters for the truth."""
+    return Average([Model(1.0, [shape.densities(*estimate)])] if estimate else [])
 
 
 def average_mode(weighted: Sequence[Weighted]) -> Parameters | None:

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
-from sklearn.utils.validation import column_or_1d
 
 from ..errors import InputError
 from ..gaussian.arrays import Array, as_count
 from ..gaussian.densities import FARTHEST, Densities, whiten
 from .base_classifier import BaseClassifier, Fitted
 from .class_posterior import ClassPosterior, Parameters
+from .class_stats import check_labels
 from .decision import Average, Model, Rule, bayes_rule, softmax
-from .inputs import as_generator, as_input_error, check_rows
+from .inputs import as_generator, check_rows
 from .priors import Prior, Weighted, posteriors
 from .training import Training
 
@@ -133,22 +133,19 @@ class GibbsClassifier(BaseClassifier):
     def error_distribution(self, X: Any, y: Any, n_draws: int = 200) -> GibbsErrors:
         """Classify held-out rows with each of ``n_draws`` fresh draws, and with the Bayes rule."""
         rows, n_draws = check_rows(self, X, reset=False), as_count(n_draws, "n_draws")
-        with as_input_error():
-            truth = column_or_1d(y)
-        if len(truth) != len(rows):
-            raise InputError(f"X has {len(rows)} rows, but y has {len(truth)}")
+        truth = check_labels(y, rows)
         is_true = self.classes_[self.class_counts_ > 0][:, None].astype(object) == truth
         if not is_true.any():
             raise InputError(f"y has none of the classes {self.classes_.tolist()}")
 
-        def error(labels: NDArray[np.intp]) -> float:
-            return 1 - float(is_true[labels, np.arange(len(rows))].mean())
+        def error(scores: Array) -> float:
+            return 1 - float(is_true[scores.argmax(axis=0), np.arange(len(rows))].mean())
 
         sampler = self._fitted.parameters
         bayes = np.hstack([s for _, s in self._chunks(rows, bayes_rule(sampler.weighted).scores)])
         return GibbsErrors(
-            np.array([error(labels) for labels in self._labels_by_draw(rows, n_draws)]),
-            error(bayes.argmax(axis=0)),
+            np.array([error(s) for s in self._scores_by_draw(rows, n_draws)]),
+            error(bayes),
             1 - float(softmax(bayes)[is_true].sum()) / len(rows),
         )
 
@@ -156,9 +153,6 @@ class GibbsClassifier(BaseClassifier):
         """Yield the scores (k, n) of the rows under each of some fresh draws."""
         for rule in self._fitted.parameters.single_rules(n_draws):
             yield np.hstack([scores for _, scores in self._chunks(rows, rule.scores)])
-
-    def _labels_by_draw(self, rows: Array, n_draws: int) -> Iterator[NDArray[np.intp]]:
-        return (scores.argmax(axis=0) for scores in self._scores_by_draw(rows, n_draws))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -38,7 +38,8 @@ class Training:
         labels = sort_labels(stats.groups, np.dtype(object)).tolist()
         if len(labels) < 2:
             raise InputError(
-                f"y has {len(labels)} class(es) with values and weight, but more than one class is needed"
+                f"y has {len(labels)} class(es) with values and weight, "
+                "but more than one class is needed"
             )
         if stats.empty:
             _warn(f"{stats.empty} row(s) of X have no values, and were left out")
@@ -55,16 +56,17 @@ class Training:
         return np.stack([_column_moments(group.stats) for group in self.groups], axis=1)
 
     def without_idle_columns(self, *, keep_constant: bool = False) -> Self:
-        """Stop using, and name, the columns that have no values or only one."""
+        """Stop using, and name, the columns that have one value, or none in some class."""
         counts, means, squares = self.moments
         first = means[counts.argmax(axis=0), np.arange(self.stats.dim)]
         varies = (squares > 0).any(axis=0) | ((counts > 0) & (means != first)).any(axis=0)
         has_values = counts.any(axis=0)
         used = has_values if keep_constant else varies
-        for idle, fault in (
-            (~has_values, "no values"),
-            (has_values & ~used, "one value in every row"),
-        ):
+        faults = [(~has_values, "no values"), (has_values & ~used, "one value in every row")]
+        for label, own in zip(self.labels, counts, strict=True):
+            faults.append((used & (own == 0), f"no values in class {label!r}"))
+            used = used & (own > 0)
+        for idle, fault in faults:
             if idle.any():
                 names = ", ".join(self._column(index) for index in np.flatnonzero(idle))
                 _warn(f"ignored, for having {fault}: {names}")
@@ -79,11 +81,6 @@ class Training:
         if all(list(stats.parts) == [tuple(range(stats.dim))] for stats in patterns):
             return [stats.complete._take(self.used.tolist()) for stats in patterns]
         counts, means, squares = self.moments[:, :, self.used]
-        for row, column in np.argwhere(counts == 0):
-            raise InputError(
-                f"class {self.labels[row]!r} has no values in {self._column(self.used[column])}; "
-                "leave that column out"
-            )
         within = np.sqrt(squares.sum(axis=0) / counts.sum(axis=0))
         scale = np.where(within > 0, within, np.ptp(means, axis=0))
         scale[scale == 0] = 1
@@ -101,7 +98,7 @@ class Training:
     def require_regular(self, blocks: Array, enough_rows: NDArray[np.bool_], remedy: str) -> None:
         """Refuse covariances (g, b, p, p) that are singular, or have too few rows (g,)."""
         singular = np.linalg.eigvalsh(standardise(blocks)[0])[..., 0] <= RANK_TOLERANCE
-        for index in np.flatnonzero(~enough_rows | singular.any(axis=1)):
+        for index in np.flatnonzero(~enough_rows | singular.any(axis=1)).tolist():
             tied = len(blocks) < len(self.labels)
             subject = (
                 "the shared covariance"
@@ -114,12 +111,13 @@ class Training:
                 cov = self.shape.join(blocks[index])
                 at = first_dependent_column(cov)
                 fault = "a linear function of those before it" if cov[at, at] else "constant"
-                reason = f"{self._column(self.used[at])} is {fault} within {'each' if tied else 'the'} class"
+                where = "each class" if tied else "the class"
+                reason = f"{self._column(self.used[at])} is {fault} within {where}"
             else:
                 reason = f"{n:g} row(s) are too few for {len(self.used)} column(s)"
             raise InputError(f"{subject} is singular: {reason}; {remedy}")
 
-    def _column(self, index: int) -> str:
+    def _column(self, index: Any) -> str:
         return column_name(self.stats.columns, int(index))
 
 

@@ -1,11 +1,13 @@
 """Log densities of many rows under several Gaussian or Student distributions at once."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from .arrays import Array, reject_non_finite
@@ -14,6 +16,9 @@ from .patterns import split_by_pattern
 
 _BLOCK_CELLS = 1 << 16
 """Intermediate arrays of this many cells stay in the processor's cache."""
+
+_COMMON_ROWS = 32
+"""A pattern of missing cells with this many rows repays a factorisation of its own."""
 
 FARTHEST = 1e100
 """A row that is more standard deviations away is moved in to this many, so that squares exist."""
@@ -49,14 +54,54 @@ class Densities:
             # Missing, infinite and huge cells all show in the result, which saves a scan.
             if not np.isfinite(logs).all():
                 odd = np.flatnonzero(~np.isfinite(logs).all(axis=0))
-                for pattern, index in split_by_pattern(rows[odd]):
-                    part, cells = self.marginal(pattern), rows[np.ix_(odd[index], pattern)]
-                    logs[:, odd[index]] = part._of_complete(part._within_reach(cells))
+                logs[:, odd] = self._of_any(rows[odd])
         return logs
 
     def relative(self) -> "Densities":
         """Return densities that may lack a factor common to all k, if that is any quicker."""
         return self
+
+    def _of_any(self, rows: Array) -> Array:
+        """Give each common pattern of missing cells its own marginal, and do the rare in bulk."""
+        logs, rare = np.empty((len(self.means), len(rows))), defaultdict(list)
+        for pattern, index in split_by_pattern(rows):
+            if len(index) < _COMMON_ROWS and rows.shape[1] / 2 <= len(pattern) < rows.shape[1]:
+                rare[len(pattern)].append(index)
+            else:
+                part, cells = self.marginal(pattern), rows[np.ix_(index, pattern)]
+                logs[:, index] = part._of_complete(part._within_reach(cells))
+        for present, parts in rare.items():
+            index, lacking = np.concatenate(parts), rows.shape[1] - present
+            cells = len(index) * (self.means.size + len(self.means) * lacking**2)
+            for block in np.array_split(index, min(cells // _BLOCK_CELLS + 1, len(index))):
+                missing = np.isnan(rows[block])
+                filled = self._within_reach(np.where(missing, self._centre, rows[block]))
+                logs[:, block] = self._of_incomplete(filled, missing)
+        return logs
+
+    def _of_incomplete(self, rows: Array, missing: NDArray[np.bool_]) -> Array:
+        """Marginalise the same number of cells out of each row, from one factorisation.
+
+        A marginal's distance is the least that any values of the missing cells can give.
+        """
+        whiteners, precisions, scale, half_log_det = self._standard
+        lacks = np.nonzero(missing)[1].reshape(len(rows), -1)
+        gaps = np.where(missing, 0.0, (rows - self.means[:, None]) / scale[:, None])
+        blocks = precisions[:, lacks[:, :, None], lacks[:, None, :]]
+        pulls = (gaps @ precisions)[:, missing].reshape(*blocks.shape[:3], 1)
+        gaps[:, missing] = -np.linalg.solve(blocks, pulls).reshape(len(gaps), -1)
+        half_log_dets = half_log_det[:, None] + np.linalg.slogdet(blocks)[1] / 2
+        half_log_dets += np.log(scale) @ ~missing.T
+        dim = rows.shape[1] - lacks.shape[1]
+        logs = self._kernel(np.sum((gaps @ whiteners.mT) ** 2, axis=2), dim) - half_log_dets
+        return logs + np.reshape(_log_peak(dim, self.df), (-1, 1))
+
+    @cached_property
+    def _standard(self) -> tuple[Array, Array, Array, Array]:
+        """The correlations' whiteners and inverses, the scales, and half the log determinants."""
+        correlations, scale = standardise(self.covs)
+        whiteners, half_log_det = whiten(correlations)
+        return whiteners, whiteners.mT @ whiteners, scale, half_log_det
 
     def _of_complete(self, rows: Array) -> Array:
         if not rows.size:
@@ -79,13 +124,17 @@ class Densities:
 
     def _from_distances(self, squares: Array, half_log_det: Array) -> Array:
         """Turn squared Mahalanobis distances (k, n) into log densities, in place."""
+        logs = self._kernel(squares, self.means.shape[1])
+        logs += (self._log_peak - half_log_det)[:, None]
+        return logs
+
+    def _kernel(self, squares: Array, dim: int) -> Array:
         if self.df is None:
             squares *= -0.5
         else:
             squares /= self.df[:, None]
             np.log1p(squares, out=squares)
-            squares *= -(self.df[:, None] + self.means.shape[1]) / 2
-        squares += (self._log_peak - half_log_det)[:, None]
+            squares *= -(self.df[:, None] + dim) / 2
         return squares
 
     @cached_property
@@ -185,6 +234,12 @@ class IndependentDensities(Densities):
     def _terms(self) -> tuple[Array, Array, Array]:
         scales = np.sqrt(self.covs if self.df is None else self.covs * self.df[:, None])
         return self.means.copy(), (1 / scales).copy(), np.log(self.covs).sum(axis=1) / 2
+
+    def _of_incomplete(self, rows: Array, missing: NDArray[np.bool_]) -> Array:
+        squares = ((rows - self.means[:, None]) / np.sqrt(self.covs[:, None])) ** 2
+        logs = self._kernel(squares.reshape(len(squares), -1), 1).reshape(squares.shape)
+        logs += (np.reshape(_log_peak(1, self.df), (-1, 1)) - np.log(self.covs) / 2)[:, None]
+        return np.sum(logs, axis=2, where=~missing)
 
     def _of_block(self, rows: Array) -> Array:
         from .kernels import fold_squares

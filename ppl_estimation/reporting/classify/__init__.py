@@ -1,0 +1,1 @@
+"""The report and the terminal text of the ``classify`` command."""

@@ -1,0 +1,1 @@
+"""The ``classify`` command: four Gaussian rules compared on a labelled table."""
