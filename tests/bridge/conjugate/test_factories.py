@@ -1,0 +1,70 @@
+import arviz_stats
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy import stats
+
+import ppl_estimation as pe
+
+UNCOMPILED = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
+PROPER = ["normal", "mv_normal", "inverse_gamma", "inverse_wishart", "regression"]
+
+
+@pytest.mark.parametrize("name", PROPER)
+def test_the_usual_pymc_workflow(name, cases):
+    prior, data, *_ = cases[name]
+    exact = prior.update(data)
+    with pe.build_model(prior, data) as model:
+        trace = pm.sample(
+            500, tune=300, chains=2, cores=1, random_seed=0, nuts_sampler="pymc", progressbar=False
+        )
+        assert pe.validate(trace, exact, alpha=0.001, resolution=0.6).status == "agree"
+        few = trace.isel(draw=slice(150))
+        pm.compute_log_likelihood(few, progressbar=False, **UNCOMPILED)
+        new = pm.sample_posterior_predictive(few, random_seed=0, progressbar=False, **UNCOMPILED)
+
+    observed = model.observed_RVs[0].name
+    assert new["posterior_predictive"][observed].dims[:3] == ("chain", "draw", "row")
+
+    def held_out(at):
+        rest = np.arange(12) != at
+        if name == "regression":
+            design, y = data
+            return prior.update((design[rest], y[rest])).predictive(design[at]).logpdf(y[at])
+        return prior.update(data[rest]).predictive().logpdf(data[at])
+
+    # The Monte Carlo error of the sum is about 0.2. A missing row would change it by more than 1.
+    loo = arviz_stats.loo(few.to_datatree() if hasattr(few, "to_datatree") else few)
+    assert loo.elpd == pytest.approx(sum(map(held_out, range(12))), abs=0.8)
+
+
+@pytest.mark.parametrize("name", PROPER)
+def test_the_prior_predictive_draws_from_the_prior(name, cases):
+    prior, data, *_ = cases[name]
+    drawn = pm.sample_prior_predictive(
+        1500, model=pe.build_model(prior, data), random_seed=0, **UNCOMPILED
+    )
+    assert pe.validate(dict(drawn["prior"].data_vars), prior, alpha=0.001)
+    assert not pe.validate(dict(drawn["prior"].data_vars), prior.update(data), alpha=0.001)
+
+
+def test_the_wishart_scale_is_not_taken_for_its_inverse():
+    psi = np.array([[4.0, 3.0], [3.0, 9.0]])
+    model = pe.build_model(pe.NormalInverseWishart([0, 0], 1, 10, psi), [[0.1, 0.2]])
+    draws = pm.draw(model["cov"], 2000, random_seed=0, mode="FAST_COMPILE")
+    assert (np.abs(draws.mean(axis=0) - psi / 7) < 4 * stats.sem(draws)).all()
+
+
+def test_dimensions_carry_the_names_of_the_columns(cases):
+    prior, rows, *_ = cases["inverse_wishart"]
+    model = pe.build_model(prior, pd.DataFrame(rows, columns=["a/b", "<i>"]))
+    assert model.coords["column"] == ("a/b", "<i>")
+    assert tuple(model.named_vars_to_dims["cov"]) == ("column", "column_bis")
+    assert tuple(model.named_vars_to_dims["x"]) == ("row", "column")
+
+
+def test_statistics_are_refused(cases):
+    prior, rows, *_ = cases["inverse_wishart"]
+    with pytest.raises(pe.InputError, match="needs the rows"):
+        pe.build_model(prior, pe.GaussianStats.from_data(rows))
