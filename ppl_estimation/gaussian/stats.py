@@ -23,8 +23,10 @@ from .arrays import (
 from .linalg import as_covariance, standardise, symmetrise
 from .partitions import is_partitioned, reduce_partitions
 
-_BLOCK_CELLS = 1 << 16
+_BLOCK_CELLS = 1 << 15
 """Rows are centred in blocks that fit the processor's cache, so memory does not grow with n."""
+
+_PILOT_ROWS = 64
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -174,29 +176,45 @@ def summarise_rows(
 ) -> GaussianStats:
     """Compute statistics without checking the input. No rows, or no weight, give n = 0.
 
-    Everything is measured from one of the rows. That subtraction is exact for values near each
-    other, so a large offset costs no digits and a constant column has a scatter of exactly zero.
+    Everything is measured from the mean of a few of the rows. That subtraction is exact for values
+    near each other, so a large offset costs no digits and a constant column has a scatter of
+    exactly zero.
     """
     count, dim = rows.shape
-    total = GaussianStats._empty(dim)
+    n = count if weights is None else weights.sum()
     if not count:
         return GaussianStats._empty(dim, columns)
     origin = rows[0 if weights is None else weights.argmax()]
-    step = max(_BLOCK_CELLS // dim, 4 * dim)
+    few = slice(None, None, count // _PILOT_ROWS + 1)
     with np.errstate(invalid="ignore", over="ignore"):
-        for start in range(0, count, step):
-            block = rows[start : start + step] - origin
-            weight = np.ones(len(block)) if weights is None else weights[start : start + step]
-            n = weight.sum()
-            mean = weight @ block / (n or 1.0)
-            block -= mean
-            if weights is not None:
-                block *= np.sqrt(weight)[:, None]
-            scatter = block.T @ block
-            if not np.isfinite(scatter).all():
-                return GaussianStats._of(count, mean, scatter, columns)
-            total += GaussianStats._of(n, mean, scatter)
-        return GaussianStats._of(total.n, origin + total.mean, total.scatter, columns)
+        pilot = np.ones(len(rows[few])) if weights is None else weights[few]
+        origin = origin + pilot @ (rows[few] - origin) / (pilot.sum() or 1.0)
+        total, squares = _sums_about(origin, rows, weights)
+        shift = total / (n or 1.0)
+        # If those few were far from typical, the correction below would cancel digits.
+        if (total * shift > 0.8 * np.diagonal(squares)).any():
+            origin = origin + shift
+            total, squares = _sums_about(origin, rows, weights)
+            shift = total / n
+        return GaussianStats._of(n, origin + shift, squares - n * np.outer(shift, shift), columns)
+
+
+def _sums_about(origin: Array, rows: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Add up the gaps from ``origin`` and their outer products, until one is not finite."""
+    dim = len(origin)
+    step = max(_BLOCK_CELLS // dim, 4 * dim)
+    room, ones = np.empty_like(rows[:step], dtype=float), np.ones(min(step, len(rows)))
+    total, squares = np.zeros(dim), np.zeros((dim, dim))
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step]
+        block = np.subtract(block, origin, out=room[: len(block)])
+        total += (ones[: len(block)] if weights is None else weights[start : start + step]) @ block
+        if weights is not None:
+            block *= np.sqrt(weights[start : start + step])[:, None]
+        squares += block.T @ block
+        if not np.isfinite(total).all():
+            break
+    return total, squares
 
 
 def column_order(
