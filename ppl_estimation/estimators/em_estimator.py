@@ -58,7 +58,7 @@ class LatentGaussians(BaseEstimator):
         if k is None:
             self._candidates = search.up_to(as_count(most, f"max_{self._noun}s"))
         elif as_count(k, f"n_{self._noun}s") > table.n:
-            raise InputError(f"{k} {self._noun}s need at least {k} rows, but X has {table.n}")
+            raise InputError(f"{k} {self._noun}s need at least {k} rows, but there are {table.n}")
         else:
             self._candidates = [search.fit(int(k))]
         best = best_of(self._candidates)
@@ -78,15 +78,28 @@ class LatentGaussians(BaseEstimator):
             warn(f"{name} is constant, so it is left out of every density", depth=2)
         if k is None and best.k == most > 1:
             warn(f"BIC was still falling at the limit of {most} {self._noun}s", depth=2)
+        if k is None and best.k > 1:
+            self._warn_of_chance([run.expectation.groups[index].n for index in order])
         if run.status == "out_of_iterations":
             warn(f"EM had not converged after {self.max_iter} iteration(s)", depth=2)
         if run.status == "degenerate":
-            remedy = "" if best.rule == "map" else ', or use rule="map"'
+            remedy = "" if best.rule == "map" else ', or use the rule "map"'
             warn(f"the fit is degenerate: {self._collapse(best, table)}{remedy}", depth=2)
         elif best.rule == "map" and self.rule == "auto":
             cause = self._collapse(best, table)
             warn(f"the MAP estimate is given, because ML is degenerate: {cause}", depth=2)
         return run.parameters.probabilities, run.expectation, order
+
+    def _warn_of_chance(self, counts: list[float]) -> None:
+        """BIC is fooled by a few rows that happen to lie close to a point or a plane."""
+        needed = self._varying.size + 1 if self.covariance == "full" else 2
+        for mean, count in zip(self.means_, counts, strict=True):
+            if count < 3 * needed:
+                warn(
+                    f"the {self._noun} with mean {mean[0]:.4g} rests on about {count:.0f} row(s), "
+                    "so BIC may have chosen it by chance",
+                    depth=3,
+                )
 
     def _collapse(self, best: Candidate, table: StandardTable) -> str:
         """Say why maximum likelihood has no answer, and what to change."""

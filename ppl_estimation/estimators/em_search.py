@@ -87,7 +87,7 @@ class Search:
             (run, any_collapsed), rule = self._best(starts, None), "ml"
             if any_collapsed and self.rule == "auto":
                 run, rule = self._rescue(run, self._best(starts, prior)[0])
-        log_likelihood = run.expectation.log_likelihood + table.log_jacobian
+        log_likelihood = float(run.expectation.log_likelihood + table.log_jacobian)
         size = count_parameters(self.shape, k, dim, self.model.table_rows(k))
         bic = np.nan if run.status == "degenerate" else size * np.log(table.n) - 2 * log_likelihood
         return Candidate(k, run, rule, log_likelihood, float(bic))

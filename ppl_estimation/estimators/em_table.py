@@ -47,7 +47,7 @@ class StandardTable:
                     raise InputError(f"{name} has values too large or small to square")
         self.varying = varying = np.flatnonzero(self.scale)
         if not varying.size:
-            raise InputError(f"no column varies over the {len(rows)} sample(s) in X")
+            raise InputError(f"no column varies over the {len(rows)} sample(s)")
         self.log_jacobian = -float(counts[varying] @ np.log(self.scale[varying]))
         self.rows = ((by_column[varying].T - self.centre[varying]) / self.scale[varying]).copy()
 

@@ -17,6 +17,9 @@ from .inputs import check_rows, fitted_columns
 _OUTLIER_GAP, _OUTLIER_VALUES = 3, 20
 """Among at least 20 values, one is extreme if it lies 3 times the others' range beyond them."""
 
+_PLAUSIBLE_SDS = 8
+"""Once there are states, a value this close to one of them is not extreme, however rare."""
+
 
 class _Chain(NamedTuple):
     """The table of probabilities has the start, and then the transitions from each state."""
@@ -97,14 +100,17 @@ class GaussianHMM(LatentGaussians):
 
     def fit(self, X: Any, lengths: ArrayLike | None = None) -> Self:
         """Learn the parameters by Baum-Welch."""
-        rows = self._without_outliers(self._rows(X, reset=True))
+        rows = self._without_outliers(self._rows(X, reset=True), fitted=False)
         model = _Chain(StandardTable(rows, fitted_columns(self)), _bounds(lengths, len(rows)))
         probabilities, expectation, order = self._fit(model, self.n_states, self.max_states)
         self.startprob_ = probabilities[0, order]
         self.transmat_ = probabilities[np.ix_(order + 1, order)]
         self.n_states_ = len(order)
         for state in np.flatnonzero(expectation.counts[order + 1].sum(axis=1) < 0.5):
-            warn(f"no step follows state {state}, so the data say nothing of its transitions")
+            warn(
+                f"no step follows the state with mean {self.means_[state, 0]:.4g}, so it is never "
+                "left, and the data say nothing of its transitions"
+            )
         return self
 
     def score(self, X: Any, lengths: ArrayLike | None = None) -> float:
@@ -159,18 +165,23 @@ class GaussianHMM(LatentGaussians):
         logs = np.ascontiguousarray(self._log_densities(rows))
         return table[0], table[1:], logs, _bounds(lengths, len(rows))
 
-    def _without_outliers(self, rows: Array) -> Array:
+    def _without_outliers(self, rows: Array, fitted: bool = True) -> Array:
         for index in range(rows.shape[1] if self.skip_outliers else 0):
             while (step := _lone_outlier(rows[:, index])) is not None:
+                if fitted and self._is_plausible(rows[step, index], index):
+                    break
                 warn(
                     f"{column_name(fitted_columns(self), index)} has the extreme value "
-                    f"{rows[step, index]:g} at step {step + 1} of {len(rows)}, which is treated "
-                    "as missing",
+                    f"{rows[step, index]:g} at step {step + 1} (from 1); it is treated as missing",
                     depth=2,
                 )
                 rows = rows.copy()
                 rows[step, index] = np.nan
         return rows
+
+    def _is_plausible(self, value: float, column: int) -> bool:
+        sds = np.sqrt(self.covariances_[:, column, column])
+        return bool(np.any(np.abs(value - self.means_[:, column]) <= _PLAUSIBLE_SDS * sds))
 
 
 def _lone_outlier(column: Array) -> int | None:

@@ -1,0 +1,1 @@
+"""The report of ``mixture``. It starts in ``page``."""
