@@ -14,7 +14,6 @@ from scipy.optimize import elementwise
 
 from ..gaussian.arrays import Array
 
-
 _BLOCK = 4096
 
 

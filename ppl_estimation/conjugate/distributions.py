@@ -29,7 +29,7 @@ class MultivariateT(_FrozenT):
         self._root = np.linalg.cholesky(shape)
         self._white = stats.multivariate_t(np.zeros(len(loc)), df=df)
         self._log_scale = np.log(np.diagonal(self._root)).sum()
-        vars(self).update(vars(self._white), loc=loc, shape=shape)
+        self.__dict__.update(vars(self._white), loc=loc, shape=shape)
 
     def _centred(self, x: ArrayLike) -> Array:
         return self._dist._process_quantiles(x, self.dim) - self.loc

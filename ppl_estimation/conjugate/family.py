@@ -10,7 +10,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import to_json, write_files
-from ..gaussian.arrays import Array, Columns, Seed, as_count, as_floats, as_rows, frozen
+from ..gaussian.arrays import Array, Columns, Seed, as_count, as_finite, as_rows, frozen
+from ..gaussian.partitions import is_partitioned
 from ..gaussian.patterns import PatternStats
 from ..gaussian.stats import GaussianStats, column_order
 from .protocol import Distribution, Element, ExactPosterior, Scores, Values
@@ -62,8 +63,17 @@ class Conjugate(ExactPosterior):
             A vector is one column for a family with one column, and otherwise one row.
         """
         summary = self._summarise(data)
+        try:
+            with np.errstate(over="raise"):
+                return self._updated(summary)
+        except (FloatingPointError, OverflowError) as error:
+            raise InputError(
+                "the data are too far from the prior for 64-bit floats; check the units of both"
+            ) from error
+
+    def _updated(self, summary: Any) -> Self:
         posterior = self._condition(summary)._with(
-            n=self.n + summary.n, columns=self.columns or summary.columns
+            n=as_row_count(self.n + summary.n), columns=self.columns or summary.columns
         )
         if self.log_evidence is None:
             return posterior
@@ -83,14 +93,18 @@ class Conjugate(ExactPosterior):
 
     def log_density(self, values: Values) -> Array:
         self._require_proper()
-        return self._log_density(self._as_values(values))
+        flat, shape = self._flattened(values)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            density = self._log_density(flat)
+        return np.where(np.isnan(density), -np.inf, density).reshape(shape)[()]
 
     def scores(self, values: Values) -> Scores:
         self._require_proper()
+        flat, shape = self._flattened(values)
         with np.errstate(invalid="ignore", divide="ignore"):
-            by_variable = self._scores(self._as_values(values))
+            by_variable = self._scores(flat)
         return {
-            label: column
+            label: column.reshape(shape)
             for name in self.variables
             for label, column in self._label(name, by_variable[name]).items()
         }
@@ -159,6 +173,8 @@ class Conjugate(ExactPosterior):
             if data.complete.n < data.n:
                 raise InputError(f"{type(self).__name__} cannot use rows with missing values")
             data = data.complete
+        elif is_partitioned(data):
+            data = GaussianStats.from_data(data)
         elif not isinstance(data, GaussianStats):
             rows, columns = self._rows(data)
             return GaussianStats._from_rows(rows, columns=columns)
@@ -178,10 +194,21 @@ class Conjugate(ExactPosterior):
         order = column_order(columns, rows.shape[1], self.columns, self.dim)
         return rows if order == sorted(order) else rows[:, order], self.columns or columns
 
-    def _as_values(self, values: Values) -> Values:
-        for name in self.variables.keys() - values.keys():
-            raise InputError(f"values lack the variable {name!r}")
-        return {name: as_floats(values[name], name) for name in self.variables}
+    def _flattened(self, values: Values) -> tuple[Values, tuple[int, ...]]:
+        """Give checked values one leading axis, and return the leading shape that they had."""
+        flat, leading = {}, set()
+        for name, shape in self.variables.items():
+            if name not in values:
+                raise InputError(f"values lack the variable {name!r}")
+            array = as_finite(values[name], name)
+            split = array.ndim - len(shape)
+            if split < 0 or array.shape[split:] != shape:
+                raise InputError(f"the shape of {name} must end in {shape}, not be {array.shape}")
+            flat[name] = array.reshape(-1, *shape)
+            leading.add(array.shape[:split])
+        if len(leading) > 1:
+            raise InputError(f"the variables differ in their numbers of draws: {sorted(leading)}")
+        return flat, leading.pop()
 
     def _coords(self, name: str) -> Sequence[Sequence[str] | None]:
         return [self.columns] * len(self.variables[name])
@@ -256,7 +283,13 @@ def require_one_column(dim: int, family: type) -> None:
 
 def as_non_negative(value: Any, name: str) -> float:
     """Return a saved parameter that is zero while its distribution is improper."""
-    number = float(as_floats(value, name))
-    if not 0 <= number < np.inf:
-        raise InputError(f"{name} must be finite and not negative")
+    number = float(as_finite(value, name, ()))
+    if number < 0:
+        raise InputError(f"{name} must not be negative")
     return number
+
+
+def as_row_count(value: Any) -> float:
+    """Return a number of rows. It is an ``int`` unless weights made it fractional."""
+    n = as_non_negative(value, "n")
+    return int(n) if n.is_integer() else n

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import linalg, stats
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_floats, as_vector, column_name
+from ..gaussian.arrays import Array, as_count, as_floats, as_vector, column_name
 from ..gaussian.linalg import as_covariance, inverse, log_det
+from ..gaussian.partitions import is_partitioned
 from ..gaussian.patterns import PatternStats
 from ..gaussian.stats import GaussianStats
 from .distributions import multivariate_normal
@@ -47,6 +48,7 @@ class MvNormalMean(Conjugate):
     def noninformative(cls, noise_cov: ArrayLike, *, dim: int | None = None) -> Self:
         """Return the flat prior on ``mu``. It is proper once every column has had a value."""
         dim = len(np.atleast_1d(as_floats(noise_cov, "noise_cov"))) if dim is None else dim
+        dim = as_count(dim, "dim")
         proper = cls(np.zeros(dim), np.eye(dim), noise_cov)
         return proper._with(cov=np.diag(np.full(dim, np.inf)), log_evidence=None)
 
@@ -83,7 +85,7 @@ class MvNormalMean(Conjugate):
         return self.noninformative(self.noise_cov)
 
     def _summarise(self, data: Any) -> PatternStats:
-        if isinstance(data, GaussianStats):
+        if isinstance(data, GaussianStats) or is_partitioned(data):
             return PatternStats.of(super()._summarise(data))
         if isinstance(data, PatternStats):
             data = data.aligned(self.columns, self.dim)
@@ -148,6 +150,8 @@ class MvNormalMean(Conjugate):
     def _restore(cls, **state: Any) -> Self:
         cov = as_floats(state["cov"], "cov").copy()
         flat = np.flatnonzero(np.isnan(np.diagonal(cov)))
+        if np.count_nonzero(cov[flat]) > len(flat):
+            raise InputError("cov must be finite")
         cov[flat, flat] = 1
         restored = cls(**(state | {"cov": cov}))
         cov[flat, flat] = np.inf

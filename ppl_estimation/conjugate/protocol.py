@@ -29,7 +29,8 @@ class Element(NamedTuple):
 
     def of(self, values: Values) -> Array:
         """Pick this scalar from draws, or from any arrays that end in the variable's shape."""
-        return np.asarray(values[self.variable])[(..., *self.position)]
+        index: Any = (..., *self.position)
+        return np.asarray(values[self.variable])[index]
 
 
 class ExactPosterior(ABC):
@@ -105,9 +106,14 @@ class ExactPosterior(ABC):
 
 def normal_scores(distribution: Distribution, values: Array) -> Array:
     """Return Φ⁻¹(F(value)): NaN outside the support, and ±∞ where a tail underflows."""
-    below = np.asarray(distribution.cdf(values))
-    scores = np.array(special.ndtri(below))
-    if (far := below > 1 - 1e-9).any():
-        scores[far] = -special.ndtri(np.asarray(distribution.sf(values))[far])
     lowest, highest = distribution.support()
+    inside = np.clip(values, np.nextafter(lowest, np.inf), np.nextafter(highest, -np.inf))
+    # Where the density is infinite at a bound, right draws get rounded onto it. They are spread
+    # over the probability that lies nearer to the bound than any other float.
+    share = np.ones(np.shape(inside))
+    share[inside != values] = np.random.default_rng(0).random(np.count_nonzero(inside != values))
+    below = np.asarray(distribution.cdf(inside))
+    scores = np.array(special.ndtri(below * share))
+    if (far := (below > 1 - 1e-9) | (values == highest)).any():
+        scores[far] = -special.ndtri((distribution.sf(inside) * share)[far])
     return np.where((values < lowest) | (values > highest), np.nan, scores)

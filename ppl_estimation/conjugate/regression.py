@@ -240,5 +240,5 @@ class ConjugateRegression(Conjugate):
 
 
 def _has_full_rank(root: Array) -> bool:
-    lengths = np.linalg.norm(root, axis=0)
+    lengths = np.hypot.reduce(root, axis=0, initial=0)
     return bool(lengths.all() and linalg.svdvals(root / lengths)[-1] > _RANK_TOLERANCE)

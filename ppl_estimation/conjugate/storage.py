@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..gaussian.arrays import as_columns, as_finite
-from .family import FORMAT, FORMAT_VERSION, Conjugate, as_non_negative, saved_text
+from .family import FORMAT, FORMAT_VERSION, Conjugate, as_row_count, saved_text
 from .mv_normal_mean import MvNormalMean
 from .normal_inverse_gamma import NormalInverseGamma
 from .normal_inverse_wishart import NormalInverseWishart
@@ -79,9 +79,9 @@ def _from_document(document: dict[str, Any]) -> Conjugate:
     if document["family"] not in families:
         raise InputError(f"there is no family {document['family']!r}")
     posterior = families[document["family"]]._restore(**document["parameters"])
-    n, evidence = as_non_negative(document["n"], "n"), document["log_evidence"]
+    evidence = document["log_evidence"]
     posterior = posterior._with(
-        n=int(n) if n.is_integer() else n,
+        n=as_row_count(document["n"]),
         columns=as_columns(document["columns"], posterior.dim),
         log_evidence=None if evidence is None else float(as_finite(evidence, "log_evidence", ())),
     )

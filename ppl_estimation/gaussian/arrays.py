@@ -28,7 +28,7 @@ def as_floats(value: Any, name: str) -> Array:
         return np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
     except InputError:
         raise
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} is not a rectangular array of numbers: {error}") from error
 
 
