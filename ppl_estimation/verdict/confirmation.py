@@ -39,7 +39,7 @@ def confirm(
     first_seed, *seeds = np.random.SeedSequence(seed).generate_state(1 + len(_LENGTHS)).tolist()
     result = run(draws, first_seed)
     verdict = validate(result, reference, _ALPHA)
-    history = []
+    history: list[str] = []
     for factor, fresh_seed in zip(_LENGTHS, seeds, strict=True):
         if verdict.status == "agree" or (history and verdict.status == "disagree"):
             break

@@ -58,9 +58,9 @@ class Scored:
         size = next(iter(arrays.values())).shape[:2]
         return cls(
             elements,
-            np.stack([element.of(arrays) for element in elements], axis=-1),
+            np.moveaxis(np.stack([element.of(arrays) for element in elements]), 0, -1),
             labels,
-            np.stack(columns, axis=-1).reshape(*size, -1),
+            np.moveaxis(np.stack(columns).reshape(-1, *size), 0, -1),
             [[joint_at[label] for label in group] for group in groups if len(group) > 1],
         )
 
@@ -96,6 +96,7 @@ class Evidence:
         self.p_values = {
             "centre": self.corrected("centre", self._centre.p_value),
             "spread": self.corrected("spread", self._spread.p_value),
+            "shape": self.corrected("shape", significance.shape(self.scores, self.batches).p_value),
             "extremes": self.corrected("extremes", significance.extremes(scored.scores)),
             "tails": self.tail_p_values(self.scores, self.times).min(axis=0),
         }
@@ -108,13 +109,12 @@ class Evidence:
         """Apply the weighted Bonferroni correction for a test that is made of every score."""
         return np.minimum(p_values * self._weights[kind] * self._count * per_score, 1)
 
-    def tail_p_values(self, scores: Array, times: Array) -> Array:
-        """Return corrected p-values of each tail's share, and then of the shape."""
-        shares = significance.tail_shares(scores, times, self.batches)
-        shape = significance.shape(scores, self.batches).p_value
-        return np.vstack(
-            [self.corrected("tails", shares, len(shares)), self.corrected("shape", shape)]
-        )
+    def tail_p_values(
+        self, scores: Array, times: Array, shift: float = 0, stretch: float = 1
+    ) -> Array:
+        """Return the corrected p-value of each tail's share, for each score."""
+        shares = significance.tail_shares(scores, times, self.batches, shift, stretch)
+        return self.corrected("tails", shares, len(shares))
 
     def _joint_tests(self, group: list[int], scored: Scored) -> list[JointRejection]:
         scores = self.scores[..., group]

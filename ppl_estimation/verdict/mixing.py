@@ -63,7 +63,9 @@ class Batches:
 
     def split(self, series: Array) -> Array:
         """Reshape (chain, draw, k) to (batch, draw, k), without the first few draws left over."""
-        return series[:, -self.per_chain * self.length :].reshape(self.count, self.length, -1)
+        # Each series is kept together in memory, which makes its sums several times quicker.
+        kept = np.moveaxis(series[:, -self.per_chain * self.length :], -1, 0)
+        return np.moveaxis(np.ascontiguousarray(kept).reshape(-1, self.count, self.length), 0, -1)
 
     def variance_of_mean(self, variance_of_batch_means: Array) -> Array:
         """Turn the variance among batch means into the variance of their average."""

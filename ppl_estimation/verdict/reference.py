@@ -171,6 +171,8 @@ def _wrap(name: str, distribution: Distribution) -> _Entrywise:
             f"the reference for {name!r} must be a frozen continuous SciPy distribution: a "
             "univariate one such as norm(0, 1), multivariate_normal, multivariate_t or invwishart"
         )
-    if np.isnan(distribution.support()).any():
+    with np.errstate(invalid="ignore"):
+        median = distribution.ppf(0.5)
+    if not np.isfinite(median).all():
         raise InputError(f"the reference for {name!r} has invalid parameters")
     return _Entrywise(distribution)

@@ -12,6 +12,8 @@ from .mixing import Batches
 CLIP = 8.0
 """Scores are clipped here, so that one wild draw cannot inflate an error bar and hide a fault."""
 
+_BLOCK_CELLS = 1 << 18
+
 
 class Tail(NamedTuple):
     """A region of the exact posterior, by the probability below and above it."""
@@ -24,6 +26,20 @@ class Tail(NamedTuple):
         """Mark the scores that lie in the region."""
         inside = (scores < special.ndtri(self.below)) | (scores > -special.ndtri(self.above))
         return inside.astype(float)
+
+    @property
+    def chance(self) -> float:
+        """The probability of the region."""
+        return self.below + self.above
+
+    def chance_if(self, shift: float, stretch: float) -> float:
+        """Return its probability for normal scores with this mean and sd."""
+        lowest, highest = special.ndtri(self.below), -special.ndtri(self.above)
+        return special.ndtr((lowest - shift) / stretch) + special.ndtr((shift - highest) / stretch)
+
+    def excess(self, scores: Array) -> float:
+        """Return the surplus of scores in the region, on a scale of equal noise for any region."""
+        return np.arcsin(np.sqrt(self.holds(scores).mean())) - np.arcsin(np.sqrt(self.chance))
 
 
 TAILS = (
@@ -89,15 +105,18 @@ def _remoteness(scores: Array) -> Array:
     return (np.abs(special.ndtr(scores) - 0.5) - 0.25) * np.sqrt(48)
 
 
-def tail_shares(scores: Array, times: Array, batches: Batches) -> Array:
+def tail_shares(
+    scores: Array, times: Array, batches: Batches, shift: float, stretch: float
+) -> Array:
     """Test the share of draws in each of ``TAILS``, as a binomial on the effective draws.
 
     A tail that is seldom visited understates its own autocorrelation time, so that is taken to be
-    at least ``times``, the score's. Returns shape (tails, k).
+    at least ``times``, the score's. The shares expected are those of N(shift, stretch²).
+    Returns shape (tails, k).
     """
     p_values = []
     for tail in TAILS:
-        inside, chance = tail.holds(scores), tail.below + tail.above
+        inside, chance = tail.holds(scores), tail.chance_if(shift, stretch)
         size = batches.draws / np.maximum(_time(inside, batches), times)
         hits = inside.mean(axis=(0, 1)) * size
         at_most = special.betaincc(hits + 1, np.maximum(size - hits, 1e-9), chance)
@@ -136,10 +155,11 @@ def _worst_pair(left: Array, right: Array, batches: Batches) -> PairTest:
     """Test the mean product of every pair, by one matrix product for each batch."""
     k = left.shape[-1]
     total, squares = np.zeros((k, k)), np.zeros((k, k))
-    for batch_left, batch_right in zip(left, right, strict=True):
-        products = batch_left.T @ batch_right / batches.length
-        total += products
-        squares += np.square(products, out=products)
+    step = max(_BLOCK_CELLS // k**2, 1)
+    for start in range(0, batches.count, step):
+        products = left[start : start + step].mT @ right[start : start + step] / batches.length
+        total += products.sum(axis=0)
+        squares += np.einsum("bij,bij->ij", products, products)
     mean = total / batches.count
     variance = np.maximum(squares - total * mean, 1e-12) / (batches.count - 1)
     t = np.abs(mean) / np.sqrt(batches.variance_of_mean(variance))

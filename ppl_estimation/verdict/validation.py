@@ -1,4 +1,4 @@
-"""The verdict: do these draws come from this exact posterior?"""
+"""The verdict on whether draws come from an exact posterior."""
 
 import dataclasses
 from typing import Any
@@ -7,7 +7,8 @@ import numpy as np
 
 from ..digits import number
 from ..errors import InputError
-from ..gaussian.arrays import as_positive
+from ..gaussian.arrays import Array, as_positive
+from .defects import reasons_not_to_test, rounding_steps
 from .draws import as_arrays, count_divergences
 from .evidence import Evidence, Scored
 from .findings import Explanation, outside_support
@@ -15,11 +16,10 @@ from .mixing import r_hat
 from .record import Finding, Verdict
 from .reference import as_reference
 
-_FEWEST_DRAWS = 8
 _MOST_R_HAT = 1.05
 _MOST_DIVERGENT = 0.01
-_COARSEST_FLOAT = 0.02
-"""The widest gap between neighbouring floats, in posterior sd, that leaves the tests honest."""
+_FINE_ROUNDING = 0.02
+"""The widest step between rounded draws, in posterior sd, that leaves every test honest."""
 
 
 def validate(
@@ -50,7 +50,8 @@ def validate(
     'agree'
     >>> print(validate(draws, {"theta": stats.norm(0.3, 1)}))
     disagree: The draws do not match the exact posterior.
-    - The centre of theta is 0.3... posterior sd too low: the draws' mean is ..., and should be 0.30.
+    - The centre of theta is 0.32 posterior sd too low:
+      the draws' mean is -0.02, and should be 0.30.
     """
     alpha, resolution = as_positive(alpha, "alpha"), as_positive(resolution, "resolution")
     if alpha >= 1:
@@ -62,13 +63,14 @@ def validate(
     diagnostics: dict[str, Any] = {"chains": chains, "draws": length, "divergences": divergences}
     diagnostics |= {"ess": None, "r_hat": None, "p_value": None}
     remarks = _divergence_notes(divergences, chains * length)
-    if len(scored.elements) > max(map(len, scored.groups), default=1):
+    largest_group = max(map(len, scored.groups), default=1)
+    if reference._joint_groups() is not None and largest_group < len(scored.elements):
         remarks.append("The reference gives marginals, so dependence between them was not checked.")
     blank = Verdict("inconclusive", "", notes=tuple(remarks), alpha=alpha, diagnostics=diagnostics)
 
     if findings := outside_support(scored):
         return _disagree(blank, findings)
-    if reasons := _reasons_not_to_test(scored):
+    if reasons := reasons_not_to_test(scored):
         return _inconclusive(blank, reasons)
 
     evidence = Evidence(scored)
@@ -85,9 +87,20 @@ def validate(
             f"The chains have not mixed: R-hat is {r_hats.max():.2f} for "
             f"{scored.labels[r_hats.argmax()]}. Tune and run them for longer, or reparameterise."
         )
-    if evidence.p_value < alpha:
+    steps = rounding_steps(scored)
+    findings = []
+    if rejected := evidence.p_value < alpha:
         findings = Explanation(scored, evidence, reference, alpha).findings()
+        findings = [each for each in findings if _beyond_rounding(each, scored, steps)]
+    if findings:
+        reasons += _hints(scored)
         return _disagree(dataclasses.replace(tested, notes=(*reasons, *remarks)), findings)
+    if rejected or steps.max() > resolution:
+        reasons.append(
+            f"The draws of {scored.labels[steps.argmax()]} are rounded to steps of "
+            f"{_sd(steps.max())} posterior sd, which is too coarse to judge. Save more digits, or "
+            "subtract a constant from the data."
+        )
     if detectable.max() > resolution:
         worst = int(detectable.argmax())
         effective = chains * length / evidence.times[worst]
@@ -113,6 +126,26 @@ def _inconclusive(verdict: Verdict, reasons: list[str]) -> Verdict:
     return dataclasses.replace(verdict, summary=summary, notes=(*reasons, *verdict.notes))
 
 
+def _beyond_rounding(finding: Finding, scored: Scored, steps: Array) -> bool:
+    """Tell whether a finding stands, given the steps to which the draws were rounded."""
+    if finding.aspect in ("correlation", "dependence"):
+        step = float(steps.max())
+    else:
+        step = steps[scored.labels.index(finding.variables[0])]
+    return step <= _FINE_ROUNDING or (finding.aspect != "tails" and abs(finding.size) > step)
+
+
+def _hints(scored: Scored) -> list[str]:
+    """Point to slips in handing over the draws that would explain a rejection."""
+    chains, length, _ = scored.scores.shape
+    if chains > length:
+        return [f"There are {chains:,} chains of {length:,} draws. Are the axes (chain, draw)?"]
+    wild = np.flatnonzero((np.abs(scored.scores) > 5.5).any(axis=(0, 2)))
+    if wild.size and wild[0] == 0 and wild[-1] < length / 2:
+        return ["The farthest draws all come at the start of their chains. Was warm-up left in?"]
+    return []
+
+
 def _sd(error: float) -> str:
     return number(error, error, digits=2)
 
@@ -129,35 +162,9 @@ def _divergence_notes(divergences: int | None, total: int) -> list[str]:
 def _too_few(label: str, effective: float, detectable: float, resolution: float) -> str:
     # With little to go on, the t reference overstates the need; 50 / resolution² is ample.
     factor = min((detectable / resolution) ** 2, max(50 / resolution**2 / effective, 2))
+    seen = f"an error below {_sd(detectable)}" if detectable < 1 else "even an error of 1"
     return (
         f"The draws of {label} are worth about {effective:,.0f} independent ones, too few to see "
-        f"an error below {_sd(detectable)} posterior sd, where {resolution:g} was asked for. "
+        f"{seen} posterior sd, where {resolution:g} was asked for. "
         f"Run about {np.ceil(1.2 * factor):,.0f} times as many draws."
     )
-
-
-def _reasons_not_to_test(scored: Scored) -> list[str]:
-    """Find draws for which an estimate of autocorrelation, and so any test, would be empty."""
-    values, scores = scored.values, scored.clipped[..., : len(scored.elements)]
-    if values.shape[1] < _FEWEST_DRAWS:
-        return [
-            f"There are {values.shape[0]} chain(s) of only {values.shape[1]} draw(s). Run longer "
-            "chains, and check that the axes are (chain, draw, ...)."
-        ]
-    reasons = []
-    stuck = np.ptp(values, axis=1) == 0
-    for chain in np.flatnonzero(stuck.any(axis=1)):
-        column = stuck[chain].argmax()
-        reasons.append(
-            f"The sampler is stuck in chain {chain}: every draw of {scored.labels[column]} is "
-            f"{values[chain, 0, column]:.12g}. Check its step size and its initial point, and "
-            "that the draws were saved with enough digits."
-        )
-    gaps = np.spacing(np.abs(np.median(values, axis=(0, 1)))) * np.ptp(scores, axis=(0, 1))
-    coarse = np.flatnonzero(gaps > _COARSEST_FLOAT * np.ptp(values, axis=(0, 1)))
-    if coarse.size:
-        reasons.append(
-            f"The posterior of {scored.labels[coarse[0]]} is too narrow for 64-bit floats so far "
-            "from zero. Subtract a constant from the data."
-        )
-    return reasons
