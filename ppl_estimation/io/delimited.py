@@ -20,7 +20,7 @@ from .grid import HEAD_ROWS, Grid, as_block
 from .header import Row, usual_width
 from .options import ReadOptions
 
-_BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 21
 _HEAD_CHARACTERS = 1 << 20
 _NOTATION_ROWS = 200
 _SPACED_QUOTE = r'^ +"(.*)" *$'
@@ -34,7 +34,7 @@ class Delimited(Grid):
     def __init__(self, path: Path, name: str, options: ReadOptions, compression: str) -> None:
         self._path, self._compression = path, compression
         self.name, self._options = name, options
-        csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
+        csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))
         with self._lines() as lines:
             head: list[Row] = [[] for _ in islice(csv.reader(lines), options.skip_rows)]
             text = lines.readlines(_HEAD_CHARACTERS)[:HEAD_ROWS] or [""]
@@ -99,7 +99,7 @@ class Delimited(Grid):
         names = [str(field) for field in range(self._width)]
         read = pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=_BLOCK_BYTES,
+            block_size=BLOCK_BYTES,
             skip_rows_after_names=self._above,
             column_names=names,
         )

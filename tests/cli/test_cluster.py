@@ -1,5 +1,6 @@
 """A real cluster: a scheduler and two worker processes on loopback."""
 
+import json
 import os
 import socket
 import sys
@@ -11,7 +12,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
-from ppl_estimation import GaussianStats, InputError
+from ppl_estimation import GaussianClassifier, GaussianStats, InputError
 from ppl_estimation.io.cluster import connect
 from ppl_estimation.io.summary import summarise
 from ppl_estimation.io.table import open_table
@@ -78,6 +79,28 @@ def test_a_dask_frame_on_the_cluster(client, files):
     assert_same_stats(remote, GaussianStats.from_data(rows, rows.y))
 
 
+def test_a_classifier_on_the_cluster(client, files):
+    frame = dd.read_parquet(files / "*.parquet")
+    with dask.config.set(scheduler=client):
+        remote = GaussianClassifier().fit(frame[["x", "y"]], frame.kind)
+    rows = frame.compute(scheduler="sync")
+    x = rows[["x", "y"]]
+    local = GaussianClassifier().fit(x, rows.kind)
+    np.testing.assert_allclose(remote.predict_proba(x), local.predict_proba(x), atol=1e-10)
+
+
+def test_the_command_reads_on_the_cluster(client, files, cli):
+    def exact(*flags):
+        run = cli("estimate", files / "*", "--columns", "x", "--no-sample", "--json", *flags)
+        (fit,) = json.loads(run.stdout)["fits"]
+        return [value for each in fit["parameters"] for value in each["exact"].values()]
+
+    client.get_task_stream()  # Starts the record.
+    remote = exact("--scheduler", client.scheduler.address)
+    assert sum("scan_file" in task["key"] for task in client.get_task_stream()) == 12
+    np.testing.assert_allclose(remote, exact(), rtol=1e-10)
+
+
 def test_a_bad_cell_on_a_worker_is_named(client, tmp_path):
     (tmp_path / "t.csv").write_text("x,kind\n1,a\n2,a\nthree,a\n")
     with pytest.raises(InputError, match=r"t.csv, row 4 .* 'three'"):
@@ -105,13 +128,11 @@ def test_a_worker_killed_midway_changes_nothing(client, files, tmp_path):
     assert_same(remote, summary_of(files / "*"))
 
 
-def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
+def test_without_the_extra_the_message_says_what_to_install(files, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with (
-        pytest.raises(InputError, match=r"pip install 'ppl-estimation\[dask\]'"),
-        connect("unused"),
-    ):
-        pass
+    run = cli("estimate", files / "00.csv", "--scheduler", "unused")
+    assert run.exit_code == 2
+    assert "pip install 'ppl-estimation[dask]'" in run.stderr
 
 
 def test_a_scheduler_that_does_not_answer(monkeypatch):

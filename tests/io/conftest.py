@@ -36,7 +36,7 @@ def read():
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Cut every format into many chunks, so that small files cross their boundaries."""
-    monkeypatch.setattr("ppl_estimation.io.delimited._BLOCK_BYTES", 256)
+    monkeypatch.setattr("ppl_estimation.io.delimited.BLOCK_BYTES", 256)
     monkeypatch.setattr("ppl_estimation.io.columnar.CHUNK_CELLS", 100)
     monkeypatch.setattr("ppl_estimation.io.workbook.CHUNK_CELLS", 10)
     monkeypatch.setattr("ppl_estimation.io.scan._POOLED_ROWS", 15)
