@@ -6,6 +6,8 @@ from .bridge.checking import check as check
 from .bridge.exact import exact_posterior as exact_posterior
 from .bridge.factories import build_model as build_model
 from .bridge.mixture import build_mixture_model as build_mixture_model
+from .bridge.mixture_exact import exact_mixture_density as exact_mixture_density
+from .bridge.mixture_labels import relabel_mixture as relabel_mixture
 from .bridge.sampling import sample as sample
 from .conjugate.mv_normal_mean import MvNormalMean as MvNormalMean
 from .conjugate.normal_inverse_gamma import NormalInverseGamma as NormalInverseGamma

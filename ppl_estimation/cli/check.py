@@ -1,5 +1,62 @@
 """The ``check`` command."""
 
+from pathlib import Path
+from typing import Annotated
 
-def check() -> None:
-    raise NotImplementedError
+import typer
+
+from ..errors import InputError
+from .running import DEFAULT_OUT, Json, Out, Outcome, Seed, progress
+
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL.py", help="Defines `model`. It is run as Python.")
+]
+
+
+def _repeatable(metavar: str, text: str) -> object:
+    return typer.Option(metavar=metavar, help=f"{text} May be repeated.")
+
+
+def check(
+    model: ModelFile,
+    draws: Annotated[
+        list[str] | None,
+        _repeatable("FILE", "Judge these draws: netCDF or CSV, or a glob or folder of them."),
+    ] = None,
+    rename: Annotated[
+        list[str] | None, _repeatable("OLD=NEW", "Give a variable of the draws the model's name.")
+    ] = None,
+    derive: Annotated[
+        list[str] | None, _repeatable("NAME=EXPR", "Add one to the draws: 'sigma2=sigma**2'.")
+    ] = None,
+    out: Out = DEFAULT_OUT,
+    seed: Seed = 0,
+    json: Json = False,
+) -> Outcome:
+    """Find a PyMC model's exact posterior, and judge a closed form and draws against it."""
+    names, formulas = _assignments(rename, "--rename"), _assignments(derive, "--derive")
+    if (names or formulas) and not draws:
+        raise InputError("--rename and --derive apply to a file of draws; give it with --draws")
+    from ..io.draws import find_files, read_draws
+
+    files = find_files(draws) if draws else []
+    if (out / "draws.nc").resolve() in [file.resolve() for file in files]:
+        raise InputError(f"the new report would replace {out / 'draws.nc'}; give another --out")
+    given = read_draws(files, rename=names, derive=formulas) if files else None
+
+    from ..reporting.check.page import check_page, check_summary
+    from ..studies.check.run import check_file
+
+    result = check_file(model, draws=given, files=files, seed=seed, progress=progress)
+    return Outcome(result, check_page(result), check_summary(result))
+
+
+def _assignments(texts: list[str] | None, flag: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in texts or ():
+        name, _, value = map(str.strip, text.partition("="))
+        if not (name and value):
+            raise InputError(f"{flag} needs a name, = and a value, not {text!r}")
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{flag} is given twice for {name!r}")
+    return found

@@ -162,23 +162,23 @@ class Shrinkage:
         (k, _), (b, p, _) = self.means.shape, self.pooled.shape
         removed, counts = rows.weights.clip(max=1), self.counts[rows.classes]
         stretch = counts / (counts - removed)
-        own = (rows.classes == np.arange(k)[:, None])[:, None, :, None]
-        loses_row = own | self.tied
+        # The axes are class, block, strength (or column, until that is summed over) and row.
+        own = (rows.classes == np.arange(k)[:, None])[:, None, None, :]
+        loses_row, strengths = own | self.tied, STRENGTHS[:, None]
+        times = np.multiply if p == 1 else np.matmul
 
         def rotate(gaps: Array) -> Array:
-            return np.swapaxes(gaps.reshape(len(gaps), -1, b, p), 1, 2) @ basis
+            return times(basis.mT, gaps.reshape(len(gaps), b, p, -1))
 
-        u = rotate((rows.values - self.means[rows.classes])[None])
-        v = np.where(own, u * stretch[:, None], rotate(rows.values - self.means[:, None]))
-        multiple = (removed * stretch)[:, None] * (
-            loses_row + STRENGTHS * (1 - share) / self.divisor
-        )
-        left = (1 - multiple * (u * u @ inverses)).clip(min=np.finfo(float).eps)
-        squares = v * v @ inverses + multiple * (u * v @ inverses) ** 2 / left
+        u = rotate((rows.values - self.means[rows.classes]).T.copy()[None])
+        v = np.where(own, u * stretch, rotate(rows.values.T.copy() - self.means[:, :, None]))
+        multiple = removed * stretch * (loses_row + strengths * (1 - share) / self.divisor)
+        left = (1 - multiple * times(inverses.mT, u * u)).clip(min=np.finfo(float).eps)
+        squares = times(inverses.mT, v * v) + multiple * times(inverses.mT, u * v) ** 2 / left
 
-        widening = 1 + 1 / (self.counts[:, None, None, None] - own * removed[:, None])
-        df = STRENGTHS + 2 + self.gained[:, None, None, None] - loses_row * removed[:, None]
+        widening = 1 + 1 / (self.counts[:, None, None, None] - own * removed)
+        df = strengths + 2 + self.gained[:, None, None, None] - loses_row * removed
         constant = log_gamma_ratio(df / 2, p / 2) - p / 2 * np.log(widening)
-        log_det = np.log(left).sum(axis=1) - np.log(inverses).sum(axis=(1, 2))[:, None]
+        log_det = np.log(left).sum(axis=1) - np.log(inverses).sum(axis=(1, 2))[..., None]
         tails = np.log1p(squares / widening).sum(axis=1)
-        return b * constant[:, 0] - (log_det + (df[:, 0] + p) * tails) / 2
+        return (b * constant[:, 0] - (log_det + (df[:, 0] + p) * tails) / 2).mT

@@ -77,7 +77,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         self._check_parameters()
         first = not self.__sklearn_is_fitted__()
-        stats = summarise_classes(self, X, y, sample_weight, reset=first)
+        diagonal = self.covariance == "diagonal"
+        stats = summarise_classes(self, X, y, sample_weight, reset=first, diagonal=diagonal)
         declared: Any = None if first else self._declared
         if not first:
             stats = self._stats + stats
@@ -104,6 +105,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
     @cached_property
     def _fitted(self) -> Fitted:
         check_is_fitted(self)
+        if self._stats.diagonal and self.covariance != "diagonal":
+            raise InputError("earlier rows were kept for covariance='diagonal' only; fit afresh")
         training = Training.of(self._stats, get_shape(self.covariance))
         self._class_priors = class_probabilities(
             self.class_priors, self.classes_, self.class_counts_
@@ -157,7 +160,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         table = np.empty((len(seen), len(rows)))
         table[~seen] = unseen
         for where, scores in self._chunks(rows, score):
-            table[seen, where] = finish(scores)
+            table[slice(None) if seen.all() else seen, where] = finish(scores)
         return table.T
 
     def _chunks(

@@ -1,8 +1,9 @@
 """All that the classifiers keep of labelled rows."""
 
 import operator
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +17,14 @@ from ..errors import InputError
 from ..gaussian.arrays import Array, Columns, reject_non_finite
 from ..gaussian.partitions import is_partitioned, reduce_partitions
 from ..gaussian.patterns import PatternStats
+from ..gaussian.stats import GaussianStats
 from .inputs import as_input_error, check_rows, check_weights, fitted_columns, record_columns
 
 FEW_ROWS = 2000
 """Up to this many rows are all kept, for the automatic prior to be weighed on."""
 
 _LEAST_KEPT = 100
-_CHUNK_ROWS = 1 << 15
+_CHUNK_CELLS, _LEAST_CHUNK_ROWS = 1 << 21, 4096
 _MOST_CELLS = 1 << 28
 """The scatter matrices of all classes may have this many entries, which is 2 GB."""
 
@@ -46,6 +48,8 @@ class ClassStats:
     dim: int
     columns: Columns | None
     label_type: np.dtype[Any]
+    diagonal: bool
+    """Whether only the diagonals of the scatters can be relied on."""
     count: int = 0
     """The number of rows, whatever their weight."""
     empty: int = 0
@@ -75,6 +79,7 @@ class ClassStats:
             self.dim,
             self.columns,
             np.promote_types(self.label_type, other.label_type),
+            self.diagonal or other.diagonal,
             count,
             self.empty + other.empty,
         )
@@ -115,7 +120,13 @@ def sort_labels(labels: Any, dtype: np.dtype[Any] | None = None) -> NDArray[Any]
 
 
 def summarise_classes(
-    estimator: BaseEstimator, x: Any, y: Any, sample_weight: Any, *, reset: bool
+    estimator: BaseEstimator,
+    x: Any,
+    y: Any,
+    sample_weight: Any,
+    *,
+    reset: bool,
+    diagonal: bool = False,
 ) -> ClassStats:
     """Check and summarise the arguments of ``fit``. Dask collections are done by partition."""
     if y is None:
@@ -123,51 +134,97 @@ def summarise_classes(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
     if not is_partitioned(x):
-        return _summarise(estimator, x, y, sample_weight, reset=reset)
-    stats = reduce_partitions(_summarise_partition, operator.add, x, y, sample_weight)
+        rows = check_rows(estimator, x, reset=reset, scan=False)
+        weights = check_weights(sample_weight, rows)
+        return _summarise(rows, y, weights, fitted_columns(estimator), diagonal)
+    summarise = partial(_summarise_partition, diagonal)
+    stats = reduce_partitions(summarise, operator.add, x, y, sample_weight)
     record_columns(estimator, stats.dim, stats.columns, reset=reset)
     return stats
 
 
-def _summarise_partition(x: Any, y: Any, weights: Any) -> ClassStats:
-    return _summarise(BaseEstimator(), x, y, weights, reset=True, whole=False)
+def _summarise_partition(diagonal: bool, x: Any, y: Any, sample_weight: Any) -> ClassStats:
+    holder = BaseEstimator()
+    rows = check_rows(holder, x, reset=True, scan=False)
+    weights = check_weights(sample_weight, rows, all_zero_ok=True)
+    return _summarise(rows, y, weights, fitted_columns(holder), diagonal)
 
 
 def _summarise(
-    estimator: BaseEstimator, x: Any, y: Any, sample_weight: Any, *, reset: bool, whole: bool = True
+    rows: Array, y: Any, weights: Array | None, columns: Columns | None, diagonal: bool
 ) -> ClassStats:
-    rows = check_rows(estimator, x, reset=reset, scan=False)
-    weights = check_weights(sample_weight, rows, all_zero_ok=not whole)
     labels = check_labels(y, rows)
-    total = ClassStats({}, rows.shape[1], fitted_columns(estimator), labels.dtype)
-    for start in range(0, len(rows), _CHUNK_ROWS):
-        total += _summarise_chunk(total, rows, labels, weights, start)
+    total = ClassStats({}, rows.shape[1], columns, labels.dtype, diagonal)
+    step = max(_CHUNK_CELLS // (total.dim + 4), _LEAST_CHUNK_ROWS)
+    for start in range(0, len(rows), step):
+        at = slice(start, start + step)
+        codes, names = encode_labels(labels[at], start)
+        _require_room(len(names), total.dim)
+        chunk = _Chunk(rows[at], codes, None if weights is None else weights[at])
+        try:
+            total += chunk.summarised(names, total)
+        except InputError:
+            # A chunk can say only where it has an infinite cell, and not where the table does.
+            if np.isinf(chunk.rows).any():
+                reject_non_finite(rows, columns)
+            raise
     return total
 
 
-def _summarise_chunk(
-    before: ClassStats, rows: Array, labels: NDArray[Any], weights: Array | None, start: int
-) -> ClassStats:
-    codes, names = encode_labels(labels[start : start + _CHUNK_ROWS], start)
-    _require_room(len(names), before.dim)
-    order = start + np.argsort(codes.astype(np.uint16), kind="stable")
-    groups, count, empty = {}, 0, 0
-    for name, index in zip(names, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=True):
-        if weights is not None:
-            index = index[weights[index] > 0]
-        own, own_weights = rows[index], None if weights is None else weights[index]
-        try:
-            stats = PatternStats.from_rows(own, own_weights, before.columns)
-        except InputError:
-            reject_non_finite(rows if np.isinf(own).any() else np.nan_to_num(own), before.columns)
-        count += len(own)
-        if weights is not None or stats.n < len(own):
-            empty += int(np.isnan(own).all(axis=1).sum())
-        if stats.n:
-            kept = _rows_to_keep(before.count + len(own), len(before.groups))
-            own_weights = np.ones(len(own)) if own_weights is None else own_weights
-            groups[name] = Group(stats, own[:kept].copy(), own_weights[:kept])
-    return ClassStats(groups, before.dim, before.columns, labels.dtype, count, empty)
+@dataclass
+class _Chunk:
+    """Some rows, with classes coded from 0."""
+
+    rows: Array
+    codes: NDArray[np.intp]
+    weights: Array | None
+
+    def summarised(self, names: Sequence[Any], before: ClassStats) -> ClassStats:
+        """Return what these rows add to those before them."""
+        order = np.argsort(self.codes.astype(np.min_scalar_type(len(names))), kind="stable")
+        ends = np.bincount(self.codes).cumsum()[:-1]
+        weights = np.ones(len(order)) if self.weights is None else self.weights
+        members = [index[weights[index] > 0] for index in np.split(order, ends)]
+        found = before.diagonal and self._diagonal_stats(members, weights)
+        parts = found or self._pattern_stats(order, ends, before.columns)
+        count, empty = sum(map(len, members)), 0
+        kept = _rows_to_keep(before.count + count, len(before.groups))
+        groups = {}
+        for name, stats, index in zip(names, parts, members, strict=True):
+            if stats.complete.n < len(index) or self.weights is not None:
+                empty += int(np.isnan(self.rows[index]).all(axis=1).sum())
+            if stats.n:
+                groups[name] = Group(stats, self.rows[index[:kept]], weights[index[:kept]])
+        return replace(before, groups=groups, count=count, empty=empty)
+
+    def _pattern_stats(
+        self, order: NDArray[np.intp], ends: NDArray[np.intp], columns: Columns | None
+    ) -> list[PatternStats]:
+        # Reading in order and writing by class is twice as quick as the other way round.
+        places, grouped = np.empty_like(order), np.empty(self.rows.shape)
+        places[order] = np.arange(len(order))
+        grouped[places] = self.rows
+        parts, patterns = [], 0
+        for rows, index in zip(np.split(grouped, ends), np.split(order, ends), strict=True):
+            weights = None if self.weights is None else self.weights[index]
+            parts.append(PatternStats.from_rows(rows, weights, columns))
+            patterns += len(parts[-1].parts) - 1
+            _require_few_patterns(patterns, rows.shape[1])
+        return parts
+
+    def _diagonal_stats(
+        self, members: Sequence[NDArray[np.intp]], weights: Array
+    ) -> list[PatternStats]:
+        """Skip the products of different columns. Gives nothing unless every cell is finite."""
+        from ..gaussian.kernels import column_moments
+
+        origins = self.rows[[index[0] if len(index) else 0 for index in members]]
+        rows, weights = np.ascontiguousarray(self.rows), np.ascontiguousarray(weights)
+        counts, means, squares = column_moments(rows, self.codes, weights, origins)
+        if not np.isfinite(squares).all():
+            return []
+        stats = map(GaussianStats._of, counts, means, map(np.diag, squares))
+        return [PatternStats.of(each) for each in stats]
 
 
 def check_labels(y: Any, rows: Array) -> NDArray[Any]:

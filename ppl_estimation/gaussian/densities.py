@@ -132,7 +132,7 @@ class Densities:
         if self.df is None:
             squares *= -0.5
         else:
-            squares /= self.df[:, None]
+            squares *= 1 / self.df[:, None]
             np.log1p(squares, out=squares)
             squares *= -(self.df[:, None] + dim) / 2
         return squares
@@ -173,42 +173,37 @@ class ProportionalDensities(Densities):
 
     @property
     def _block_rows(self) -> int:
-        return _BLOCK_CELLS // (2 * max(self.means.shape))
+        return _BLOCK_CELLS // max(self.means.shape)
 
     @cached_property
     def _common(self) -> tuple[Array, Array, Array, Array]:
-        """The whitener, the whitened means and their squared lengths, and half the log det."""
+        """Wᵀ, the precision times the means, their squared distances, and half the log det."""
         whitener, half_log_det = whiten(self.covs[0])
         white_means = (self.means - self._centre) @ whitener.T
-        return whitener, white_means, np.sum(white_means**2, axis=1, keepdims=True), half_log_det
+        lengths = np.sum(white_means**2, axis=1, keepdims=True)
+        return whitener.T.copy(), whitener.T @ white_means.T, lengths, half_log_det
 
     def _of_block(self, rows: Array) -> Array:
-        whitener, white_means, lengths, half_log_det = self._common
+        whitener, slopes, lengths, half_log_det = self._common
         if lengths.max() > _MOST_SEPARATION**2:
             return super()._of_block(rows)
-        white = whitener @ (rows - self._centre).T
-        squares = -2 * white_means @ white
-        squares += lengths
-        squares += np.einsum("dn,dn->n", white, white)
+        gaps = rows - self._centre
+        white = gaps @ whitener
+        squares = np.add((gaps @ (-2 * slopes)).T, lengths, order="C")
+        squares += np.vecdot(white, white)
         factors = self.covs[:, 0, 0] / self.covs[0, 0, 0]
-        squares /= factors[:, None]
-        return self._from_distances(squares, half_log_det + len(white) / 2 * np.log(factors))
+        squares *= 1 / factors[:, None]
+        return self._from_distances(squares, half_log_det + len(slopes) / 2 * np.log(factors))
 
 
 class _LinearScores(ProportionalDensities):
     """Gaussians of one covariance, without the quadratic term that they all have."""
 
-    @cached_property
-    def _slopes(self) -> Array:
-        return self._common[1] @ self._common[0]
-
     def _of_block(self, rows: Array) -> Array:
-        lengths = self._common[2]
+        _, slopes, lengths, _ = self._common
         if lengths.max() > _MOST_SEPARATION**2:
             return super()._of_block(rows)
-        scores = self._slopes @ (rows - self._centre).T
-        scores -= lengths / 2
-        return scores
+        return np.subtract(((rows - self._centre) @ slopes).T, lengths / 2, order="C")
 
 
 class IndependentDensities(Densities):

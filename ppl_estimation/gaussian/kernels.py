@@ -1,7 +1,8 @@
-"""The one loop of the densities that no matrix product can do without losing digits."""
+"""The loops over independent columns, which no matrix product can do without losing digits."""
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from .arrays import Array
 
@@ -30,3 +31,28 @@ def fold_squares(rows: Array, means: Array, factors: Array, multiply: bool) -> A
             for i in range(size):
                 result[k, start + i] = total[i]
     return result
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+def column_moments(
+    rows: Array, codes: NDArray[np.intp], weights: Array, origins: Array
+) -> tuple[Array, Array, Array]:
+    """Return the weight (k,), mean (k, d) and centred squares (k, d) of the rows with each code.
+
+    Each group is measured from its row of ``origins``, which should be one of its own.
+    """
+    counts, shifts = np.zeros(len(origins)), np.zeros(origins.shape)
+    for i in range(len(rows)):
+        row, origin, shift, weight = rows[i], origins[codes[i]], shifts[codes[i]], weights[i]
+        counts[codes[i]] += weight
+        for j in range(len(row)):
+            shift[j] += weight * (row[j] - origin[j])
+    shifts /= np.where(counts > 0, counts, 1.0).reshape(-1, 1)
+    squares = np.zeros(origins.shape)
+    for i in range(len(rows)):
+        row, origin, shift, weight = rows[i], origins[codes[i]], shifts[codes[i]], weights[i]
+        square = squares[codes[i]]
+        for j in range(len(row)):
+            gap = row[j] - origin[j] - shift[j]
+            square[j] += weight * gap * gap
+    return counts, origins + shifts, squares

@@ -30,7 +30,7 @@ def comparison_table(parameters: Sequence[Parameter], caption: str | None = None
                 value = parameter.sampled and parameter.sampled[index]
                 error = parameter.mcse and parameter.mcse[index]
                 row.append(
-                    number(value, scale) + (f" ± {number(error, error, 1)}" if error else "")
+                    number(value, scale) + (f" ±\xa0{number(error, error, 1)}" if error else "")
                 )
         rows.append(row)
     text = "Exact against sampled, ± one Monte Carlo error." if sampled else "The exact posterior."
@@ -39,7 +39,7 @@ def comparison_table(parameters: Sequence[Parameter], caption: str | None = None
     return Table(f"{caption}. {text}" if caption else text, header, rows)
 
 
-def short_table(parameters: Sequence[Parameter], caption: str, most: int = 14) -> Table:
+def short_table(parameters: Sequence[Parameter], caption: str, most: int = 20) -> Table:
     """Tabulate the first few scalars narrowly enough for a terminal."""
     sampled = any(parameter.sampled for parameter in parameters)
     header = ["", "mean", "sd", "2.5%", "97.5%"] + ["MCMC mean", "MCMC sd"] * sampled

@@ -65,10 +65,13 @@ def panels(
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
+def _inches(panel: Any) -> float:
+    return panel.figure.get_figwidth() * panel.get_position().width
+
+
 def title(panel: Any, text: str) -> None:
     """Give a panel a title, wrapped to the panel's width."""
-    width = int(12.5 * panel.figure.get_figwidth() * panel.get_position().width / 0.7)
-    lines = textwrap.wrap(text, width, max_lines=3)
+    lines = textwrap.wrap(text, int(17.5 * _inches(panel)), max_lines=3)
     # A fixed height spares matplotlib from measuring the axis again for every title.
     panel.set_title("\n".join(lines), y=1)
 
@@ -79,7 +82,7 @@ def as_density(panel: Any, text: str) -> None:
     panel.set_ylim(bottom=0)
     panel.yaxis.set_visible(False)
     panel.spines["left"].set_visible(False)
-    panel.locator_params(axis="x", nbins=4)
+    panel.locator_params(axis="x", nbins=3 if _inches(panel) < 2 else 6)
 
 
 def shortened(name: str) -> str:

@@ -5,7 +5,7 @@ Compiling to C or numba takes seconds and gains little on whole batches, so noth
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,14 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor import scalar
 from pytensor.compile import Mode, SharedVariable
 from pytensor.compile.builders import OpFromGraph
-from pytensor.graph import Apply, Constant, Op, node_rewriter, vectorize_graph
+from pytensor.graph import Constant, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import ancestors, toposort
-from pytensor.tensor import subtensor
 from pytensor.tensor.elemwise import Elemwise
 
 from ...gaussian.arrays import Array
+from .kernels import use_kernels
 
 Tensor = Any
 """A symbolic PyTensor variable."""
@@ -30,52 +30,8 @@ Tensor = Any
 BATCH_SIZE = 2**20
 """The numbers that one pass through a graph may hold: few enough to stay near the processor."""
 
-# PyTensor's Python back end would apply these to one element at a time.
-_UFUNCS: dict[type, Callable[..., Any]] = {
-    scalar.Add: lambda *terms: reduce(np.add, terms),
-    scalar.Mul: lambda *factors: reduce(np.multiply, factors),
-    scalar.Cast: np.copy,
-    scalar.Identity: np.copy,
-    scalar.Clip: np.clip,
-    scalar.Second: lambda like, value: np.broadcast_arrays(like, value)[1].copy(),
-    scalar.Softplus: lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
-    scalar.Log1mexp: lambda x: np.where(x < -0.7, np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
-}
-
-
-class _NumPy(Op):
-    """A node that calls a NumPy function."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-
-    def perform(self, node: Apply, inputs: list[Any], outputs: list[list[Any]]) -> None:
-        outputs[0][0] = np.asarray(self.function(*inputs), dtype=node.outputs[0].dtype)
-
-
-def _scatter_add(op: Op, target: Array, values: Array, *indices: Any) -> Array:
-    """Do what ``np.add.at`` does, several times faster."""
-    if hasattr(op, "idx_list"):
-        indices = subtensor.unflatten_index_variables(indices, op.idx_list)
-    places = np.arange(target.size).reshape(target.shape)[tuple(indices)]
-    sums = np.bincount(places.ravel(), np.broadcast_to(values, places.shape).ravel(), target.size)
-    return target + sums.reshape(target.shape)
-
-
-@node_rewriter([Elemwise, subtensor.AdvancedIncSubtensor])
-def _use_numpy(_: Any, node: Apply) -> list[Tensor] | None:
-    op = node.op
-    if isinstance(op, Elemwise):
-        function = _UFUNCS.get(type(op.scalar_op))
-    else:
-        function = (
-            None if op.set_instead_of_inc or op.ignore_duplicates else partial(_scatter_add, op)
-        )
-    return function and Apply(_NumPy(function), node.inputs, [node.outputs[0].type()]).outputs
-
-
 _UNWANTED = ["fusion", "inplace", "cxx_only", "BlasOpt", "local_uint_constant_indices"]
-_LAST_STEP = (in2out(_use_numpy), 200)
+_LAST_STEP = (in2out(use_kernels), 200)
 _REWRITTEN = Mode("py", RewriteDatabaseQuery(["fast_run"], exclude=_UNWANTED)).register(_LAST_STEP)
 _VERBATIM = Mode("py", RewriteDatabaseQuery(["minimum_compile"])).register(_LAST_STEP)
 
@@ -99,7 +55,8 @@ def rebuild(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) ->
     for node in toposort(outputs, blockers=list(replacements)):
         op, inputs = node.op, [lookup(each) for each in node.inputs]
         if isinstance(op, OpFromGraph):
-            results = rebuild(op.inner_outputs, dict(zip(op.inner_inputs, inputs, strict=True)))
+            inner = inner_graph(op)
+            results = rebuild(inner.outputs, dict(zip(inner.inputs, inputs, strict=True)))
         elif isinstance(op, CheckParameterValue):
             # The coordinates that we give a zero-sum variable cannot break its constraint.
             valid = [] if "zerosum" in op.msg else [pt.as_tensor(each) for each in inputs[1:]]
@@ -113,6 +70,16 @@ def rebuild(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) ->
             results = node.clone_with_new_inputs(inputs, strict=False).outputs
         new.update(zip(node.outputs, results, strict=True))
     return [lookup(output) for output in outputs]
+
+
+def inner_graph(op: Any) -> Any:
+    """Return the graph inside an operation, in a form that can be walked and copied."""
+    return op.fgraph.unfreeze() if hasattr(op.fgraph, "unfreeze") else op.fgraph
+
+
+def scalar_op(node: Any) -> Any:
+    """Return what a node does to each element, or None if it does not act element by element."""
+    return getattr(node.op, "scalar_op", None)
 
 
 def _function(inputs: Sequence[Tensor], outputs: Sequence[Tensor], mode: Mode) -> Any:

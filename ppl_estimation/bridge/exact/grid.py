@@ -197,7 +197,8 @@ class Grid:
                     marks = np.searchsorted(t, t[-1] * np.array([0.5, 0.7, 0.9]))
                     marks = np.unique([*marks, len(t) - 2, len(t) - 1])
                     rates = -np.diff(np.log(height[marks])) / np.diff(t[marks])
-                    rate = rates[-1] if len(self.axes) == 1 else np.nanmin(rates)
+                    is_plain = len(self.axes) == 1 or height[-1] < 100 * negligible * rates[-1]
+                    rate = rates[-1] if is_plain else np.nanmin(rates)
                     beyond += height[-1] / rate if rate * axis.e_fold > 5e-3 else np.inf
         return beyond
 

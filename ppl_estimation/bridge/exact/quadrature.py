@@ -12,6 +12,7 @@ from .chart import Chart, Scalar
 from .frame import Frame, frames
 from .grid import Grid, LogDensity
 from .limits import EPSILON, LARGEST_ERROR, refusal
+from .ripples import Ripples
 from .search import Mode, find_modes, widths
 from .snapshot import Snapshot
 from .table import Table, TabulatedLaw
@@ -99,7 +100,7 @@ class Quadrature:
 def integrate(density: ValueDensity, chart: Chart, model: Snapshot, work: int) -> Quadrature | None:
     """Find the probability and integrate it. Returns None if no point has a known density."""
     height = _on_chart(density, chart)
-    modes = find_modes(height, chart.bounds, model.landmarks, work)
+    modes = find_modes(height, chart.bounds, model.landmarks, Ripples(model, chart), work)
     if not modes:
         return None
     if not model.is_surely_proper:
@@ -157,10 +158,11 @@ def _require_falling_tails(height: LogDensity, chart: Chart, mode: Mode) -> None
                     f"{chart.axes[index][0]} {direction}; give it a proper prior"
                 )
     outward = mode.point * np.where([each.is_line for each in chart.bounds], 1e12, 1)
+    names = " and ".join(chart.parameters)
     if (np.abs(outward - mode.point) > 1e6 * mode.widths).any() and (
         height(outward[None])[0] > mode.height - 1
     ):
         raise refusal(
-            f"the posterior is improper: its density does not fall as {' and '.join(chart.parameters)} "
+            f"the posterior is improper: its density does not fall as the entries of {names} "
             "grow together, as with separated classes; give them proper priors"
         )

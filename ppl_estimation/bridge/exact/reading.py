@@ -1,21 +1,21 @@
 """Taking a snapshot of a PyMC model, which is read and never changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
-from pymc.distributions.custom import CustomDistRV
+from pymc.distributions.custom import CustomSymbolicDistRV
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
 from pymc.logprob.utils import replace_rvs_by_values
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.random.type import RandomType
 
 from ...errors import InputError
-from .graphs import Tensor, evaluate, rebuild
+from .graphs import Tensor, evaluate, inner_graph, rebuild, scalar_op
 from .limits import refusal
 from .snapshot import Observation, Parameter, Snapshot
 
@@ -27,6 +27,11 @@ _FIXED_BOUNDS = {
     transforms.CircularTransform: (-np.pi, np.pi),
 }
 
+_POINT_MASSES = {"CensoredRV", "DiracDeltaRV", "Clip", "Maximum", "Minimum"}
+_POINT_MASSES |= {"Floor", "Ceil", "RoundHalfToEven"}
+_IMPROPER = {"FlatRV", "HalfFlatRV", "ICARRV"}
+_CUSTOM = {"CustomDistRV", "CustomSymbolicDistRV"}
+
 
 def read_model(model: Any) -> Snapshot:
     """Copy out of a model its log density on the constrained scale, and all else that is needed."""
@@ -37,6 +42,15 @@ def read_model(model: Any) -> Snapshot:
         raise refusal("the model has no free variables")
     if discrete := [rv.name for rv in free if not rv.dtype.startswith("float")]:
         raise refusal(f"the model has discrete parameters ({', '.join(discrete)})")
+
+    if not all(isinstance(each.type, pt.TensorType) for each in model.unobserved_RVs + observed):
+        raise refusal("variables of the experimental `pymc.dims` module cannot be read")
+    makings = {
+        rv.name: set(_makings([rv], [e for e in model.basic_RVs if e is not rv])) for rv in free
+    }
+    if lumpy := [name for name, kinds in makings.items() if kinds & _POINT_MASSES]:
+        raise refusal(f"the prior of {', '.join(lumpy)} has a point mass, so it is partly discrete")
+    kinds = set().union(*makings.values())
 
     shapes = [tuple(shape.tolist()) for shape in evaluate([rv.shape for rv in free])]
     parameters = [_parameter(model, rv, shape) for rv, shape in zip(free, shapes, strict=True)]
@@ -74,9 +88,20 @@ def read_model(model: Any) -> Snapshot:
         deterministics={name: graph for name, graph in derived.items() if not _is_random(graph)},
         coords={name: _labels(model, dims) for name, dims in model.named_vars_to_dims.items()},
         guesses=[np.array(each, dtype=float) for each in guesses],
-        has_flat_prior=any(isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in free),
-        has_custom_prior=any(isinstance(rv.owner.op, CustomDistRV) for rv in free),
+        has_flat_prior=bool(kinds & _IMPROPER),
+        has_custom_prior=bool(kinds & _CUSTOM),
     )
+
+
+def _makings(draws: Sequence[Tensor], parents: Sequence[Tensor]) -> Iterator[str]:
+    """Name the classes of all that goes into a prior, such as the components of a mixture."""
+    own: set[Tensor] = set()
+    for node in toposort(draws, blockers=parents):
+        if any(each in own or isinstance(each.type, RandomType) for each in node.inputs):
+            own.update(node.outputs)
+            yield from (kind.__name__ for kind in type(scalar_op(node) or node.op).__mro__)
+            if isinstance(node.op, CustomSymbolicDistRV):
+                yield from _makings(inner_graph(node.op).outputs, [])
 
 
 def _parameter(model: Any, rv: Tensor, shape: tuple[int, ...]) -> Parameter:

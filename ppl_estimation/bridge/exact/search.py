@@ -10,6 +10,7 @@ from ...gaussian.arrays import Array
 from .chart import Bounds
 from .grid import LogDensity
 from .limits import EPSILON, refusal
+from .ripples import Ripples
 
 _NEGLIGIBLE = 60.0
 """A mode whose log density is this far below the highest holds no probability."""
@@ -30,7 +31,11 @@ class Mode(NamedTuple):
 
 
 def find_modes(
-    density: LogDensity, bounds: Sequence[Bounds], landmarks: Sequence[Array], work: int
+    density: LogDensity,
+    bounds: Sequence[Bounds],
+    landmarks: Sequence[Array],
+    ripples: Ripples,
+    work: int,
 ) -> list[Mode]:
     """Return the modes that matter, the heaviest first, or none if no point has any density.
 
@@ -65,9 +70,16 @@ def find_modes(
     while len(starts):
         found = _distinct(height, *_climb(height, starts, steps), modes)
         modes = sorted(modes + found, key=lambda mode: -mode.log_mass)
-        bumps = [_bumps(height, mode, lines, modes, effort) for mode in found[:3]]
+        if len(_weighty(modes)) > _MOST_MODES or len(modes) > 5 * _MOST_MODES:
+            raise refusal("the posterior has too many modes, or a ridge, and may be improper")
+        heaviest = [mode for mode in modes if any(mode is each for each in found)][:3]
+        bumps = [_bumps(height, mode, lines, ripples, modes, effort) for mode in heaviest]
         starts, steps = np.hstack([np.empty((2, 0, len(bounds))), *bumps])
-    return [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE / 2]
+    return _weighty(modes)
+
+
+def _weighty(modes: list[Mode]) -> list[Mode]:
+    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - _NEGLIGIBLE / 2]
 
 
 def _ladder(bounds: Bounds) -> Array:
@@ -128,10 +140,8 @@ def _distinct(height: LogDensity, points: Array, heights: Array, known: list[Mod
     floor = max([heights.max(), *(mode.height for mode in known)]) - _NEGLIGIBLE
     for index in np.argsort(-heights):
         point, level = points[index], heights[index]
-        if level > floor and not any(_explains(mode, point, level) for mode in known + found):
+        if level >= floor and not any(_explains(mode, point, level) for mode in known + found):
             found.append(Mode(point, level, widths(height, point, np.eye(len(point)))))
-        if len(known + found) > _MOST_MODES:
-            raise refusal("the posterior has too many modes, or a ridge, and may be improper")
     return found
 
 
@@ -153,7 +163,12 @@ def widths(density: LogDensity, point: Array, directions: Array) -> Array:
 
 
 def _bumps(
-    height: LogDensity, mode: Mode, lines: list[Array], known: list[Mode], effort: int
+    height: LogDensity,
+    mode: Mode,
+    lines: list[Array],
+    ripples: Ripples,
+    known: list[Mode],
+    effort: int,
 ) -> Array:
     """Return starts and first steps for the unexplained bumps on the lines through a mode."""
     bumps = []
@@ -161,14 +176,19 @@ def _bumps(
         near = np.sinh(np.linspace(-7, 7, min(effort // 4, 2000))) * 3 * mode.widths[axis]
         line = np.union1d(line, mode.point[axis] + near)
         points = np.where(np.arange(len(lines)) == axis, line[:, None], mode.point)
-        heights = height(points)
+        points = ripples.resolve(points, most=max(5000, 10 * effort))
+        line, heights = points[:, axis], height(points)
         middle = heights[1:-1]
         rises = (middle > heights[:-2]) & (middle >= heights[2:])
         rises &= middle > np.minimum(heights[:-2], heights[2:]) + 1e-3
         peaks = 1 + np.flatnonzero(rises)
-        for i in peaks[np.argsort(-heights[peaks])][: max(3, effort // 200)]:
-            if not any(_explains(each, points[i], heights[i]) for each in known):
-                step = mode.widths.copy()
-                step[axis] = (line[i + 1] - line[i - 1]) / 4
-                bumps.append([points[i], step])
+        unexplained = (
+            i
+            for i in peaks[np.argsort(-heights[peaks])]
+            if not any(_explains(each, points[i], heights[i]) for each in known)
+        )
+        for i in itertools.islice(unexplained, max(3, effort // 200)):
+            step = mode.widths.copy()
+            step[axis] = (line[i + 1] - line[i - 1]) / 4
+            bumps.append([points[i], step])
     return np.reshape(bumps, (-1, 2, len(lines))).swapaxes(0, 1)

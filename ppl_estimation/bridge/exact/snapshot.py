@@ -14,7 +14,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from ...conjugate.protocol import Values
 from ...errors import InputError
 from ...gaussian.arrays import Array
-from .graphs import Tensor, batches, measure, vectorise
+from .graphs import Tensor, batches, measure, scalar_op, vectorise
 from .limits import EPSILON, LARGEST_ROUNDING
 
 
@@ -126,8 +126,7 @@ class Snapshot:
 
     @cached_property
     def _density(self) -> Callable[[Values], list[Array]]:
-        nodes = toposort([self.total])
-        gammas = [n for n in nodes if isinstance(getattr(n.op, "scalar_op", None), scalar.GammaLn)]
+        gammas = [n for n in toposort([self.total]) if isinstance(scalar_op(n), scalar.GammaLn)]
         magnitude = sum((abs(node.outputs[0]).sum() for node in gammas), pt.zeros(()))
         return self.function([self.total, magnitude])
 

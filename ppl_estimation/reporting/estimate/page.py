@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ...studies.estimate.record import EstimateResult, Fit
 from ..comparison import comparison_table, density_figure, diagnostics_blocks, short_table
-from ..numbers import count
+from ..numbers import count, number
 from ..page import Block, Callout, Code, Page, Section, Subheading, Table
 from . import plots, tables
 
@@ -29,7 +29,9 @@ def estimate_page(result: EstimateResult) -> Page:
     detailed = [fit for at, fit in enumerate(result.fits) if at < _MOST_GROUPS or fit.predictive]
     sampled = result.sampler is not None
     sections = [
-        Section("Verdict", [*_verdicts(result), *_tables(result, detailed, drawn)]),
+        Section(
+            "Verdict", [*_verdicts(result), *_doubts(result), *_tables(result, detailed, drawn)]
+        ),
         Section(
             "Draws over the exact density" if sampled else "The exact density",
             _by_group(drawn, lambda fit: [density_figure(fit.parameters)]),
@@ -57,8 +59,7 @@ def estimate_summary(result: EstimateResult) -> Iterator[Block]:
         yield tables.groups_table(result)
     else:
         for fit in result.fits:
-            rows = f"{count(fit.rows_used, 'row')} used, {fit.rows_dropped:,} dropped"
-            yield short_table(fit.parameters, _about(fit, f"Exact posterior: {rows}"))
+            yield _short_table(fit)
     yield from _verdicts(result)
 
 
@@ -79,6 +80,21 @@ _ESTIMATES = (
 
 def _about(fit: Fit, text: str) -> str:
     return text if fit.group is None else f"{fit.group}: {text[0].lower()}{text[1:]}"
+
+
+def _short_table(fit: Fit) -> Table:
+    """Leave a covariance matrix to the report, and add EM where rows were dropped."""
+    shown = [each for each in fit.parameters if not each.name.startswith("cov[")]
+    caption = "Exact posterior" + " of the means" * (len(shown) < len(fit.parameters))
+    caption += f", from {count(fit.rows_used, 'row')} with {fit.rows_dropped:,} dropped"
+    table = short_table(shown, _about(fit, caption))
+    if not (em := fit.estimates.by_kind["em"]):
+        return table
+    rows = [
+        [*row, number(em.get(each.name), each.exact.scale)]
+        for row, each in zip(table.rows, shown, strict=False)
+    ]
+    return Table(table.caption, [*table.header, "EM, all rows"], rows)
 
 
 def _by_group(fits: Iterable[Fit], blocks: Callable[[Fit], Iterable[Block]]) -> list[Block]:
@@ -110,11 +126,16 @@ def _verdicts(result: EstimateResult) -> Iterator[Block]:
     else:
         yield from (Callout.of(verdict, fit.group) for fit, verdict in verdicts if not verdict)
     failing = [fit for fit in result.fits if fit.model_fit.status == "fails"]
-    yield from map(_model_fit, failing[:_MOST_GROUPS_IN_TERMINAL])
+    yield from (_model_fit(fit, most=3) for fit in failing[:_MOST_GROUPS_IN_TERMINAL])
     if more := len(failing[_MOST_GROUPS_IN_TERMINAL:]):
         yield f"The Gaussian model fails in {count(more, 'more group')}."
     if warnings := [_about(fit, text) for fit in result.fits for text in fit.warnings]:
         yield Callout("warning", "Check the prior", items=warnings[:_MOST_GROUPS_IN_TERMINAL])
+
+
+def _doubts(result: EstimateResult) -> Iterator[Block]:
+    if doubts := [note for note in result.notes if note.startswith("Warning")]:
+        yield Callout("warning", "Check the columns", items=doubts)
 
 
 def _tables(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
@@ -159,9 +180,11 @@ def _estimates(fit: Fit, result: EstimateResult) -> list[Block]:
     ]
 
 
-def _model_fit(fit: Fit) -> Callout:
-    tone, title = _MODEL_FIT[fit.model_fit.status]
-    return Callout(tone, _about(fit, title), fit.model_fit.summary, fit.model_fit.findings[:8])
+def _model_fit(fit: Fit, most: int = 12) -> Callout:
+    (tone, title), findings = _MODEL_FIT[fit.model_fit.status], fit.model_fit.findings
+    if more := len(findings[most:]):
+        findings = [*findings[:most], f"result.json has {count(more, 'more finding')}."]
+    return Callout(tone, _about(fit, title), fit.model_fit.summary, findings)
 
 
 def _model_fits(detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:

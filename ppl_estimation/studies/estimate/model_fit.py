@@ -132,12 +132,13 @@ def _without_outliers(
 def _describe_outliers(problem: Problem, outliers: Any) -> str:
     _, outcomes, index = problem.sample
     parts = [
-        f"row {index[at] + 1:,}" + (f" ({outcomes[at, 0]:.12g})" if outcomes.shape[1] == 1 else "")
+        f"{index[at] + 1:,}" + (f" ({outcomes[at, 0]:.12g})" if outcomes.shape[1] == 1 else "")
         for at in outliers
     ]
     count = "1 outlier lies" if len(parts) == 1 else f"{len(parts)} outliers lie"
+    rows = "row" if len(parts) == 1 else "rows"
     count = f"At least {count}" if len(parts) == _MOST_OUTLIERS else count
-    return f"{count} farther out than a Gaussian allows: {', '.join(parts)}."
+    return f"{count} farther out than a Gaussian allows, in data {rows} {', '.join(parts)}."
 
 
 def _shape(residuals: Array, names: tuple[str, ...], opening: str) -> Iterator[str]:

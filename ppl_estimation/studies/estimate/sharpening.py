@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...gaussian.arrays import Array
+from ...gaussian.stats import GaussianStats
 from ..curves import POINTS, Curve, density_of, window
 from .problem import Problem
 
-_MOST_PARAMETERS, _MOST_STAGES = 4, 5
+_MOST_PARAMETERS, _MOST_STAGES, _STEPS = 4, 4, 20
 _WIDEST_SPAN = 100
 """Densities are drawn from this fraction of the rows on, so that none is a mere spike."""
 
@@ -48,15 +49,21 @@ def sharpening(
     def pick(values: Array) -> Array:
         return np.stack([element.of({name: values}) for element in elements], axis=-1)
 
-    earlier = [each for each in problem.group.prefixes if each.n < problem.data.n]
-    steps = [(data, problem.prior.update(data)) for data in map(problem.for_family, earlier)]
-    steps = [step for step in steps if step[1].is_proper] + [(problem.data, problem.posterior)]
+    steps = [
+        (data, problem.prior.update(data)) for data in map(problem.for_family, _prefixes(problem))
+    ]
+    steps = [
+        (data, posterior)
+        for data, posterior in steps
+        if posterior.is_proper and np.isfinite(posterior.marginal(name).std()).all()
+    ]
+    steps.append((problem.data, problem.posterior))
     n = np.array([data.n for data, _ in steps])
     marginals = [posterior.marginal(name) for _, posterior in steps]
     sd = np.array([pick(marginal.std()) for marginal in marginals])
 
     stages = []
-    for index in _stages(n, np.isfinite(sd).all(axis=1)):
+    for index in _stages(n):
         marginal, sampled = marginals[index], None
         grid = np.linspace(*window(marginal.ppf(0.025), marginal.ppf(0.975)), POINTS)
         exact = list(map(Curve, pick(grid).T, pick(marginal.pdf(grid)).T))
@@ -72,8 +79,20 @@ def sharpening(
     return Sharpening([element.label for element in elements], n, sd, reference, stages)
 
 
-def _stages(n: Array, has_sd: Any) -> list[int]:
-    candidates = np.flatnonzero((n >= n[-1] / _WIDEST_SPAN) & (n <= n[-1] / 1.5) & has_sd)
+def _prefixes(problem: Problem) -> list[GaussianStats]:
+    """Return the statistics of the first rows, at finer steps if all the rows are at hand."""
+    group = problem.group
+    rows, prefixes = group.sample[~np.isnan(group.sample).any(axis=1)], list(group.prefixes)
+    if 0 < len(rows) == group.stats.complete.n:
+        sizes = np.unique(np.geomspace(1, len(rows), _STEPS).round().astype(int))
+        prefixes = [
+            GaussianStats._from_rows(rows[:size], columns=problem.columns) for size in sizes
+        ]
+    return [prefix for prefix in prefixes if prefix.n < problem.data.n]
+
+
+def _stages(n: Array) -> list[int]:
+    candidates = np.flatnonzero((n >= n[-1] / _WIDEST_SPAN) & (n <= n[-1] / 1.2))
     candidates = np.append(candidates, len(n) - 1)
     spaced = np.linspace(0, len(candidates) - 1, min(len(candidates), _MOST_STAGES))
     return candidates[spaced.round().astype(int)].tolist()

@@ -1,0 +1,57 @@
+"""A user's model as functions of NumPy values."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+from pytensor.compile.mode import Mode
+
+from ..conjugate.protocol import Values
+from ..gaussian.arrays import Array
+
+INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize")
+"""Nothing is compiled, which is quickest for a function that is called a few hundred times."""
+
+
+def shapes_of(model: pm.Model, names: Iterable[str] | None = None) -> dict[str, tuple[int, ...]]:
+    """Return the shapes of some variables or deterministics, or of all the free variables."""
+    names = [variable.name for variable in model.free_RVs] if names is None else list(names)
+    values = model.replace_rvs_by_values([model[name] for name in names])
+    arrays = pointwise(model.value_vars, values, INTERPRETED)(initial_point(model))
+    return {name: array.shape[1:] for name, array in zip(names, arrays, strict=True)}
+
+
+def initial_point(model: pm.Model) -> dict[str, Array]:
+    """Return the sampler's starting values, as a single draw."""
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        return {name: value[None] for name, value in model.initial_point(0).items()}
+
+
+def unconstrained(model: pm.Model) -> list[Any]:
+    """Return each free variable on the sampler's scale. It is NaN outside its transform's range."""
+    return [
+        variable if transform is None else transform.forward(variable, *variable.owner.inputs)
+        for variable in model.free_RVs
+        for transform in [model.rvs_to_transforms.get(variable)]
+    ]
+
+
+def pointwise(
+    inputs: Sequence[Any], outputs: Sequence[Any], mode: Any = None
+) -> Callable[[Values], list[Array]]:
+    """Make a function from draws of the inputs, by name, to the outputs at each draw."""
+    function = pm.compile(inputs, list(outputs), mode=mode, on_unused_input="ignore")
+    function.trust_input = True
+
+    def evaluate(values: Values) -> list[Array]:
+        columns = [np.ascontiguousarray(values[each.name], dtype=each.dtype) for each in inputs]
+        with np.errstate(all="ignore"):
+            rows = [
+                function(*[column[index, ...] for column in columns])
+                for index in range(len(columns[0]))
+            ]
+        return [np.array(output, dtype=float) for output in zip(*rows, strict=True)]
+
+    return evaluate

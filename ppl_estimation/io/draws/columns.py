@@ -1,0 +1,118 @@
+"""Columns of scalars, such as ``cov.2.1`` or ``theta[A]``, as variables with a shape."""
+
+import math
+import re
+from collections import defaultdict
+
+import numpy as np
+import xarray as xr
+
+from ...errors import InputError
+from ...gaussian.arrays import Array
+
+_BRACKETS = re.compile(r"(.+?)\[(.+)\]")
+_DOTS = re.compile(r"(.+?)\.([0-9]+(?:\.[0-9]+)*)")
+_INDEX = re.compile(r"[0-9]{1,9}")
+_STATISTICS = {
+    "accept_stat__": "acceptance_rate",
+    "divergent__": "diverging",
+    "n_leapfrog__": "n_steps",
+    "stepsize__": "step_size",
+    "treedepth__": "tree_depth",
+}
+_COARSE = 0.1
+"""The rounding step, in sd, above which rounding could be taken for a sampler's fault."""
+
+Entries = dict[tuple[str, ...], int]
+"""The column of each entry of a variable, by its indices as they were written."""
+
+
+def assemble(header: list[str], values: Array) -> dict[str, xr.Dataset]:
+    """Group (chain, draw, column) values into ``posterior`` and any ``sample_stats``.
+
+    Each entry is placed by its indices, so the order of the columns does not matter. A variable
+    that has too few digits for its spread gets the attribute ``rounded``.
+    """
+    variables: dict[str, Entries] = defaultdict(dict)
+    statistics = {}
+    for column, label in enumerate(header):
+        if label.endswith("__"):
+            name, series = _STATISTICS.get(label, label[:-2]), values[..., column]
+            statistics[name] = (("chain", "draw"), series > 0 if name == "diverging" else series)
+            continue
+        name, indices = _parse(label)
+        if not name or variables[name].setdefault(indices, column) != column:
+            raise InputError(f"the column {label!r} needs a name of its own")
+    if not variables:
+        raise InputError("it has no column of draws")
+    coarse = _coarse_columns(values.reshape(-1, len(header)))
+    try:
+        posterior = {
+            name: _variable(name, entries, values, coarse) for name, entries in variables.items()
+        }
+        groups = {"posterior": xr.Dataset(posterior), "sample_stats": xr.Dataset(statistics)}
+    except ValueError as error:
+        raise InputError(f"its columns do not form variables: {error}") from error
+    if clashes := variables.keys() - groups["posterior"].data_vars.keys():
+        raise InputError(f"the column {min(clashes)!r} has the name of a dimension")
+    return {name: group for name, group in groups.items() if group}
+
+
+def _parse(label: str) -> tuple[str, tuple[str, ...]]:
+    for pattern, separator in ((_BRACKETS, r",|\]\["), (_DOTS, r"\.")):
+        if match := pattern.fullmatch(label):
+            return match[1], tuple(index.strip() for index in re.split(separator, match[2]))
+    return label, ()
+
+
+def _variable(name: str, entries: Entries, values: Array, coarse: np.ndarray) -> xr.DataArray:
+    if len({len(indices) for indices in entries}) > 1:
+        raise InputError(f"the columns of {name!r} have different numbers of indices")
+    axes = [_axis(name, written) for written in zip(*entries, strict=True)]
+    shape = tuple(len(labels) for labels, _ in axes)
+    if math.prod(shape) != len(entries):
+        raise InputError(f"{name!r} has shape {shape}, and only {len(entries)} column(s)")
+    columns = np.empty(shape, dtype=int)
+    for indices, column in entries.items():
+        columns[tuple(places[i] for (places, _), i in zip(axes, indices, strict=True))] = column
+    dims = [f"{name}_dim_{axis}" for axis in range(len(axes))]
+    return xr.DataArray(
+        values[..., columns],
+        dims=("chain", "draw", *dims),
+        coords={dim: coords for dim, (_, coords) in zip(dims, axes, strict=True)},
+        attrs={"rounded": 1} if coarse[columns].any() else {},
+    )
+
+
+def _axis(name: str, written: tuple[str, ...]) -> tuple[dict[str, int], list[int] | list[str]]:
+    """Return the position of each index along an axis, and the axis's coordinates.
+
+    Whole numbers that start at 0 or 1 are positions. Anything else is a label.
+    """
+    labels = list(dict.fromkeys(written))
+    coords: list[int] | list[str] = labels
+    if all(map(_INDEX.fullmatch, labels)):
+        labels.sort(key=int)
+        if (first := int(labels[0])) <= 1:
+            coords = list(range(len(labels)))
+            if [int(label) - first for label in labels] != coords:
+                raise InputError(f"the indices of {name!r} skip or repeat a number")
+    return {label: position for position, label in enumerate(labels)}, coords
+
+
+def _coarse_columns(values: Array) -> np.ndarray:
+    """Tell which columns of (rows, columns) have too few digits for their spread.
+
+    A writer keeps a number of significant digits or of decimal places, the same for all columns.
+    Both are read off the values. Whole numbers that could have had decimals are counts.
+    """
+    values = np.where(np.isfinite(values) & (np.abs(values) < 1e150), values, 0)
+    seen = np.unique(np.abs(values[:: max(1, values.size // 2000)]))
+    written = [np.format_float_scientific(value).split("e") for value in seen]
+    digits = [len(mantissa) - 1 for mantissa, _ in written]
+    places = [count - 1 - int(power) for count, (_, power) in zip(digits, written, strict=True)]
+    with np.errstate(divide="ignore"):
+        leading = np.floor(np.log10(np.median(np.abs(values), axis=0)))
+    step = 10.0 ** np.maximum(leading + 1 - max(digits), -max(places))
+    counts = (values == np.round(values)).all(axis=0) & (step < 1)
+    return (step > _COARSE * (values - values[0]).std(axis=0)) & ~counts

@@ -1,0 +1,179 @@
+"""Draws in CSV: as CmdStan writes them, or tidy, with chain and draw columns."""
+
+import csv
+import math
+import re
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ...errors import EstimationWarning, InputError
+from ...gaussian.arrays import Array
+from .columns import assemble
+
+# In order of preference. The dotted names are those of R's posterior package.
+_CHAIN = ("chain", ".chain")
+_DRAW = ("draw", ".iteration", "iteration", ".draw")
+_MISSING = ("", "NA")
+_SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\S*)")
+
+
+class _Table(NamedTuple):
+    """The cells of a file as text, with each row's line number, and the comments by line."""
+
+    header: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+    comments: dict[int, str]
+    ends_in_row: bool
+
+    def numbers(self, columns: list[int]) -> Array:
+        """Convert some columns to an array of (rows, columns)."""
+        values = np.empty((len(self.rows), len(columns)))
+        for target, row, line in zip(values, self.rows, self.lines, strict=True):
+            try:
+                target[:] = [row[column] for column in columns]
+            except ValueError:
+                target[:] = [_number(row[column], self.header[column], line) for column in columns]
+        return values
+
+
+def read_csv(path: Path) -> dict[str, xr.Dataset]:
+    """Return the ``posterior`` of one file, and its ``sample_stats`` if it has any."""
+    try:
+        table = _split(path.read_text(encoding="utf-8-sig"))
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise InputError(f"it cannot be read as CSV in UTF-8 ({error})") from error
+    settings: dict[str, str] = {}
+    for match in filter(None, map(_SETTING.match, table.comments.values())):
+        settings.setdefault(*match.groups())
+    # A first column with no name holds the row numbers of R or pandas.
+    columns = [
+        index
+        for index, name in enumerate(table.header)
+        if (name or index) and name.lower() not in _CHAIN + _DRAW
+    ]
+    order = _cmdstan_rows(table, settings) if "stan_version_major" in settings else _tidy_rows(table)
+    return assemble([table.header[index] for index in columns], table.numbers(columns)[order])
+
+
+def _split(text: str) -> _Table:
+    lines = dict(enumerate(text.split("\n"), start=1))
+    comments = {number: line for number, line in lines.items() if line.startswith("#")}
+    cells = {
+        number: next(csv.reader([line], skipinitialspace=True, strict=True))
+        for number, line in lines.items()
+        if line.strip() and number not in comments
+    }
+    if len(cells) < 2:
+        raise InputError("it holds no draws; it may be cut short")
+    header: list[str] = []
+    for cell in map(str.strip, cells.pop(min(cells))):
+        # Not every writer quotes a name such as cov[1,2].
+        unfinished = header and header[-1].count("[") > header[-1].count("]")
+        header.append(f"{header.pop()},{cell}" if unfinished else cell)
+    if repeated := [name for name, times in Counter(header).items() if times > 1]:
+        raise InputError(f"the column {repeated[0]!r} appears more than once")
+    for number, row in cells.items():
+        if len(row) != len(header):
+            hint = "; the file is cut short" * (number == max(cells) and len(row) < len(header))
+            raise InputError(
+                f"line {number} has {len(row)} cells, and the header has {len(header)}{hint}"
+            )
+    return _Table(header, list(cells.values()), list(cells), comments, len(lines) in cells)
+
+
+def _number(cell: str, column: str, line: int) -> float:
+    try:
+        return math.nan if cell.strip() in _MISSING else float(cell)
+    except ValueError:
+        raise InputError(
+            f"line {line} has {cell[:40]!r} in the column {column!r}, which is not a number"
+        ) from None
+
+
+def _cmdstan_rows(table: _Table, settings: dict[str, str]) -> np.ndarray:
+    """Index the rows after warm-up as one chain, if there are as many as the comments promise."""
+    if settings.get("method") != "sample":
+        raise InputError(
+            f"its method is {settings.get('method')!r}, and only CmdStan's 'sample' is read; "
+            "save these draws as a CSV with chain and draw columns"
+        )
+    try:
+        thin, warmup, draws = (int(settings[key]) for key in ("thin", "num_warmup", "num_samples"))
+        saved = {"0": False, "false": False, "1": True, "true": True}[settings["save_warmup"]]
+        saved = saved and settings.get("algorithm") != "fixed_param"
+        warmup, draws = -(-warmup * saved // thin), -(-draws // thin)
+    except (KeyError, ValueError, ZeroDivisionError) as error:
+        raise InputError(
+            "its comments lack a valid num_samples, num_warmup, save_warmup or thin"
+        ) from error
+    found = len(table.rows) - table.ends_in_row
+    if found != warmup + draws or min(warmup, draws - 1) < 0:
+        raise InputError(
+            f"its comments promise {warmup} rows of warm-up and {draws} draws, and it has {found} "
+            "whole rows; it is cut short or was edited"
+        )
+    for line, comment in table.comments.items():
+        if "Adaptation terminated" in comment and np.searchsorted(table.lines, line) != warmup:
+            raise InputError(f"warm-up ends at line {line}, which contradicts its save_warmup")
+    return np.arange(warmup, warmup + draws)[None]
+
+
+def _tidy_rows(table: _Table) -> np.ndarray:
+    """Index the rows by chain and draw, in whatever order they were written."""
+    names = [name.lower() for name in table.header]
+    chain, draw = (
+        next((names.index(name) for name in choices if name in names), None)
+        for choices in (_CHAIN, _DRAW)
+    )
+    if draw is None:
+        raise InputError(
+            "it is not CmdStan's output, so it needs the columns chain and draw, between commas"
+        )
+    if table.ends_in_row:
+        _doubt_last_number(table)
+    keys = pd.DataFrame(
+        {
+            "chain": ["1" if chain is None else row[chain].strip() for row in table.rows],
+            "draw": table.numbers([draw])[:, 0],
+        }
+    )
+    for faulty, fault in (
+        (keys["draw"].isna() | keys["chain"].isin(_MISSING), "lacks its chain or draw"),
+        (keys.duplicated(), "repeats a chain and draw; give each draw one row"),
+    ):
+        if faulty.any():
+            raise InputError(f"line {table.lines[faulty.argmax()]} {fault}")
+    chains = {
+        name: rows.sort_values("draw").index for name, rows in keys.groupby("chain", sort=False)
+    }
+    # Sorted by length first, so that chain 10 follows chain 9.
+    labels = sorted(chains, key=lambda name: (len(name), name))
+    shortest, longest = (pick(labels, key=lambda name: len(chains[name])) for pick in (min, max))
+    if len(chains[shortest]) < len(chains[longest]):
+        raise InputError(
+            f"chain {shortest} has {len(chains[shortest])} draws and chain {longest} has "
+            f"{len(chains[longest])}; the file may be cut short"
+        )
+    return np.array([chains[name] for name in labels])
+
+
+def _doubt_last_number(table: _Table) -> None:
+    """Object to a file with no last line end, since its last number may be incomplete."""
+    *others, last = (row[-1] for row in table.rows)
+    if len(last) < min(map(len, others), default=1):
+        raise InputError(
+            f"it stops within line {table.lines[-1]}, so it is cut short; if that line is whole, "
+            "add a line end"
+        )
+    warnings.warn(
+        f"the draws end in {last!r} with no line end, so that number may be cut short",
+        EstimationWarning,
+        stacklevel=6,
+    )

@@ -1,0 +1,142 @@
+"""The report and the terminal summary of ``check``."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ..comparison import comparison_table, density_figure, diagnostics_blocks, short_table
+from ..estimate.plots import sharpening_figure
+from ..estimate.tables import MOST_ROWS
+from ..numbers import MISSING, number
+from ..page import Block, Callout, Page, Section, Table
+from . import plots
+
+if TYPE_CHECKING:
+    from ...studies.check.faults import Slip
+    from ...studies.check.run import CheckResult
+
+_MOST_IN_TERMINAL = 7
+_ADVICE = {
+    "closed_form": (
+        "The model and the closed form describe different posteriors, and either may hold the "
+        "mistake. Look for a variance given as an sd, a rate as a scale, a prior on another "
+        "parameter, or a miscounted row."
+    ),
+    "draws": (
+        "The exact posterior comes from the model's own density, so the fault lies in the "
+        "sampling. Reparameterise (a hierarchy often needs its non-centred form), or raise "
+        "target_accept. Draws from another program may also come from a different model."
+    ),
+}
+
+
+def check_page(result: "CheckResult") -> Page:
+    """Lay out the whole report. A section with nothing to say is left out."""
+    sampled = result.of_draws is not None
+    sections = {
+        "Verdict": _verdict(result),
+        "Where the draws go wrong": map(plots.departure_figure, filter(None, [result.departure])),
+        "The closed form against the model": _closed_form(result),
+        "Draws against the exact posterior" if sampled else "The exact posterior": _exact(result),
+        "Posterior sharpening": _sharpening(result),
+        "Predictive densities": _predictions(result),
+        "Diagnostics and inputs": _inputs(result),
+    }
+    filled = [Section(title, list(blocks)) for title, blocks in sections.items()]
+    subtitle = f"The model in {result.name}"
+    return Page("Is this posterior right?", subtitle, [each for each in filled if each.blocks])
+
+
+def check_summary(result: "CheckResult") -> Iterator[Block]:
+    """Give the blocks that are printed in the terminal."""
+    if result.verdict.cause == "closed_form":
+        yield _slips_table(result.slips[:_MOST_IN_TERMINAL])
+    else:
+        yield short_table(result.parameters, f"Exact posterior: {_method(result)}")
+    yield from _verdict(result)
+
+
+def _verdict(result: "CheckResult") -> Iterator[Block]:
+    yield Callout.of(result.verdict)
+    if result.verdict.cause:
+        yield _ADVICE[result.verdict.cause]
+
+
+def _method(result: "CheckResult") -> str:
+    return result.exact["method"] if result.exact else "the closed form"
+
+
+def _closed_form(result: "CheckResult") -> Iterator[Block]:
+    if result.of_closed_form is None:
+        return
+    yield result.of_closed_form.summary
+    if result.of_closed_form.status == "disagree":
+        yield _slips_table(result.slips[:MOST_ROWS])
+    if drawn := [slip for slip in result.slips if slip.true and slip.claimed.exact_density]:
+        yield plots.slips_figure(drawn)
+
+
+def _slips_table(slips: Sequence["Slip"]) -> Table:
+    """Tabulate both sides, with enough digits to show where they differ."""
+    rows = []
+    for claimed, true in slips:
+        scale = min(each.exact.scale for each in (claimed, true) if each)
+        pairs = zip(claimed.exact, true.exact, strict=True) if true else ()
+        gap = max((abs(a - b) for a, b in pairs if a is not None and b is not None), default=scale)
+        precision = min(max(10 * gap, 1e-3 * scale), scale)
+        for name, source, each in ((claimed.name, "closed form", claimed), ("", "model", true)):
+            if each:
+                rows.append([name, source, *(number(value, precision) for value in each.exact)])
+    header = ["Parameter", "From the", "mean", "sd", "2.5%", "97.5%"]
+    return Table("The closed form, and the model's own posterior", header, rows, text_columns=2)
+
+
+def _exact(result: "CheckResult") -> Iterator[Block]:
+    if not result.parameters:
+        return
+    yield density_figure(result.parameters)
+    yield comparison_table(result.parameters[:MOST_ROWS])
+    if result.derived:
+        yield comparison_table(result.derived[:MOST_ROWS], "Deterministics")
+    if max(len(result.parameters), len(result.derived)) > MOST_ROWS:
+        yield f"Tables stop at {MOST_ROWS} rows. result.json has them all."
+    yield from result.notes
+
+
+def _sharpening(result: "CheckResult") -> Iterator[Block]:
+    if result.sharpening:
+        yield (
+            "The posterior after only the first observations, in the model's order. Once the data "
+            "outweigh the prior, the sd of most parameters falls as 1/√n. The dashed line has "
+            "that slope, and passes through the last point."
+        )
+        yield sharpening_figure(result.sharpening)
+
+
+def _predictions(result: "CheckResult") -> Iterator[Block]:
+    if result.predictions:
+        yield plots.predictions_figure(result.predictions)
+    for each in result.predictions:
+        if each.interval:
+            lower, upper = each.interval
+            ends = [f"{end:.0f}" if each.discrete else number(end, upper - lower) for end in each.interval]
+            like = "" if each.row is None else f" like row {each.row}"
+            chance = "at least " * each.discrete
+            yield f"A new {each.name}{like} lies from {' to '.join(ends)} with {chance}95% probability."
+
+
+def _inputs(result: "CheckResult") -> Iterator[Block]:
+    if result.of_draws is not None:
+        yield from diagnostics_blocks(result.of_draws, result.parameters)
+    rows = [["Model", result.name]]
+    if result.exact:
+        evidence = result.exact["log_evidence"]
+        rows += [
+            ["Exact posterior", result.exact["method"]],
+            ["Its numerical error", f"{result.exact['numerical_error']:.0e} posterior sd"],
+            ["Log evidence", MISSING if evidence is None else f"{evidence:,.3f}"],
+        ]
+    elif result.parameters:
+        rows.append(["Exact posterior", "The closed form, which matches the model's density"])
+    own = "None" if result.of_draws is None else "Sampled here"
+    rows += [["Draws", ", ".join(result.files) or own], ["Seed", str(result.seed)]]
+    yield Table("Inputs.", [], rows, text_columns=2)

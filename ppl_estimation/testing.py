@@ -1,0 +1,42 @@
+"""The verdict, as an assertion for your own test suite."""
+
+from typing import Any
+
+from .verdict.record import Verdict
+from .verdict.validation import validate
+
+__all__ = ["assert_agrees"]
+
+
+def assert_agrees(
+    draws: Any, reference: Any, alpha: float = 0.01, *, resolution: float = 0.25
+) -> Verdict:
+    """Fail unless the draws agree with the exact posterior. The arguments are ``validate``'s.
+
+    Too few draws fail as well, so that a test cannot pass for want of evidence. Right draws fail
+    with a chance of at most ``alpha``: seed the sampler, or lower it.
+
+    Raises
+    ------
+    AssertionError
+        Saying which variable is wrong, in what way and by how much, or what more is needed.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> draws = {"theta": stats.beta(3, 9).rvs((4, 1000), random_state=0)}
+    >>> assert_agrees(draws, {"theta": stats.beta(3, 9)}).status
+    'agree'
+    >>> assert_agrees(draws, {"theta": stats.beta(4, 9)})
+    Traceback (most recent call last):
+    AssertionError: disagree: The draws do not match the exact posterior.
+    - The centre of theta is ... posterior sd too low: ...
+    """
+    __tracebackhide__ = True  # pytest then shows the user's own line.
+    verdict = validate(draws, reference, alpha, resolution=resolution)
+    if verdict.status == "agree":
+        return verdict
+    figures = [
+        f"{name} = {value:.4g}" for name, value in verdict.diagnostics.items() if value is not None
+    ]
+    raise AssertionError(f"{verdict}\n({', '.join(figures)}, alpha = {alpha:g})")
