@@ -14,6 +14,7 @@ from .deriving import Formula, derived, renamed
 from .text import read_csv
 
 _NETCDF = (".nc", ".nc4", ".netcdf", ".h5")
+_SUFFIXES = (".csv", ".csv.gz", ".tsv", *_NETCDF)
 _GROUPS = ("posterior", "sample_stats")
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -75,7 +76,7 @@ def find_files(paths: Paths) -> list[Path]:
     files = []
     for given in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if given.is_dir():
-            found = [path for path in given.iterdir() if path.suffix.lower() in (".csv", *_NETCDF)]
+            found = [path for path in given.iterdir() if path.name.lower().endswith(_SUFFIXES)]
         else:
             found = [given] if given.exists() else [*map(Path, glob.glob(str(given)))]  # noqa: PTH207
         if not found:

@@ -1,7 +1,7 @@
 """Draws in CSV: as CmdStan writes them, or tidy, with chain and draw columns."""
 
 import csv
-import math
+import io
 import re
 import warnings
 from collections import Counter
@@ -10,16 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import xarray as xr
 
 from ...errors import EstimationWarning, InputError
 from ...gaussian.arrays import Array
+from ..cells import BadCell, Notation, quoted, tidy
+from ..options import ReadOptions
 from .columns import assemble
 
 # In order of preference. The dotted names are those of R's posterior package.
 _CHAIN = ("chain", ".chain")
 _DRAW = ("draw", ".iteration", "iteration", ".draw")
-_MISSING = ("", "NA")
+_MISSING = ("", *ReadOptions.missing)
+_NOTATION_ROWS, _NOTATION_COLUMNS = 200, 50
+_INDICES = re.compile(r"\[[^][]*\]")
 _SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\S*)")
 
 
@@ -31,32 +36,39 @@ class _Table(NamedTuple):
     lines: list[int]
     comments: dict[int, str]
     ends_in_row: bool
+    notation: Notation
 
     def numbers(self, columns: list[int]) -> Array:
         """Convert some columns to an array of (rows, columns)."""
         values = np.empty((len(self.rows), len(columns)))
-        for target, row, line in zip(values, self.rows, self.lines, strict=True):
+        for target, column in zip(values.T, columns, strict=True):
+            cells = [row[column] for row in self.rows]
             try:
-                target[:] = [row[column] for column in columns]
-            except ValueError:
-                target[:] = [_number(row[column], self.header[column], line) for column in columns]
+                target[:] = self.notation.numbers(pa.array(cells, pa.string()))
+            except BadCell as cell:
+                raise InputError(
+                    f"line {self.lines[cell.index]} has {quoted(cells[cell.index])} in the column "
+                    f"{quoted(self.header[column])}; write it as a plain number, such as 1234.5"
+                ) from None
         return values
 
 
 def read_csv(path: Path) -> dict[str, xr.Dataset]:
     """Return the ``posterior`` of one file, and its ``sample_stats`` if it has any."""
     try:
-        table = _split(path.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeError, csv.Error) as error:
+        with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig") as file:
+            table = _split(file.read())
+    except (OSError, UnicodeError, pa.ArrowException) as error:
         raise InputError(f"it cannot be read as CSV in UTF-8 ({error})") from error
     settings: dict[str, str] = {}
     for match in filter(None, map(_SETTING.match, table.comments.values())):
         settings.setdefault(*match.groups())
-    # A first column with no name holds the row numbers of R or pandas.
+    # A column with no name holds the row numbers of R or pandas, or follows a last separator.
     columns = [
         index
         for index, name in enumerate(table.header)
-        if (name or index) and name.lower() not in _CHAIN + _DRAW
+        if name.lower() not in (*_CHAIN, *_DRAW)
+        and (name or (index and any(row[index].strip() for row in table.rows)))
     ]
     order = _cmdstan_rows(table, settings) if "stan_version_major" in settings else _tidy_rows(table)
     return assemble([table.header[index] for index in columns], table.numbers(columns)[order])
@@ -65,36 +77,37 @@ def read_csv(path: Path) -> dict[str, xr.Dataset]:
 def _split(text: str) -> _Table:
     lines = dict(enumerate(text.split("\n"), start=1))
     comments = {number: line for number, line in lines.items() if line.startswith("#")}
-    cells = {
-        number: next(csv.reader([line], skipinitialspace=True, strict=True))
-        for number, line in lines.items()
-        if line.strip() and number not in comments
-    }
-    if len(cells) < 2:
+    filled = [n for n, line in lines.items() if n not in comments and line.strip(',;"\t \xa0')]
+    if len(filled) < 2:
         raise InputError("it holds no draws; it may be cut short")
+    top, *body = filled
+    delimiter = max(",;\t", key=_INDICES.sub("", lines[top]).count)
+
+    def cells(number: int) -> list[str]:
+        line = [lines[number].strip(" ")]
+        try:
+            return next(csv.reader(line, delimiter=delimiter, skipinitialspace=True, strict=True))
+        except csv.Error as error:
+            raise InputError(f"line {number} is not CSV ({error})") from error
+
     header: list[str] = []
-    for cell in map(str.strip, cells.pop(min(cells))):
+    for cell in map(tidy, cells(top)):
         # Not every writer quotes a name such as cov[1,2].
         unfinished = header and header[-1].count("[") > header[-1].count("]")
         header.append(f"{header.pop()},{cell}" if unfinished else cell)
-    if repeated := [name for name, times in Counter(header).items() if times > 1]:
-        raise InputError(f"the column {repeated[0]!r} appears more than once")
-    for number, row in cells.items():
-        if len(row) != len(header):
-            hint = "; the file is cut short" * (number == max(cells) and len(row) < len(header))
+    if repeated := [name for name, times in Counter(header).items() if name and times > 1]:
+        raise InputError(f"the column {quoted(repeated[0])} appears more than once")
+    rows = list(map(cells, body))
+    for number, row in zip(body, rows, strict=True):
+        if len(row) < len(header) or "".join(row[len(header) :]).strip():
+            hint = "; the file is cut short" * (number == body[-1] and len(row) < len(header))
             raise InputError(
-                f"line {number} has {len(row)} cells, and the header has {len(header)}{hint}"
+                f"line {number} has {len(row)} cells, and the header on line {top} has "
+                f"{len(header)}{hint}"
             )
-    return _Table(header, list(cells.values()), list(cells), comments, len(lines) in cells)
-
-
-def _number(cell: str, column: str, line: int) -> float:
-    try:
-        return math.nan if cell.strip() in _MISSING else float(cell)
-    except ValueError:
-        raise InputError(
-            f"line {line} has {cell[:40]!r} in the column {column!r}, which is not a number"
-        ) from None
+    first = (tidy(cell) for row in rows[:_NOTATION_ROWS] for cell in row[:_NOTATION_COLUMNS])
+    notation = Notation.of(first, ReadOptions(), regional=delimiter == ";")
+    return _Table(header, rows, body, comments, body[-1] == len(lines), notation)
 
 
 def _cmdstan_rows(table: _Table, settings: dict[str, str]) -> np.ndarray:
@@ -134,13 +147,13 @@ def _tidy_rows(table: _Table) -> np.ndarray:
     )
     if draw is None:
         raise InputError(
-            "it is not CmdStan's output, so it needs the columns chain and draw, between commas"
+            "it is not CmdStan's output, so it needs the columns chain and draw"
         )
     if table.ends_in_row:
         _doubt_last_number(table)
     keys = pd.DataFrame(
         {
-            "chain": ["1" if chain is None else row[chain].strip() for row in table.rows],
+            "chain": ["1" if chain is None else tidy(row[chain]) for row in table.rows],
             "draw": table.numbers([draw])[:, 0],
         }
     )
