@@ -1,0 +1,66 @@
+import ast
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import ppl_estimation as pe
+
+PACKAGE = Path(pe.__file__).parent
+LAYERS = """errors digits files gaussian conjugate verdict bridge estimators io studies reporting
+    testing theory api cli __main__""".split()  # noqa: SIM905
+SAMPLERS = {"pymc", "pytensor", "nutpie"}
+
+
+def imported(source, package):
+    """List what a module imports, at its top or inside a function."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def breaches(source, path):
+    layer = Path(path.parts[0]).stem
+    above = LAYERS[LAYERS.index(layer) + 1 :]
+    for name in imported(source, ".".join(["ppl_estimation", *path.parent.parts])):
+        top, second, *_ = [*name.split("."), None]
+        if (top == "ppl_estimation" and second in above) or (top in SAMPLERS and layer != "bridge"):
+            yield f"{path} imports {name}"
+
+
+def test_a_layer_imports_only_those_before_it_and_only_the_bridge_imports_pymc():
+    modules = [path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"]
+    found = [
+        breach
+        for path in modules
+        for breach in breaches(path.read_text(encoding="utf-8"), path.relative_to(PACKAGE))
+    ]
+    assert modules
+    assert found == []
+
+
+@pytest.mark.parametrize(
+    "source", ["from ..cli import app", "from .. import io", "def f():\n import pymc as pm"]
+)
+def test_a_breach_is_seen(source):
+    assert list(breaches(source, Path("gaussian/stats.py")))
+
+
+def test_the_exact_core_loads_no_heavy_library():
+    code = (
+        "import sys, ppl_estimation as pe; pe.NormalMean(0, 1, 1).update([1.0]); pe.validate;"
+        "print(*{'pymc', 'sklearn', 'matplotlib', 'dask'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+@pytest.mark.parametrize("name", pe.__all__)
+def test_every_public_name_is_documented(name):
+    reference = (PACKAGE.parent / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert getattr(pe, name).__doc__
+    assert f"`pe.{name}" in reference
