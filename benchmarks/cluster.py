@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+from _targets import header, report
 from distributed import Client, LocalCluster
-from streaming import MILLION, links_to, report, write_table
+from streaming import MILLION, links_to, write_table
 
 from ppl_estimation.io.summary import summarise
 from ppl_estimation.io.table import open_table
@@ -95,8 +96,8 @@ def main():
 
     assert local.n == count * FILE_MILLIONS * MILLION
     (_, alone, _), (*_, overhead) = runs.values()
-    print("| Target | Measured | |\n|---|---|---|")
-    print(f"| {local.n:,} rows without Dask, on every core | {here:.1f} s | |")
+    header()
+    report(f"{local.n:,} rows without Dask, on every core", f"{here:.1f} s")
     for workers, (stats, seconds, _) in runs.items():
         error = max(
             np.abs(stats.mean / local.mean - 1).max(),

@@ -13,6 +13,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+from _targets import header, report
 from hmmlearn import hmm
 from sklearn import mixture
 from threadpoolctl import threadpool_limits
@@ -75,10 +76,6 @@ def peak_megabytes(fit, x):
     return peak / 1e6
 
 
-def report(target, measured, met):
-    print(f"| {target} | {measured} | {'met' if met else 'missed'} |", flush=True)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000)
@@ -90,7 +87,7 @@ def main():
     logging.disable()
     hmm_peers = {f"hmmlearn ({name})": partial(their_hmm, name) for name in ("log", "scaling")}
 
-    print("| Target | Measured | |\n|---|---|---|")
+    header()
     for name, make, ours, peers, goal in [
         ("Mixture", mixture_rows, our_mixture, {"scikit-learn": their_mixture}, 3),
         ("Baum-Welch", sequence, our_hmm, hmm_peers, 4),

@@ -22,6 +22,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+from _targets import header, report
 
 from ppl_estimation.io.delimited import BLOCK_BYTES
 from ppl_estimation.io.source import CHUNK_CELLS
@@ -113,17 +114,13 @@ def compare(paths, millions):
     return ours, bare
 
 
-def report(target, measured, met):
-    print(f"| {target} | {measured} | {'met' if met else 'missed'} |", flush=True)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=int, default=10, help="rows of the smaller table")
     parser.add_argument("--full", action="store_true")
     options = parser.parse_args()
 
-    print("| Target | Measured | |\n|---|---|---|")
+    header()
     for kind in GOALS:
         times = 10 if options.full or kind == "parquet" else 3
         few, many = options.millions, times * options.millions
@@ -133,7 +130,7 @@ def main():
             paths = [write_table(path, many)] if options.full else links_to(path, times)
             large, bare_large = compare(paths, many)
         further = (large.seconds - small.seconds) / (bare_large.seconds - bare_small.seconds)
-        print(f"| {kind}: the further rows alone, without start-up and report | {further:.2f}× | |")
+        report(f"{kind}: the further rows alone, without start-up and report", f"{further:.2f}×")
         growth = large.megabytes / small.megabytes - 1
         report(
             f"{kind}: peak memory under 1 GB, and under 20% more at {many} million rows",
