@@ -96,7 +96,7 @@ def _declare_components(
             white = _whiteners(prior)
             of_mu = white * np.sqrt(prior.kappa)
             mu = pm.CustomDist(name, prior.mean, of_mu, **_WHITENED_NORMAL, **vector)
-            roots = _inverse(white, prior.dim)
+            roots = pt.linalg.inv(white)
             cov = pt.sum(roots[:, :, None] * roots[:, None], axis=-1)
             return {"mu": mu, "cov": cov}, lambda: pm.CustomDist.dist(mu, white, **_WHITENED_NORMAL)
 
@@ -113,10 +113,6 @@ def _whiteners(prior: NormalInverseWishart) -> Any:
         lower = pm.Normal("bartlett_lower", dims=("component", "pair"))
         bartlett = pt.set_subtensor(bartlett[:, *below], lower)
     return pt.sum(bartlett[..., None] * whiten(prior.psi)[0], axis=-2)
-
-
-def _inverse(white: Any, dim: int) -> Any:
-    return pt.linalg.inv(white)
 
 
 def _whitened_logp(value: Any, mean: Any, white: Any) -> Any:

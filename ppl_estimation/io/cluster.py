@@ -43,4 +43,4 @@ def _require_workers(client: Any, address: str) -> None:
     # A function of this package could not be sent to a worker that lacks the package.
     for worker, found in client.run(lambda: find_spec("ppl_estimation") is not None).items():
         if not found:
-            raise InputError(f"worker {worker} needs: pip install 'ppl-estimation[dask]'")
+            raise InputError(f"worker {worker} lacks ppl-estimation; install it there too")

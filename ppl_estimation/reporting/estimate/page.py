@@ -61,6 +61,7 @@ def estimate_summary(result: EstimateResult) -> Iterator[Block]:
         for fit in result.fits:
             yield _short_table(fit)
     yield from _verdicts(result)
+    yield from _doubts(result)
 
 
 _SHARPENING = (
@@ -134,8 +135,8 @@ def _verdicts(result: EstimateResult) -> Iterator[Block]:
 
 
 def _doubts(result: EstimateResult) -> Iterator[Block]:
-    if doubts := [note for note in result.notes if note.startswith("Warning")]:
-        yield Callout("warning", "Check the columns", items=doubts)
+    if result.warnings:
+        yield Callout("warning", "Check the columns", items=result.warnings)
 
 
 def _tables(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:

@@ -74,6 +74,7 @@ class EstimateResult:
     sampler: str | None
     fits: list[Fit]
     notes: list[str]
+    warnings: list[str]
     saved: Saved = field(repr=False)
     draws: "xr.DataTree | None" = field(repr=False)
 
@@ -89,6 +90,6 @@ class EstimateResult:
         """Return what ``result.json`` holds."""
         names = ("source", "columns", "by", "target", "rows_read", "rows_unlabelled", "seed")
         return {
-            **{name: getattr(self, name) for name in (*names, "sampler", "notes")},
+            **{name: getattr(self, name) for name in (*names, "sampler", "notes", "warnings")},
             "fits": [fit.to_dict() for fit in self.fits],
         }

@@ -16,6 +16,7 @@ from ...io.summary import summarise
 from ...io.table import open_table
 from ...verdict.draws import as_arrays, flattened
 from ...verdict.record import Verdict
+from ..cautions import split_notes
 from ..comparison import compare
 from .model_fit import model_fit
 from .point_estimates import point_estimates
@@ -60,7 +61,8 @@ def estimate(
         progress(f"Reading {table.name}")
         selection = prior.select(table, columns, by, target)
         summary = summarise(selection, seed=seed, scheduler=scheduler, progress=progress)
-    notes, problems, prior_notes = list(selection.notes), [], []
+    notes, doubts = split_notes(selection.notes)
+    problems, prior_notes = [], []
     if summary.unlabelled:
         notes.append(
             f"{summary.unlabelled:,} row(s) have no {selection.label}, and are in no group."
@@ -100,6 +102,7 @@ def estimate(
         sampler=sampling.sampler if sampling else None,
         fits=fits,
         notes=notes,
+        warnings=doubts,
         saved=saved,
         draws=_gathered(runs, [fit.group for fit in fits]) if sampling else None,
     )

@@ -1,8 +1,6 @@
 """A Gaussian mixture, or a hidden Markov model, of the columns of a table."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...errors import EstimationWarning, InputError
+from ...errors import InputError
 from ...estimators.em_estimator import LatentGaussians
 from ...estimators.em_search import Candidate, best_of
 from ...estimators.hmm import GaussianHMM
@@ -19,6 +17,7 @@ from ...gaussian.arrays import Array
 from ...io.selection import Selection
 from ...io.summary import summarise
 from ...io.table import Table
+from ..cautions import collected_warnings, split_notes
 from .marginals import marginals
 from .record import Chain, Component, MixtureResult, Trial, View
 from .series import Series
@@ -27,7 +26,6 @@ MAX_COLUMNS = 100
 MAX_COMPONENTS = 50
 _SEARCHED_COMPONENTS = 10
 _PLOTTED_ROWS = 4000
-_FLAG = "Warning: "
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ def study_mixture(
         return model.fit(pd.DataFrame(rows, columns=selection.columns), lengths)
 
     progress(f"Fitting to {len(rows):,} rows")
-    with _collected() as cautions:
+    with collected_warnings() as cautions:
         model = fitted(settings.components)
         if settings.time_series:
             series.warn_of_disorder()
@@ -93,7 +91,7 @@ def study_mixture(
             assigned = _assign(model, selection, summary.rows, rows)
     if settings.components:
         progress("Fitting other numbers, to compare their BIC")
-    with _collected():
+    with collected_warnings():
         search, one = fitted(None) if settings.components else model, fitted(1)
 
     trials = {each.k: _trial(each) for each in [*search._candidates, *model._candidates]}
@@ -101,6 +99,7 @@ def study_mixture(
     (one_gaussian,) = _components(one, np.ones(1))
     missing = np.isnan(rows)
     used = int(np.sum(~missing.all(axis=1)))
+    notes, doubts = split_notes(selection.notes)
     result = MixtureResult(
         source=table.name,
         columns=selection.columns,
@@ -116,11 +115,8 @@ def study_mixture(
         components=components,
         one_gaussian=one_gaussian,
         chain=assigned.chain,
-        notes=[note for note in selection.notes if not note.startswith(_FLAG)],
-        warnings=[
-            *(note.removeprefix(_FLAG) for note in selection.notes if note.startswith(_FLAG)),
-            *dict.fromkeys(cautions),
-        ],
+        notes=notes,
+        warnings=[*doubts, *cautions],
         seed=settings.seed,
         view=assigned.view._replace(
             marginals=marginals(rows, selection.columns, components, one_gaussian)
@@ -198,17 +194,3 @@ def _components(model: LatentGaussians, weights: Array) -> list[Component]:
         Component(float(weight), mean, np.sqrt(np.diagonal(cov)), cov)
         for weight, mean, cov in zip(weights, model.means_, model.covariances_, strict=True)
     ]
-
-
-@contextmanager
-def _collected() -> Iterator[list[str]]:
-    """Gather this package's warnings for the report, and let any others through."""
-    messages: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", EstimationWarning)
-        yield messages
-    for each in caught:
-        if issubclass(each.category, EstimationWarning):
-            messages.append(str(each.message))
-        else:
-            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
