@@ -53,8 +53,8 @@ class Predictive:
         rv = observation.op.make_node(*observation.arguments).default_output()
         self.discrete = not rv.dtype.startswith("float")
 
-        # Without its size, the distribution has as many entries as its parameters tell apart.
-        self._rv, self._value = change_dist_size(rv, None), pt.dscalar()
+        # At a size of one, the density has as many entries as its parameters tell apart.
+        self._rv, self._value = change_dist_size(rv, (1,) * rv.ndim), pt.dscalar()
         (shape,), _ = measure([*model.inputs, self._value], [self._graph(pm.logp)])
         if row is None and np.prod(shape) > 1:
             raise InputError(f"the rows of {name} differ in distribution; choose one with row=")
@@ -80,7 +80,8 @@ class Predictive:
         )
 
     def _graph(self, function: Callable[..., Tensor]) -> Tensor:
-        return rebuild([function(self._rv, self._value, warn_rvs=False)], {})[0]
+        value = pt.shape_padleft(self._value.astype(self._rv.dtype), self._rv.ndim)
+        return rebuild([function(self._rv, value, warn_rvs=False)], {})[0]
 
     def _compile(self, function: Callable[..., Tensor]) -> Callable[[Array, float], Array]:
         inputs, graph = self._model.inputs, self._graph(function).ravel()[self._entry]
