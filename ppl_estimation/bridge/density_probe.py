@@ -68,7 +68,9 @@ def _pick(claimed: ExactPosterior, pool: Values) -> dict[str, Array]:
             if np.isfinite(edge):
                 beyond.append((element, edge + sign * step))
     rows = np.flatnonzero(inside)
-    extremes = [rows[pick(each.of(pool)[rows])] for each in elements for pick in (np.argmin, np.argmax)]
+    extremes = [
+        rows[pick(each.of(pool)[rows])] for each in elements for pick in (np.argmin, np.argmax)
+    ]
     chosen = [*rows[:1].repeat(len(beyond)), *rows[:_TYPICAL], *extremes]
     points = {name: values[chosen] for name, values in pool.items()}
     for row, (element, value) in enumerate(beyond):
@@ -94,8 +96,12 @@ class _ChangeOfVariables:
         )
         scalars = pt.concatenate(
             [
-                output.ravel()[[np.ravel_multi_index(e.position, shape) for e in claimed._elements(name)]]
-                for (name, shape), output in zip(claimed.variables.items(), outputs[1:], strict=True)
+                output.ravel()[
+                    [np.ravel_multi_index(e.position, shape) for e in claimed._elements(name)]
+                ]
+                for (name, shape), output in zip(
+                    claimed.variables.items(), outputs[1:], strict=True
+                )
             ]
         )
         vector.name, weights = "vector", pt.vector("weights")
@@ -104,7 +110,9 @@ class _ChangeOfVariables:
         self._evaluate, self._scalars = (
             pointwise([vector], each, INTERPRETED) for each in (outputs, [scalars])
         )
-        self._rows: Callable[[Values], list[Array]] = pointwise([vector, weights], [row], INTERPRETED)
+        self._rows: Callable[[Values], list[Array]] = pointwise(
+            [vector, weights], [row], INTERPRETED
+        )
 
     def _jacobian(self, vector: Array) -> Array:
         size = len(vector)

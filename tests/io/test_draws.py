@@ -166,7 +166,9 @@ def test_formulas_see_one_draw_at_a_time(read):
     posterior = read(tidy(), rename={"sigma": "s"}, derive=formulas).posterior
     Z = DRAWS["Z"]
     np.testing.assert_allclose(posterior["S"], np.einsum("cdik,cdjk->cdij", Z, Z))
-    np.testing.assert_allclose(posterior["top"] * DRAWS["sigma"], np.linalg.norm(Z[:, :, 0], axis=2))
+    np.testing.assert_allclose(
+        posterior["top"] * DRAWS["sigma"], np.linalg.norm(Z[:, :, 0], axis=2)
+    )
     np.testing.assert_allclose(posterior["total"], Z.sum(axis=(2, 3)))
 
 
@@ -248,7 +250,9 @@ def test_enough_digits_counts_and_constants_are_not_reported(read):
 
 def test_too_few_decimal_places_are_reported(read):
     with pytest.warns(pe.EstimationWarning, match="draws of p are"):
-        read(tidy({"p": RNG.normal(0.02, 0.004, (2, 99)), "q": RNG.normal(99, 9, (2, 99))}).round(3))
+        read(
+            tidy({"p": RNG.normal(0.02, 0.004, (2, 99)), "q": RNG.normal(99, 9, (2, 99))}).round(3)
+        )
 
 
 def test_cmdstan_cut_at_any_byte_is_refused_or_complete(read):

@@ -152,7 +152,9 @@ class _OfModel(Experiment):
             # A transform such as `ordered` narrows the prior for the sampler, but not here.
             for name, value in zip(truth, results, strict=True):
                 if np.isnan(value).any():
-                    raise InputError(f"the prior gave a value of {name} that its transform excludes")
+                    raise InputError(
+                        f"the prior gave a value of {name} that its transform excludes"
+                    )
             return truth, data
 
         try:

@@ -134,7 +134,9 @@ def _join(files: list[Path], parts: list[xr.Dataset]) -> xr.Dataset:
             combine_attrs="drop_conflicts",
         )
     except ValueError as error:
-        raise InputError(f"the files of draws label their variables differently: {error}") from error
+        raise InputError(
+            f"the files of draws label their variables differently: {error}"
+        ) from error
     return joined.assign_coords({dim: np.arange(joined.sizes[dim]) for dim in ("chain", "draw")})
 
 

@@ -70,7 +70,9 @@ def read_csv(path: Path) -> dict[str, xr.Dataset]:
         if name.lower() not in (*_CHAIN, *_DRAW)
         and (name or (index and any(row[index].strip() for row in table.rows)))
     ]
-    order = _cmdstan_rows(table, settings) if "stan_version_major" in settings else _tidy_rows(table)
+    order = (
+        _cmdstan_rows(table, settings) if "stan_version_major" in settings else _tidy_rows(table)
+    )
     return assemble([table.header[index] for index in columns], table.numbers(columns)[order])
 
 
@@ -146,9 +148,7 @@ def _tidy_rows(table: _Table) -> np.ndarray:
         for choices in (_CHAIN, _DRAW)
     )
     if draw is None:
-        raise InputError(
-            "it is not CmdStan's output, so it needs the columns chain and draw"
-        )
+        raise InputError("it is not CmdStan's output, so it needs the columns chain and draw")
     if table.ends_in_row:
         _doubt_last_number(table)
     keys = pd.DataFrame(

@@ -118,7 +118,10 @@ def _predictions(result: "CheckResult") -> Iterator[Block]:
     for each in result.predictions:
         if each.interval:
             lower, upper = each.interval
-            ends = [f"{end:.0f}" if each.discrete else number(end, upper - lower) for end in each.interval]
+            ends = [
+                f"{end:.0f}" if each.discrete else number(end, upper - lower)
+                for end in each.interval
+            ]
             like = "" if each.row is None else f" like row {each.row}"
             chance = "at least " * each.discrete
             yield f"A new {each.name}{like} lies from {' to '.join(ends)} with {chance}95% probability."

@@ -34,7 +34,9 @@ def sharpening(exact: Any) -> Sharpening | None:
         with suppress(NoExactPosterior):
             found = [each for each in compare(exact.after(n), drawn=names) if each.exact_density]
             if all(each.exact.sd for each in found):
-                stages.append(Stage(n, [e.exact_density for e in found if e.exact_density], None, None))
+                stages.append(
+                    Stage(n, [e.exact_density for e in found if e.exact_density], None, None)
+                )
                 sds.append([each.exact.sd for each in found])
     if len(stages) < 2:
         return None
@@ -81,7 +83,9 @@ def _predict(predictive: Any, row: int | None) -> Prediction:
     # One point of zero density is kept at each end, so that an edge is seen as one.
     (positive,) = np.nonzero(y > 0)
     margin = 0 if predictive.discrete else 1
-    kept = slice(max(positive.min(initial=len(y)) - margin, 0), positive.max(initial=0) + 1 + margin)
+    kept = slice(
+        max(positive.min(initial=len(y)) - margin, 0), positive.max(initial=0) + 1 + margin
+    )
     density = Curve(x[kept], y[kept])
     return Prediction(predictive.name, row, predictive.discrete, interval, density, observed)
 

@@ -45,7 +45,9 @@ def look_standard():
     def judge(scores):
         z = np.array(list(scores.values()))
         pairs = np.atleast_2d(np.corrcoef(z))[np.triu_indices(len(z), 1)] * np.sqrt(z.shape[1])
-        chances = np.append(stats.ks_1samp(z, special.ndtr, axis=1).pvalue, special.erfc(abs(pairs) / 2**0.5))
+        chances = np.append(
+            stats.ks_1samp(z, special.ndtr, axis=1).pvalue, special.erfc(abs(pairs) / 2**0.5)
+        )
         return chances.min() > 1e-4 / len(chances)
 
     return judge
@@ -60,7 +62,9 @@ def brute_force():
 
     def integrate(log_density, *axes):
         steps = [(high - low) / cells for low, high, cells in axes]
-        lines = [low + step * (np.arange(n) + 0.5) for (low, _, n), step in zip(axes, steps, strict=True)]
+        lines = [
+            low + step * (np.arange(n) + 0.5) for (low, _, n), step in zip(axes, steps, strict=True)
+        ]
         points = np.meshgrid(*lines, indexing="ij", sparse=True)
         logs = log_density(*points)
         total = special.logsumexp(logs)
@@ -79,7 +83,9 @@ def assert_matches(brute_force):
     def compare(posterior, log_density, *axes, tolerance=1e-6):
         log_evidence, means, sds = brute_force(log_density, *axes)
         marginals = [posterior.marginal(name) for name in posterior.variables]
-        found = np.vstack([np.c_[np.ravel(each.mean()), np.ravel(each.std())] for each in marginals])
+        found = np.vstack(
+            [np.c_[np.ravel(each.mean()), np.ravel(each.std())] for each in marginals]
+        )
         assert np.abs((found[: len(axes)].T - [means, sds]) / sds).max() < tolerance
         if posterior.log_evidence is not None:
             assert posterior.log_evidence == pytest.approx(log_evidence, abs=tolerance)

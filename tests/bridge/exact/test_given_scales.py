@@ -39,7 +39,9 @@ def test_eight_schools(schools, centred, look_standard):
     sums = integrate.quad_vec(integrand, 0, 3000, points=[1, 10, 100])[0]
     theta, tau = posterior.marginal("theta"), posterior.marginal("tau")
     assert posterior.log_evidence == pytest.approx(np.log(sums[0]), abs=1e-8)
-    np.testing.assert_allclose([theta.mean()[0], theta.cdf(20)[0], tau.cdf(1)], sums[1:] / sums[0], rtol=1e-6)
+    np.testing.assert_allclose(
+        [theta.mean()[0], theta.cdf(20)[0], tau.cdf(1)], sums[1:] / sums[0], rtol=1e-6
+    )
     draws = posterior.sample(4000, seed=0)
     assert look_standard(posterior.scores(draws))
     assert stats.kstest(theta.cdf(draws["theta"])[:, 0], "uniform").pvalue > 1e-4
@@ -72,7 +74,9 @@ def test_the_midge_posterior_and_its_predictive(shared, assert_same_law, look_st
         sigma = pm.InverseGamma("sigma2", 0.5, 0.005) ** 0.5
         pm.Normal("wing", pm.Normal("mu", 1.9, sigma), sigma, observed=wings)
     posterior = pe.exact_posterior(model)
-    np.testing.assert_allclose(posterior.marginal("mu").interval(0.95), [1.726778, 1.901222], atol=5e-7)
+    np.testing.assert_allclose(
+        posterior.marginal("mu").interval(0.95), [1.726778, 1.901222], atol=5e-7
+    )
     assert_same_law(posterior.marginal("sigma2"), stats.invgamma(5, scale=5 * 0.015324))
     new, x = stats.t(10, 1.814, np.sqrt(1.1 * 0.015324)), [1.0, 1.7, 2.1]
     np.testing.assert_allclose(posterior.predictive().pdf(x), new.pdf(x), rtol=1e-6)

@@ -62,7 +62,9 @@ def test_regression_has_the_right_joint_distribution(rng, look_standard):
 def test_a_random_walk_of_2000_steps(rng):
     y = rng.normal(size=2000).cumsum() * 0.3 + rng.normal(size=2000)
     with pm.Model() as model:
-        level = pm.GaussianRandomWalk("level", sigma=0.3, init_dist=pm.Normal.dist(0, 2), shape=2000)
+        level = pm.GaussianRandomWalk(
+            "level", sigma=0.3, init_dist=pm.Normal.dist(0, 2), shape=2000
+        )
         pm.Normal("y", level, 1, observed=y)
     prior = 4 + 0.09 * np.minimum.outer(np.arange(2000), np.arange(2000))
     expected = condition(prior, np.eye(2000), np.eye(2000), y)
@@ -85,7 +87,9 @@ PRIORS = {
     ),
     "zero sum": (lambda: pm.ZeroSumNormal("x", 2, shape=6), 4 * (np.eye(6) - 1 / 6)),
     "latent process": (
-        lambda: pm.gp.Latent(cov_func=pm.gp.cov.ExpQuad(1, 1)).prior("x", STEPS[:, None], jitter=0.1),
+        lambda: pm.gp.Latent(cov_func=pm.gp.cov.ExpQuad(1, 1)).prior(
+            "x", STEPS[:, None], jitter=0.1
+        ),
         KERNEL,
     ),
 }

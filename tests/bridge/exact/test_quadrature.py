@@ -78,14 +78,21 @@ def test_logistic_regression_with_three_correlated_coefficients(rng, assert_matc
     posterior = pe.exact_posterior(model)
 
     def density(a, b0, b1):
-        terms = (special.log_expit(s * (a + u * b0 + v * b1)) for s, (u, v) in zip(2 * y - 1, x, strict=True))
-        return sum(terms) + stats.norm.logpdf(a, 0, 2) + stats.norm.logpdf(b0) + stats.norm.logpdf(b1)
+        terms = (
+            special.log_expit(s * (a + u * b0 + v * b1))
+            for s, (u, v) in zip(2 * y - 1, x, strict=True)
+        )
+        return (
+            sum(terms) + stats.norm.logpdf(a, 0, 2) + stats.norm.logpdf(b0) + stats.norm.logpdf(b1)
+        )
 
     assert_matches(posterior, density, (-10, 8, 70), (-5, 5, 70), (-6, 5, 70), tolerance=1e-5)
     draws = posterior.sample(4000, seed=0)
     assert look_standard(posterior.scores(draws))
     chances = special.expit(draws["a"] + draws["b"] @ x[3])
-    assert posterior.predictive(row=3).pmf(1) == pytest.approx(chances.mean(), abs=4 * stats.sem(chances))
+    assert posterior.predictive(row=3).pmf(1) == pytest.approx(
+        chances.mean(), abs=4 * stats.sem(chances)
+    )
 
 
 def test_dirichlet_multinomial(rng, assert_same_law, look_standard):
@@ -94,7 +101,9 @@ def test_dirichlet_multinomial(rng, assert_same_law, look_standard):
         pm.Multinomial("counts", 14, pm.Dirichlet("p", prior), observed=counts)
     posterior, alpha = pe.exact_posterior(model), prior + counts
     assert_same_law(posterior.marginal("p"), stats.beta(alpha, alpha.sum() - alpha))
-    assert posterior.log_evidence == pytest.approx(stats.dirichlet_multinomial.logpmf(counts, prior, 14))
+    assert posterior.log_evidence == pytest.approx(
+        stats.dirichlet_multinomial.logpmf(counts, prior, 14)
+    )
     assert look_standard(posterior.scores({"p": rng.dirichlet(alpha, 4000)}))
     assert not look_standard(posterior.scores({"p": rng.dirichlet(alpha * 1.5, 4000)}))
 
@@ -120,7 +129,10 @@ NEARLY_GAUSSIAN = {
         lambda mu, y: stats.truncnorm.logpdf(y, -np.inf, 5.5 - mu, mu),
     ),
     "wall": (
-        lambda mu: (pm.Normal("y", mu, observed=Y), pm.Potential("wall", pm.math.switch((mu > 3).any(), -np.inf, 0))),
+        lambda mu: (
+            pm.Normal("y", mu, observed=Y),
+            pm.Potential("wall", pm.math.switch((mu > 3).any(), -np.inf, 0)),
+        ),
         lambda mu, y: np.where(mu > 3, -np.inf, stats.norm.logpdf(y, mu)),
     ),
 }
