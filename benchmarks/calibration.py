@@ -44,7 +44,8 @@ def speed():
         (own, status), (peer, _) = seconds_each(ours, model, 500), seconds_each(theirs, model, 10)
         print(
             f"{name}: {1000 * own:.0f} ms a replicate ({status}), simuk {1000 * peer:,.0f} ms: "
-            f"{peer / own:.0f}× faster, target {TARGET}×: {'met' if peer >= TARGET * own else 'MISSED'}"
+            f"{peer / own:.0f}× faster, target {TARGET}×: "
+            f"{'met' if peer >= TARGET * own else 'MISSED'}"
         )
 
 

@@ -34,7 +34,8 @@ def measure(form, seeds):
         counts, most = Counter(each.status for each in found), int(share * len(seeds))
         print(
             f"{form + ', ' + name:<30}{''.join(f'{counts[each]:>14}' for each in STATUSES)}   "
-            f"target: {unwanted} in at most {most}: {'met' if counts[unwanted] <= most else 'MISSED'}"
+            f"target: {unwanted} in at most {most}: "
+            f"{'met' if counts[unwanted] <= most else 'MISSED'}"
         )
     errors = [(draws.posterior["tau"].values.mean() - tau.mean()) / tau.std() for draws in runs]
     print(f"  error in the mean of tau: {np.mean(errors):+.3f} ± {stats.sem(errors):.3f} sd")

@@ -199,9 +199,9 @@ def main():
                 mistakes += 1
                 caught.update(each for each in columns if counts[each] > len(seeds) / 2)
     print(
-        f"\nCaught in most runs: {caught['disagree']} by us, {caught['diagnostics']} by diagnostics "
-        f"and {caught['tolerance']} by the tolerance, of {mistakes} mistakes. Target: a table of "
-        f"{LEAST_MISTAKES}: {'met' if mistakes >= LEAST_MISTAKES else 'MISSED'}"
+        f"\nCaught in most runs: {caught['disagree']} by us, {caught['diagnostics']} by "
+        f"diagnostics and {caught['tolerance']} by the tolerance, of {mistakes} mistakes. "
+        f"Target: a table of {LEAST_MISTAKES}: {'met' if mistakes >= LEAST_MISTAKES else 'MISSED'}"
     )
 
 

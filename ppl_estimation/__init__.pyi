@@ -30,3 +30,5 @@ from .gaussian.stats import GaussianStats as GaussianStats
 from .io.draws import read_draws as read_draws
 from .verdict.record import Verdict as Verdict
 from .verdict.validation import validate as validate
+
+__version__: str

@@ -1,4 +1,4 @@
-"""Who is wrong: the closed form, the draws, or neither?"""
+"""Finding who is wrong: the closed form, the draws, or neither."""
 
 import dataclasses
 from collections.abc import Callable
@@ -103,7 +103,8 @@ def examine(
         if claimed is None:
             raise
         refusal = error
-    reference, of_closed_form = exact, None
+    reference: ExactPosterior | None = exact
+    of_closed_form = None
     if claimed is not None:
         progress("Comparing the closed form with the model")
         of_closed_form, is_whole = _judge_closed_form(model, claimed, exact)

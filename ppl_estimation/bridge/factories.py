@@ -16,7 +16,6 @@ from ..conjugate.normal_inverse_wishart import NormalInverseWishart
 from ..conjugate.normal_mean import NormalMean
 from ..conjugate.regression import ConjugateRegression
 from ..errors import InputError
-from ..gaussian.arrays import Array
 from ..gaussian.linalg import triangularise
 from ..gaussian.patterns import PatternStats, split_by_pattern
 from ..gaussian.stats import GaussianStats
@@ -134,7 +133,7 @@ def _mv_normal_mean(prior: MvNormalMean, x: Any, units: Standardised) -> None:
             f"x{suffix}",
             mu[list(pattern)],
             chol=np.linalg.cholesky(prior.noise_cov[np.ix_(pattern, pattern)]),
-            observed=rows[np.ix_(index, pattern)],
+            observed=rows[index[:, None], pattern],
             dims=(f"row{suffix}", f"column{suffix}"),
         )
 
@@ -174,7 +173,7 @@ def _covariance_root(prior: NormalInverseWishart, units: Standardised) -> Any:
     if dim > 1:
         model.add_coord("pair", range(len(below[0])))
     if prior.is_proper:
-        scale: Array = np.linalg.cholesky(prior.psi)
+        scale: Any = np.linalg.cholesky(prior.psi)
         df = prior.nu - dim + 1 + np.arange(dim)
         diagonal = pt.sqrt(pm.ChiSquared("bartlett_squares", df, dims="column"))
         lower = pm.Normal("bartlett_lower", dims="pair") if dim > 1 else None

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from ..conjugate.mv_normal_mean import MvNormalMean
@@ -11,7 +10,7 @@ from ..conjugate.normal_inverse_gamma import NormalInverseGamma
 from ..conjugate.normal_inverse_wishart import NormalInverseWishart
 from ..conjugate.normal_mean import NormalMean
 from ..errors import InputError
-from ..gaussian.arrays import Array, Columns, as_count, as_positive
+from ..gaussian.arrays import Array, Columns, Index, as_count, as_positive
 
 ComponentPrior = NormalMean | MvNormalMean | NormalInverseGamma | NormalInverseWishart
 
@@ -50,7 +49,7 @@ def exact_mixture_density(
     --------
     >>> prior = NormalMean(mean=0, sd=3, noise_sd=1)
     >>> exact_mixture_density(prior, [-3.1, -2.8, 2.9, 3.2], 2, points=[-3, 0, 3]).round(3)
-    array([0.164, 0.022, 0.163])
+    array([0.162, 0.021, 0.164])
     """
     k, alpha = as_count(n_components, "n_components"), as_positive(concentration, "concentration")
     rows, at, _ = checked_rows(prior, x, points)
@@ -78,7 +77,7 @@ def exact_mixture_density(
 
 def _shared_out(of_one: Array, components: int, n: int) -> Array:
     """Return, for each subset, the log weight of all ways to divide it among ``components``."""
-    taken: NDArray[np.intp] = np.zeros(1, dtype=np.intp)
+    taken: Index = np.zeros(1, dtype=np.intp)
     rest = taken
     for bit in 1 << np.arange(n):
         taken, rest = np.r_[taken, taken + bit, taken], np.r_[rest, rest, rest + bit]

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from arviz_base import dict_to_dataset
-from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_finite
+from ..gaussian.arrays import Array, Index, as_finite
 
 _OF_A_COMPONENT = ("mu", "sigma2", "cov", "weights")
 _MAX_ROUNDS = 100
@@ -50,7 +49,7 @@ def relabel_mixture(draws: Any, variables: Sequence[str] | None = None) -> xr.Da
         raise InputError(f"variables must share the axes (chain, draw, component), not {shapes}")
     flat = [array.reshape(-1, shape[2], array[0, 0, 0].size) for array in values.values()]
     orders = _match(np.concatenate(flat, axis=2)).reshape(shape)
-    chain, draw, _ = np.indices(shape, sparse=True)
+    chain, draw = np.indices(shape, sparse=True)[:2]
     return posterior.copy(data={name: array[chain, draw, orders] for name, array in values.items()})
 
 
@@ -70,7 +69,7 @@ def _chosen(draws: Any, variables: Sequence[str] | None) -> xr.Dataset:
     return posterior[names].transpose("chain", "draw", ...)
 
 
-def _match(features: Array) -> NDArray[np.intp]:
+def _match(features: Array) -> Index:
     """Return the order (draws, k) that makes features (draws, k, f) most alike across draws."""
     features = features - features.mean(axis=(0, 1))
     spread = features.std(axis=(0, 1))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import nutpie
 import pymc as pm
 import pytensor
 from pytensor.compile.mode import Mode
@@ -55,3 +56,12 @@ def pointwise(
         return [np.array(output, dtype=float) for output in zip(*rows, strict=True)]
 
     return evaluate
+
+
+def compile_for_nutpie(model: pm.Model, **options: Any) -> Any:
+    """Compile a model with strict arithmetic, so that a seed fixes its draws.
+
+    With fast math, freshly compiled code rounds differently from code read from the disk cache.
+    """
+    with pytensor.config.change_flags(numba__fastmath=False):
+        return nutpie.compile_pymc_model(model, **options)

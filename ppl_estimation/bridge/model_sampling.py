@@ -13,6 +13,7 @@ import xarray as xr
 from pytensor.gradient import NullTypeGradError
 
 from ..errors import InputError
+from .model_functions import compile_for_nutpie
 
 Arrays = dict[str, np.ndarray]
 """Arrays by name, each with the axes (chain, draw, ...)."""
@@ -104,7 +105,7 @@ class ModelSampler:
         if self._model.discrete_value_vars:
             return None
         try:
-            return nutpie.compile_pymc_model(self._model, var_names=self._names)
+            return compile_for_nutpie(self._model, var_names=self._names)
         except (NotImplementedError, NullTypeGradError):
             return None
 

@@ -16,6 +16,7 @@ from ..conjugate.family import Conjugate
 from ..errors import InputError
 from ..gaussian.arrays import Array, Seed, as_count
 from .labels import dimensions, prepare
+from .model_functions import compile_for_nutpie
 from .standardised import Layout, Standardised, factors
 
 Chains = dict[str, Any]
@@ -114,7 +115,7 @@ def sample_arrays(
 
 def _by_nutpie(problem: Standardised, seed: int, settings: dict[str, int]) -> tuple[Array, Chains]:
     if problem.layout not in _compiled:
-        _compiled[problem.layout] = nutpie.compile_pymc_model(problem.model())
+        _compiled[problem.layout] = compile_for_nutpie(problem.model())
     compiled = _compiled[problem.layout].with_data(**problem.data)
     running = nutpie.sample(
         compiled, seed=seed, progress_bar=False, return_raw_trace=True, blocking=False, **settings

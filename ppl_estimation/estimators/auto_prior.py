@@ -10,10 +10,9 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from ..gaussian.arrays import Array
+from ..gaussian.arrays import Array, Index, Mask
 from ..gaussian.densities import log_gamma_ratio, whiten
 from ..gaussian.shapes import Shape
 from ..gaussian.stats import GaussianStats
@@ -44,8 +43,11 @@ class Rows(NamedTuple):
     """Rows (n, d) without missing cells, the index of each one's class, and their weights."""
 
     values: Array
-    classes: NDArray[np.intp]
+    classes: Index
     weights: Array
+
+    def take(self, which: Mask | slice) -> "Rows":
+        return Rows(self.values[which], self.classes[which], self.weights[which])
 
 
 def automatic_priors(
@@ -59,7 +61,7 @@ def automatic_priors(
     usable = ~np.isnan(rows.values).any(axis=1) & (
         model.counts[rows.classes] > rows.weights.clip(max=1)
     )
-    rows = Rows(*(array[usable] for array in rows))
+    rows = rows.take(usable)
     scores = np.array([model.left_out_score(share, rows) for share in shares])
     weights = special.softmax(_TEMPER * scores)
 
@@ -146,7 +148,7 @@ class Shrinkage:
         frequencies = np.bincount(rows.classes, rows.weights, len(self.counts))[:, None, None]
         step = max(_BLOCK_CELLS // (self.means.size * len(STRENGTHS)), 32)
         for start in range(0, len(rows.values), step):
-            block = Rows(*(array[start : start + step] for array in rows))
+            block = rows.take(slice(start, start + step))
             logs = self._left_out_densities(share, block, basis, inverses)
             with np.errstate(divide="ignore"):
                 logs = special.log_softmax(logs + np.log(frequencies), axis=0)

@@ -13,9 +13,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, reject_non_finite
+from ..gaussian.arrays import Array, Index, reject_non_finite
 from ..gaussian.shapes import get_shape
-from .class_stats import sort_labels, summarise_classes
+from .class_stats import ClassStats, sort_labels, summarise_classes
 from .decision import Rule, softmax
 from .inputs import check_rows, fitted_columns
 from .priors import Prior, check_prior, class_probabilities
@@ -38,6 +38,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
     covariance: str
     prior: Prior
     class_priors: Any
+    _stats: ClassStats
+    _declared: Any
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to rows, in which NaN marks a missing cell.
@@ -50,7 +52,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         sample_weight : array of shape (n,), optional
             A weight counts as that many copies of its row, so its scale matters to a prior.
         """
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         return self.partial_fit(X, y, sample_weight=sample_weight)._built()
 
     def _built(self) -> Self:
@@ -95,7 +97,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
                 raise InputError(f"y has the class {label!r}, which is not among classes")
         self._stats, self._declared = stats, declared
         self.classes_: NDArray[Any] = labels if declared is None else declared
-        vars(self).pop("_fitted", None)
+        self.__dict__.pop("_fitted", None)
         groups = [stats.groups.get(label) for label in self.classes_.tolist()]
         self.class_counts_ = np.array(
             [group.stats.n if group else 0.0 for group in groups], dtype=float
@@ -146,7 +148,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Return the logarithms of ``predict_proba``, which do not underflow as it does."""
         return self._table(X, self._fitted.rule.scores, partial(special.log_softmax, axis=0))
 
-    def _choose(self, scores: Array) -> NDArray[np.intp]:
+    def _choose(self, scores: Array) -> Index:
         return scores.argmax(axis=0)
 
     def _table(

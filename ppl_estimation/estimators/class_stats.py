@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, Columns, reject_non_finite
+from ..gaussian.arrays import Array, Columns, Index, reject_non_finite
 from ..gaussian.partitions import is_partitioned, reduce_partitions
 from ..gaussian.patterns import PatternStats
 from ..gaussian.stats import GaussianStats
@@ -176,7 +176,7 @@ class _Chunk:
     """Some rows, with classes coded from 0."""
 
     rows: Array
-    codes: NDArray[np.intp]
+    codes: Index
     weights: Array | None
 
     def summarised(self, names: Sequence[Any], before: ClassStats) -> ClassStats:
@@ -198,7 +198,7 @@ class _Chunk:
         return replace(before, groups=groups, count=count, empty=empty)
 
     def _pattern_stats(
-        self, order: NDArray[np.intp], ends: NDArray[np.intp], columns: Columns | None
+        self, order: Index, ends: Index, columns: Columns | None
     ) -> list[PatternStats]:
         # Reading in order and writing by class is twice as quick as the other way round.
         places, grouped = np.empty_like(order), np.empty(self.rows.shape)
@@ -212,9 +212,7 @@ class _Chunk:
             _require_few_patterns(patterns, rows.shape[1])
         return parts
 
-    def _diagonal_stats(
-        self, members: Sequence[NDArray[np.intp]], weights: Array
-    ) -> list[PatternStats]:
+    def _diagonal_stats(self, members: Sequence[Index], weights: Array) -> list[PatternStats]:
         """Skip the products of different columns. Gives nothing unless every cell is finite."""
         from ..gaussian.kernels import column_moments
 
@@ -236,7 +234,7 @@ def check_labels(y: Any, rows: Array) -> NDArray[Any]:
     return labels
 
 
-def encode_labels(labels: NDArray[Any], start: int = 0) -> tuple[NDArray[np.intp], list[Any]]:
+def encode_labels(labels: NDArray[Any], start: int = 0) -> tuple[Index, list[Any]]:
     """Give the labels codes by first appearance, and refuse any that are not classes."""
     codes, names = pd.factorize(labels)
     if codes.min() < 0:

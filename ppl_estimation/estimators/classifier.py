@@ -85,7 +85,7 @@ class GaussianClassifier(BaseClassifier):
         training, _, estimate = self._fitted
         means = np.full((len(self.classes_), self.n_features_in_), np.nan)
         if estimate:
-            means[np.ix_(self.class_counts_ > 0, training.used)] = estimate.means
+            means[np.ix_(np.flatnonzero(self.class_counts_), training.used)] = estimate.means
         return means
 
     @property
@@ -93,7 +93,7 @@ class GaussianClassifier(BaseClassifier):
         training, _, estimate = self._fitted
         covs = np.full((len(self.classes_), self.n_features_in_, self.n_features_in_), np.nan)
         if estimate:
-            where = np.ix_(self.class_counts_ > 0, training.used, training.used)
+            where = np.ix_(np.flatnonzero(self.class_counts_), training.used, training.used)
             covs[where] = training.shape.join(estimate.blocks)
         return covs
 

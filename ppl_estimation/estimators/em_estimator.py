@@ -8,14 +8,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from ..errors import EstimationWarning, InputError
-from ..gaussian.arrays import Array, as_count, as_positive, column_name
+from ..gaussian.arrays import Array, Index, as_count, as_positive, column_name
 from ..gaussian.densities import log_densities
 from ..gaussian.em import Expectation
 from ..gaussian.linalg import first_dependent_column, is_positive_definite
 from ..gaussian.shapes import get_shape
 from ..gaussian.stats import summarise_rows
 from .em_search import RULES, Candidate, Model, Search, best_of, count_parameters
-from .em_table import Index, StandardTable
+from .em_table import StandardTable
 from .inputs import as_generator, fitted_columns
 
 
@@ -73,7 +73,7 @@ class LatentGaussians(BaseEstimator):
         self.rule_ = best.rule
         self.bics_ = {candidate.k: candidate.bic for candidate in self._candidates}
 
-        for index in np.flatnonzero(table.scale == 0):
+        for index in np.flatnonzero(table.scale == 0).tolist():
             name = column_name(fitted_columns(self), index)
             warn(f"{name} is constant, so it is left out of every density", depth=2)
         if k is None and best.k == most > 1:

@@ -7,10 +7,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from sklearn.cluster import KMeans
 
+from ..gaussian.arrays import Index
 from ..gaussian.em import Expectation, Parameters, Prior, Run, maximise, run_em
 from ..gaussian.shapes import Shape
 from ..gaussian.stats import summarise_rows
-from .em_table import Index, StandardTable
+from .em_table import StandardTable
 
 RULES = ("auto", "ml", "map")
 

@@ -7,15 +7,12 @@ Cholesky factor gives their density and the distribution of the missing ones giv
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, Columns, column_name
+from ..gaussian.arrays import Array, Columns, Index, column_name
 from ..gaussian.em import Parameters
 from ..gaussian.patterns import split_by_pattern
 from ..gaussian.stats import GaussianStats
-
-Index = NDArray[np.intp]
 
 _BLOCK = 256
 _FARTHEST = 1e100

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, Seed, as_count
-from .held_out import RULES, Index, Labelled, try_rules
+from ..gaussian.arrays import Array, Index, Seed, as_count
+from .held_out import RULES, Labelled, try_rules
 from .inputs import as_generator
 from .priors import Prior
 

@@ -10,9 +10,8 @@ from scipy import special
 from sklearn.base import clone
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, Seed, as_count
+from ..gaussian.arrays import Array, Index, Seed, as_count
 from ..gaussian.boundaries import as_probabilities
-from .held_out import Index
 from .inputs import as_generator
 
 

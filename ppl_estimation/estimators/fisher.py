@@ -47,7 +47,7 @@ class FisherDiscriminant(Projection):
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to an array or data frame (Dask's too). A weight counts as copies of its row."""
-        vars(self).pop("_stats", None)
+        self.__dict__.pop("_stats", None)
         self.partial_fit(X, y, sample_weight=sample_weight)._solve_now()
         return self
 
@@ -62,7 +62,7 @@ class FisherDiscriminant(Projection):
                 raise InputError(f"{name} has missing (NaN) values; drop those rows, or impute")
         self._stats: ClassStats = stats if first else self._stats + stats
         self.classes_ = sort_labels(self._stats.groups, self._stats.label_type)
-        vars(self).pop("_axes", None)
+        self.__dict__.pop("_axes", None)
         return self
 
     def _solve(self) -> Axes:

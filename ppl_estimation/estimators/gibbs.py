@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_count
+from ..gaussian.arrays import Array, Index, as_count
 from ..gaussian.densities import FARTHEST, Densities, whiten
 from .base_classifier import BaseClassifier, Fitted
 from .class_posterior import ClassPosterior, Parameters
@@ -124,7 +123,7 @@ class GibbsClassifier(BaseClassifier):
             rule = sampler if self.draw == "per_row" else sampler.average(self.n_draws)
         return Fitted(training, rule, sampler)
 
-    def _choose(self, scores: Array) -> NDArray[np.intp]:
+    def _choose(self, scores: Array) -> Index:
         if self.draw == "label":
             scores = scores - scores.max(axis=0)
             scores += self._fitted.parameters.rng.gumbel(size=scores.shape)
@@ -168,7 +167,7 @@ class Sampler:
     rng: np.random.Generator
     nuts: bool
 
-    def _batches(self, size: int) -> Iterator[tuple[ClassPosterior, NDArray[np.intp], Parameters]]:
+    def _batches(self, size: int) -> Iterator[tuple[ClassPosterior, Index, Parameters]]:
         """Share ``size`` places among the posteriors by weight, and yield draws for them."""
         chosen = self.rng.choice(len(self.weighted), size, p=[w for w, _ in self.weighted])
         for index, (_, posterior) in enumerate(self.weighted):

@@ -12,7 +12,7 @@ from scipy import special
 from sklearn.base import BaseEstimator
 
 from ..errors import EstimationWarning, InputError
-from ..gaussian.arrays import Array, Columns
+from ..gaussian.arrays import Array, Columns, Index
 from .base_classifier import BaseClassifier
 from .class_stats import check_labels, encode_labels, sort_labels
 from .classifier import GaussianClassifier
@@ -22,7 +22,6 @@ from .inputs import check_rows, fitted_columns
 from .priors import Prior
 
 RULES = ("ml", "map", "bayes", "gibbs")
-Index = NDArray[np.intp]
 
 
 @dataclass(frozen=True)

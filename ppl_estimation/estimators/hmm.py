@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_count, as_finite, as_rows, column_name
+from ..gaussian.arrays import Array, Index, as_count, as_finite, as_rows, column_name
 from ..gaussian.em import Expectation, Parameters
 from . import hmm_paths
 from .em_estimator import LatentGaussians, warn
-from .em_table import Index, StandardTable, exponentiate
+from .em_table import StandardTable, exponentiate
 from .inputs import check_rows, fitted_columns
 
 _OUTLIER_GAP, _OUTLIER_VALUES = 3, 20

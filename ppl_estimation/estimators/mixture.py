@@ -7,10 +7,10 @@ from scipy import special
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..gaussian.arrays import Array, as_count
+from ..gaussian.arrays import Array, Index, as_count
 from ..gaussian.em import Expectation, Parameters
 from .em_estimator import LatentGaussians, warn
-from .em_table import Index, StandardTable, exponentiate
+from .em_table import StandardTable, exponentiate
 from .inputs import check_rows, fitted_columns
 
 

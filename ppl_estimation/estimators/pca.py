@@ -64,7 +64,7 @@ class PCA(Projection):
 
         A weight counts as that many copies of its row.
         """
-        vars(self).pop("_stats", None)
+        self.__dict__.pop("_stats", None)
         self.partial_fit(X, sample_weight=sample_weight)._solve_now()
         return self
 
@@ -83,7 +83,7 @@ class PCA(Projection):
         else:
             record_columns(self, X.dim, X.columns, reset=first)
         self._stats: GaussianStats = X if first else self._stats + X
-        vars(self).pop("_axes", None)
+        self.__dict__.pop("_axes", None)
         return self
 
     def _covariance(self) -> tuple[Array, Array]:

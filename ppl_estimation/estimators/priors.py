@@ -12,7 +12,7 @@ from ..conjugate.normal_inverse_gamma import NormalInverseGamma
 from ..conjugate.normal_inverse_wishart import NormalInverseWishart
 from ..conjugate.normal_mean import NormalMean
 from ..errors import InputError
-from ..gaussian.arrays import Array
+from ..gaussian.arrays import Array, Index
 from ..gaussian.boundaries import as_probabilities
 from ..gaussian.stats import column_order
 from .auto_prior import automatic_priors
@@ -88,7 +88,7 @@ def maximum_likelihood(
     return training, Parameters(means, scatters / counts[:, None, None, None])
 
 
-def _positions(prior: Any, training: Training) -> NDArray[np.intp]:
+def _positions(prior: Any, training: Training) -> Index:
     """Find the prior's column for each one in use. One column serves all, if they are apart."""
     dim, columns = training.stats.dim, training.stats.columns
     if prior.dim == 1 and training.shape.split(np.empty((dim, dim))).shape[-1] == 1:
@@ -126,7 +126,7 @@ def _of_blocks(prior: NormalInverseGamma | NormalInverseWishart, training: Train
     return BlockPrior(mean[at], prior.kappa, nu - fewer, blocks)
 
 
-def _take(matrix: Array, at: NDArray[np.intp]) -> Array:
+def _take(matrix: Array, at: Index) -> Array:
     """Reorder a covariance. Copies of one column are independent of each other."""
     copies = (at[:, None] == at) & ~np.eye(len(at), dtype=bool)
     return np.where(copies, 0.0, matrix[np.ix_(at, at)])

@@ -43,7 +43,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         try:
             self._axes  # noqa: B018
         except InputError:
-            del vars(self)["_stats"]
+            del self.__dict__["_stats"]
             raise
 
     def transform(self, X: Any) -> Array:

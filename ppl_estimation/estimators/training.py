@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import EstimationWarning, InputError
-from ..gaussian.arrays import Array, column_name
+from ..gaussian.arrays import Array, Index, Mask, column_name
 from ..gaussian.em import Expectation, Parameters, Prior, run_em
 from ..gaussian.linalg import RANK_TOLERANCE, first_dependent_column, standardise
 from ..gaussian.missing import MAX_ITER, TOL, _pad, _Padded
@@ -30,7 +29,7 @@ class Training:
     stats: ClassStats
     shape: Shape
     labels: Sequence[Any]
-    used: NDArray[np.intp]
+    used: Index
 
     @classmethod
     def of(cls, stats: ClassStats, shape: Shape) -> Self:
@@ -95,7 +94,7 @@ class Training:
             for group, mean in zip(_fill(tables, self.shape, steady), means, strict=True)
         ]
 
-    def require_regular(self, blocks: Array, enough_rows: NDArray[np.bool_], remedy: str) -> None:
+    def require_regular(self, blocks: Array, enough_rows: Mask, remedy: str) -> None:
         """Refuse covariances (g, b, p, p) that are singular, or have too few rows (g,)."""
         singular = np.linalg.eigvalsh(standardise(blocks)[0])[..., 0] <= RANK_TOLERANCE
         for index in np.flatnonzero(~enough_rows | singular.any(axis=1)).tolist():
@@ -133,9 +132,7 @@ def _column_moments(stats: PatternStats) -> Array:
     return moments
 
 
-def _standardised(
-    stats: PatternStats, used: NDArray[np.intp], centre: Array, scale: Array
-) -> _Padded:
+def _standardised(stats: PatternStats, used: Index, centre: Array, scale: Array) -> _Padded:
     present, counts, means, scatters = _pad(stats)
     return _Padded(
         present[:, used],

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError
 
 Array = NDArray[np.float64]
+Index = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 Columns = tuple[str, ...]
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
@@ -98,7 +100,7 @@ def as_rows(x: Any, name: str = "x") -> tuple[Array, Columns | None]:
         raise InputError(f"{name} has no columns")
     names = list(x.columns) if hasattr(x, "columns") else [getattr(x, "name", None)]
     named = len(names) == rows.shape[1] and all(isinstance(column, str) for column in names)
-    return rows, as_columns(names if named else None, rows.shape[1])
+    return rows, as_columns(map(str, names) if named else None, rows.shape[1])
 
 
 def column_name(columns: Sequence[str] | None, index: int) -> str:

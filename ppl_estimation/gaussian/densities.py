@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from .arrays import Array, reject_non_finite
+from .arrays import Array, Mask, reject_non_finite
 from .linalg import standardise
 from .patterns import split_by_pattern
 
@@ -68,7 +67,7 @@ class Densities:
             if len(index) < _COMMON_ROWS and rows.shape[1] / 2 <= len(pattern) < rows.shape[1]:
                 rare[len(pattern)].append(index)
             else:
-                part, cells = self.marginal(pattern), rows[np.ix_(index, pattern)]
+                part, cells = self.marginal(pattern), rows[index[:, None], pattern]
                 logs[:, index] = part._of_complete(part._within_reach(cells))
         for present, parts in rare.items():
             index, lacking = np.concatenate(parts), rows.shape[1] - present
@@ -79,7 +78,7 @@ class Densities:
                 logs[:, block] = self._of_incomplete(filled, missing)
         return logs
 
-    def _of_incomplete(self, rows: Array, missing: NDArray[np.bool_]) -> Array:
+    def _of_incomplete(self, rows: Array, missing: Mask) -> Array:
         """Marginalise the same number of cells out of each row, from one factorisation.
 
         A marginal's distance is the least that any values of the missing cells can give.
@@ -230,7 +229,7 @@ class IndependentDensities(Densities):
         scales = np.sqrt(self.covs if self.df is None else self.covs * self.df[:, None])
         return self.means.copy(), (1 / scales).copy(), np.log(self.covs).sum(axis=1) / 2
 
-    def _of_incomplete(self, rows: Array, missing: NDArray[np.bool_]) -> Array:
+    def _of_incomplete(self, rows: Array, missing: Mask) -> Array:
         squares = ((rows - self.means[:, None]) / np.sqrt(self.covs[:, None])) ** 2
         logs = self._kernel(squares.reshape(len(squares), -1), 1).reshape(squares.shape)
         logs += (np.reshape(_log_peak(1, self.df), (-1, 1)) - np.log(self.covs) / 2)[:, None]

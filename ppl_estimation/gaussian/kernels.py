@@ -2,9 +2,8 @@
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-from .arrays import Array
+from .arrays import Array, Index
 
 _LANES = 64
 
@@ -35,7 +34,7 @@ def fold_squares(rows: Array, means: Array, factors: Array, multiply: bool) -> A
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"})
 def column_moments(
-    rows: Array, codes: NDArray[np.intp], weights: Array, origins: Array
+    rows: Array, codes: Index, weights: Array, origins: Array
 ) -> tuple[Array, Array, Array]:
     """Return the weight (k,), mean (k, d) and centred squares (k, d) of the rows with each code.
 

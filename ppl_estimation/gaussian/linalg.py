@@ -1,5 +1,7 @@
 """Symmetric matrices, judged on their correlations so that units never matter."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
@@ -70,5 +72,5 @@ def root_rows(scatter: Array) -> Array:
 def triangularise(*blocks: Array) -> Array:
     """Return square upper-triangular R, diagonal ≥ 0, with the cross-products of all rows."""
     width = blocks[0].shape[1]
-    root = np.linalg.qr(np.vstack([*blocks, np.zeros((width, width))]), mode="r")
+    root: Any = np.linalg.qr(np.vstack([*blocks, np.zeros((width, width))]), mode="r")
     return root * np.where(np.diagonal(root) < 0, -1.0, 1.0)[:, None]

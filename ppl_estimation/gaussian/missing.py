@@ -71,7 +71,7 @@ def complete(
     table = _pad(stats)
     weights = table.counts[:, None] * table.present
     counts = weights.sum(axis=0)
-    for index in np.flatnonzero(counts == 0):
+    for index in np.flatnonzero(counts == 0).tolist():
         raise InputError(f"{column_name(stats.columns, index)} has no values; leave it out")
     # Measured from a value of its own, a constant column has a spread of exactly zero.
     centre = table.means[weights.argmax(axis=0), np.arange(stats.dim)]

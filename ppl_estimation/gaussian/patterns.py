@@ -4,16 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .arrays import Array, Columns, reject_non_finite
+from .arrays import Array, Columns, Index, reject_non_finite
 from .stats import GaussianStats, column_order, summarise_rows
 
 Pattern = tuple[int, ...]
 """The positions of the columns that a row has."""
 
 
-def split_by_pattern(rows: Array) -> Iterator[tuple[Pattern, NDArray[np.intp]]]:
+def split_by_pattern(rows: Array) -> Iterator[tuple[Pattern, Index]]:
     """Yield each pattern of present cells, the empty one too, with the positions of its rows."""
     present = ~np.isnan(rows)
     packed = np.packbits(present, axis=1)
@@ -47,7 +46,7 @@ class PatternStats:
         for pattern, index in split_by_pattern(rows):
             if pattern:
                 part = summarise_rows(
-                    rows[np.ix_(index, pattern)], None if weights is None else weights[index]
+                    rows[index[:, None], pattern], None if weights is None else weights[index]
                 )
                 if not np.isfinite(part.scatter).all():
                     reject_non_finite(np.where(np.isnan(rows), 0.0, rows), columns)

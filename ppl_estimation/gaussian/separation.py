@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
 from ..errors import InputError
-from .arrays import Array, as_finite, as_positive
+from .arrays import Array, Index, as_finite, as_positive
 from .boundaries import as_two_means, log_prior_odds
 from .densities import whiten
 from .linalg import as_covariance
@@ -79,7 +79,7 @@ def bayes_error(means: ArrayLike, cov: ArrayLike, class_priors: ArrayLike | None
 class PeakingCurve(NamedTuple):
     """The Bayes error and a trained rule's expected error, with the first ``features``."""
 
-    features: NDArray[np.intp]
+    features: Index
     bayes_error: Array
     trained_error: Array
 

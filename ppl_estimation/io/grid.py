@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..gaussian.arrays import Mask
 from .cells import quoted, tidy
 from .header import Row, find_header, require_distinct
 from .options import ReadOptions
@@ -102,7 +103,7 @@ class Grid(Source):
                 )
 
 
-def _blank_rows(block: list[pa.Array]) -> NDArray[np.bool_]:
+def _blank_rows(block: list[pa.Array]) -> Mask:
     blank = np.ones(len(block[0]), dtype=bool)
     for column in block:
         empty = pc.or_(pc.equal(column, ""), pc.utf8_is_space(column))

@@ -5,9 +5,9 @@ import unicodedata
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..gaussian.arrays import Index
 from .cells import holds_numbers, quoted, tidy
 from .options import ReadOptions
 
@@ -34,7 +34,7 @@ class Labels:
             )
         return code
 
-    def encode(self, column: pa.Array) -> NDArray[np.intp]:
+    def encode(self, column: pa.Array) -> Index:
         """Return each cell's position in ``names``, or -1 where it has no label."""
         try:
             if not holds_numbers(column.type):

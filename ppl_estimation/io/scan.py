@@ -5,9 +5,9 @@ from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..gaussian.arrays import Index
 from .cells import quoted
 from .selection import Coded, Selection
 from .tally import Lottery, Tally
@@ -51,7 +51,7 @@ class Scan:
             for tally in self.tallies:
                 tally.prefixes = None
 
-    def add(self, batch: Lottery, codes: NDArray[np.intp] | None) -> None:
+    def add(self, batch: Lottery, codes: Index | None) -> None:
         """Count a batch, whose labels all have tallies."""
         self.rows += len(batch.rows)
         room = _PATTERN_CELLS - sum(tally.pattern_cells for tally in self.tallies)
@@ -81,7 +81,7 @@ class Scan:
         return int(min([self.sample_rows, *shares[shares < counts][:1]]))
 
 
-def _by_code(batch: Lottery, codes: NDArray[np.intp] | None) -> Iterator[tuple[int, Lottery]]:
+def _by_code(batch: Lottery, codes: Index | None) -> Iterator[tuple[int, Lottery]]:
     if codes is None:
         yield 0, batch
         return

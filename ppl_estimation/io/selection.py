@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, Columns
+from ..gaussian.arrays import Array, Columns, Index
 from .cells import BadCell, quoted
 from .labels import Labels
 from .opening import explained
@@ -18,7 +18,7 @@ from .options import ReadOptions
 from .source import Chunk, Source
 
 _T = TypeVar("_T")
-Coded = tuple[Array, NDArray[np.intp] | None]
+Coded = tuple[Array, Index | None]
 """Rows, and the position of each one's label in a register, or -1."""
 
 _LARGEST = 1e140

@@ -7,10 +7,9 @@ from functools import partial
 from itertools import zip_longest
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..gaussian.arrays import Array
+from ..gaussian.arrays import Array, Index
 from ..gaussian.partitions import merge_in_tree
 from ..gaussian.patterns import PatternStats
 from ..gaussian.stats import GaussianStats
@@ -49,7 +48,7 @@ class Group:
     stats: PatternStats
     every_pattern: bool
     sample: Array
-    sample_index: NDArray[np.intp]
+    sample_index: Index
     prefixes: tuple[GaussianStats, ...]
 
 

@@ -120,8 +120,8 @@ class Table:
                         "leave it out with --columns."
                     )
         if not chosen:
-            found = f"; it has {', '.join(left_out[:20])}" if left_out else ""
-            raise InputError(f"{self.name} has no numeric column to use{found}{self._first.hint}")
+            others = f"; it has {', '.join(left_out[:20])}" if left_out else ""
+            raise InputError(f"{self.name} has no numeric column to use{others}{self._first.hint}")
         notes.append(f"Columns used: {listed(chosen, MAX_COLUMNS)}.")
         if left_out:
             notes.append(f"Columns not used: {', '.join(left_out)}.")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..gaussian.arrays import Array, Columns
+from ..gaussian.arrays import Array, Columns, Index
 from ..gaussian.patterns import Pattern, split_by_pattern
 from ..gaussian.stats import GaussianStats, summarise_rows
 
@@ -17,7 +17,7 @@ class Lottery(NamedTuple):
     """Rows with a random ticket each. Those with the lowest tickets are a uniform sample."""
 
     tickets: NDArray[np.uint64]
-    positions: NDArray[np.intp]
+    positions: Index
     rows: Array
 
 
@@ -56,7 +56,7 @@ class Tally:
             if self.pattern_cells > most_cells:
                 return  # The caller sees that the budget is spent, and gives the patterns up.
             if pattern:
-                self._add_pattern(pattern, summarise_rows(rows[np.ix_(index, pattern)]))
+                self._add_pattern(pattern, summarise_rows(rows[index[:, None], pattern]))
 
     def _add_pattern(self, pattern: Pattern, stats: GaussianStats) -> None:
         if self.patterns is None:

@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib as mpl
 import matplotlib.figure
 import numpy as np
-from matplotlib import ticker
+from matplotlib import rcsetup, ticker
 
 from .page import Figure
 
@@ -23,7 +23,7 @@ WIDTH = 10.0
 """The width of the page, in inches."""
 
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": rcsetup.cycler(color=PALETTE),
     "axes.formatter.limits": (-4, 6),
     "axes.spines.right": False,
     "axes.spines.top": False,

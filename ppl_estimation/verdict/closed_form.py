@@ -103,9 +103,9 @@ def _of_variable(
         # A numerical error is magnified in probability at an edge, and in value in a long tail.
         gaps = np.fmin(np.abs(scores.T - _SCORES).T, np.abs(stated - true) / spread)
     for element in claimed._elements(name):
-        gap, limit, *pair = (element.of({name: each}) for each in (gaps, allowed, stated, true))
+        gap, limit, ours, theirs = (element.of({name: e}) for e in (gaps, allowed, stated, true))
         if gap.max() > limit:
-            yield _describe(element.label, *pair, worst=int(gap.argmax()))
+            yield _describe(element.label, ours, theirs, int(gap.argmax()))
 
 
 def _describe(label: str, stated: Array, true: Array, worst: int) -> Finding:

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import ppl_estimation as pe
+from ppl_estimation.bridge.model_functions import compile_for_nutpie
 
 PSI = np.array([[2, 0.6], [0.6, 1.5]])
 PRIORS = {
@@ -50,7 +51,7 @@ def test_the_exact_density_is_a_ratio_of_sums_over_assignments(k, alpha):
 @pytest.fixture(scope="module")
 def sampled():
     model = pe.build_mixture_model(PRIORS["wishart"], ROWS, 2, points=POINTS)
-    compiled = nutpie.compile_pymc_model(model)
+    compiled = compile_for_nutpie(model)
     return nutpie.sample(compiled, chains=8, draws=1000, seed=0, progress_bar=False).posterior
 
 

@@ -94,7 +94,7 @@ class _OfFamily(Experiment):
             truth = self._prior.sample(1, rng)
             (mean,), (root,) = self._moments(truth)
             rows = mean + rng.standard_normal((self._rows, len(root))) @ root.T
-            x = rows if np.ndim(truth.get("mu")) == 2 else rows[:, 0]
+            x = rows if np.ndim(truth.get("mu", 0)) == 2 else rows[:, 0]
             return truth, x if self._design is None else (self._design, x)
 
         return simulate

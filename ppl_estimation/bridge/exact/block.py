@@ -7,7 +7,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from ...conjugate.protocol import Values
-from ...gaussian.arrays import Array
+from ...gaussian.arrays import Array, Index, Mask
 from .degree import degree
 from .gaussians import Gaussians, split_core
 from .graphs import Tensor, batches, measure, rebuild, vectorise
@@ -38,7 +38,7 @@ class Conditional(NamedTuple):
     rounding: Array
 
     @property
-    def known(self) -> Array:
+    def known(self) -> Mask:
         return self.rounding < LARGEST_ROUNDING
 
 
@@ -53,7 +53,8 @@ class Block:
             p.name: slice(e - p.freedom, e) for p, e in zip(parameters, ends, strict=True)
         }
         self.size = ends[-1]
-        self._core, self._leaves = np.arange(self.size), np.arange(0)
+        self._core: Index = np.arange(self.size)
+        self._leaves: Index = np.arange(0)
 
         inputs = [each.input for each in parameters]
         gradients = pt.grad(model.total, inputs, disconnected_inputs="ignore")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ...conjugate.protocol import Values
-from ...gaussian.arrays import Array
+from ...gaussian.arrays import Array, Mask
 from .snapshot import Parameter
 
 Scalar = tuple[str, tuple[int, ...]]
@@ -52,7 +52,7 @@ class Bounds(NamedTuple):
             return -u
         return np.log(upper - lower) + special.log_expit(u) + special.log_expit(-u)
 
-    def blurs(self, x: Array) -> Array:
+    def blurs(self, x: Array) -> Mask:
         """Tell which values are so near a bound that floats lose their distance from it."""
         near = [abs(x - end) <= 1e-14 * abs(end) for end in self if np.isfinite(end)]
         return np.any([~np.isfinite(x), *near], axis=0)
@@ -72,7 +72,7 @@ class Chart:
         self._remainders = {name: at for name, at in self.scalars if name in simplexes}
         self.axes = [scalar for scalar in self.scalars if scalar not in self._remainders.items()]
         self.bounds = [
-            Bounds(self.parameters[name].lower[at], self.parameters[name].upper[at])
+            Bounds(self.parameters[name].lower.item(at), self.parameters[name].upper.item(at))
             for name, at in self.axes
         ]
 

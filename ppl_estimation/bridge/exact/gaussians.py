@@ -7,7 +7,7 @@ the groups are leaves, so a factorisation takes time in proportion to the number
 import numpy as np
 from scipy.linalg import lapack
 
-from ...gaussian.arrays import Array
+from ...gaussian.arrays import Array, Index, Mask
 from .limits import EPSILON
 
 
@@ -29,7 +29,7 @@ class Gaussians:
         Each variance over what it would be with all else fixed: infinite if it does not exist.
     """
 
-    def __init__(self, core: Array, leaves: Array, rows: Array, diagonal: Array) -> None:
+    def __init__(self, core: Index, leaves: Index, rows: Array, diagonal: Array) -> None:
         self._core, self._leaves = core, leaves
         self._leaf_sd = diagonal**-0.5
         self._slopes = -rows[:, :, leaves] / diagonal[:, None]
@@ -72,7 +72,7 @@ class Gaussians:
         return self.colour(self._join(core, leaves * self._leaf_sd[:, None]))[:, 0]
 
 
-def _factorise(precisions: Array, diagonals: Array) -> tuple[Array, Array, Array]:
+def _factorise(precisions: Array, diagonals: Array) -> tuple[Array, Array, Mask]:
     """Return lower-triangular W with WᵀW = precision, its inverse, and which ones are singular.
 
     A singular matrix is nudged, so that its factor still shows which directions are to blame.
@@ -88,7 +88,7 @@ def _factorise(precisions: Array, diagonals: Array) -> tuple[Array, Array, Array
     return whiteners, roots, singular
 
 
-def split_core(linked: Array) -> tuple[Array, Array]:
+def split_core(linked: Mask) -> tuple[Index, Index]:
     """Choose many leaves, no two of them linked. Returns the core, never empty, and the leaves."""
     is_leaf = np.zeros(len(linked), dtype=bool)
     for index in np.argsort(linked.sum(axis=1), kind="stable")[:-1]:

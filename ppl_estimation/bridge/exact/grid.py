@@ -10,7 +10,7 @@ from functools import reduce
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ...gaussian.arrays import Array
+from ...gaussian.arrays import Array, Index
 
 DEGREE = 12
 _NODES = chebyshev.chebpts2(DEGREE + 1)
@@ -43,7 +43,7 @@ class Axis:
         self.nodes = np.append(starts, self.edges[-1])
         self.weights = np.bincount(self.panels.ravel(), np.outer(self.halves, _WEIGHTS).ravel())
 
-    def locate(self, t: Array) -> tuple[Array, Array]:
+    def locate(self, t: Array) -> tuple[Index, Array]:
         """Return the nearest panel to each coordinate, and the place in it from −1 to 1."""
         panel = np.clip(np.searchsorted(self.edges, t) - 1, 0, len(self.halves) - 1)
         return panel, np.clip((t - self.edges[panel]) / self.halves[panel] - 1, -1, 1)
@@ -174,12 +174,12 @@ class Grid:
         means = np.where(self.known, means, np.nan)
         centre = means.flat[np.nanargmax(np.where(self.known, self.values * self.weights, 0))]
         above, below = (self._expect(np.maximum(s * (means - centre), 0)) for s in (1, -1))
-        mean = centre + above - below
+        mean = float(centre + above - below)
         if np.any(variances) and np.isinf(self._expect(np.sqrt(variances + 0 * means))):
             mean = np.nan
         if not np.isfinite(mean):
-            return float(mean), np.inf
-        return float(mean), self._expect((means - mean) ** 2 + variances)
+            return mean, np.inf
+        return mean, self._expect((means - mean) ** 2 + variances)
 
     def _expect(self, positive: Array) -> float:
         values = np.exp(self._extrapolated(self.log_values + np.log(positive)))

@@ -24,11 +24,11 @@ class _Tabulated(stats.rv_continuous):
         return super()._updated_ctor_param() | {"laws": self.laws}
 
     @np.errstate(all="ignore")
-    def by_entry(self, method: Callable[[Law, Array], Array], x: Array, entry: Array) -> Array:
+    def by_entry(self, method: Callable[[Law, Array], Array], x: Array, entry: Any) -> Array:
         x, entry = np.broadcast_arrays(x, np.asarray(entry, np.min_scalar_type(len(self.laws))))
         flat, result = x.ravel(), np.empty(x.size)
         order = np.argsort(entry, axis=None, kind="stable")
-        ends = np.cumsum(np.bincount(entry.ravel(), minlength=len(self.laws)))
+        ends = np.bincount(entry.ravel(), minlength=len(self.laws)).cumsum()
         for law, places in zip(self.laws, np.split(order, ends[:-1]), strict=True):
             if places.size:
                 result[places] = method(law, flat[places])

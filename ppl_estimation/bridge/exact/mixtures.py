@@ -27,8 +27,8 @@ class Mixtures:
             means, variances = moments(quadrature.layout.values(grid.points()), grid.values.size)
             self._grid, self._means, self._variances = grid, means, variances
             self._used = np.flatnonzero(np.isfinite(means + variances).all(axis=1))
-            self._weights = (grid.values * grid.weights).ravel()[self._used]
-            self._weights /= self._weights.sum()
+            masses = np.ravel(grid.values * grid.weights)[self._used]
+            self._weights: Array = masses / masses.sum()
             self._centres, self._spreads = self._locate()
             errors = self._panel_errors()
             self.error = float(sum(map(np.sum, errors)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...conjugate.protocol import Distribution, ExactPosterior, Scores, Values
 from ...errors import InputError, NoExactPosterior
-from ...gaussian.arrays import Array, Seed, as_count, as_floats
+from ...gaussian.arrays import Array, Mask, Seed, as_count, as_floats
 from .graphs import measure
 from .limits import MOST_INTEGRATED
 from .marginals import finite_scores, marginal_scores
@@ -214,9 +214,10 @@ class ModelPosterior(ExactPosterior):
             for each in block.given(scales, len(vectors)):
                 yield each.rows, each.gaussians, each.means[:, None], vectors[each.rows, None]
 
-    def _inputs(self, values: Values) -> tuple[dict[str, Array], Array]:
+    def _inputs(self, values: Values) -> tuple[dict[str, Array], Mask]:
         """Check draws. Returns the graphs' inputs, and which draws meet the plain constraints."""
-        inputs, valid = {}, []
+        inputs = {}
+        valid: list[Any] = []
         for each in self._model.parameters:
             if each.name not in values:
                 raise InputError(f"values lack the variable {each.name!r}")

@@ -1,6 +1,7 @@
 """The distribution of a new observation, averaged over the posterior by quadrature."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -53,8 +54,7 @@ class Predictive:
         rv = observation.op.make_node(*observation.arguments).default_output()
         self.discrete = not rv.dtype.startswith("float")
 
-        # At a size of one, the density has as many entries as its parameters tell apart.
-        self._rv, self._value = change_dist_size(rv, (1,) * rv.ndim), pt.dscalar()
+        self._rv, self._value = _smallest(rv, list(self.observed.shape), model), pt.dscalar()
         (shape,), _ = measure([*model.inputs, self._value], [self._graph(pm.logp)])
         if row is None and np.prod(shape) > 1:
             raise InputError(f"the rows of {name} differ in distribution; choose one with row=")
@@ -124,3 +124,17 @@ class Predictive:
                     finer.refined(self._quadrature.work).log_total - grid.log_total
                 )
         return result[()]
+
+
+def _smallest(rv: Tensor, shape: list[int], model: Snapshot) -> Tensor:
+    """Shrink a variable to one entry along each axis on which its parameters do not differ."""
+    for axis in range(rv.ndim):
+        trial = [*shape[:axis], 1, *shape[axis + 1 :]]
+        # PyMC 6 refuses a size that the parameters do not fit, and PyMC 5 broadcasts it.
+        with suppress(ValueError):
+            density = pm.logp(
+                change_dist_size(rv, trial), pt.zeros(trial, rv.dtype), warn_rvs=False
+            )
+            measure(model.inputs, rebuild([density], {}))
+            shape = trial
+    return change_dist_size(rv, shape)

@@ -74,7 +74,7 @@ class Quadrature:
         layout = self._layouts[scalar]
         index, grid = layout.direct_axes()[scalar], layout.grid
         ruler, axis = layout.frame.rulers[index], grid.axes[index]
-        values = np.expand_dims(ruler.value(axis.nodes), [*range(1, len(grid.axes) - index)])
+        values = ruler.value(axis.nodes).reshape(-1, *[1] * (len(grid.axes) - index - 1))
         return TabulatedLaw(
             Table(axis, grid.along(index, grid.values)), ruler, grid.moments(values)
         )

@@ -1,6 +1,7 @@
 """Which route leads to the exact marginal of a variable or a deterministic, if any does."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from pytensor.graph.traversal import ancestors
@@ -43,8 +44,8 @@ class Marginals:
         )
         if parameter and parameter.value is parameter.input:
             if block and fixed:
-                moments = (fixed.means[0], fixed.gaussians.variances[0])
-                return _normal(*(each[block.slices[name]] for each in moments), shape)
+                own = block.slices[name]
+                return _normal(fixed.means[0, own], fixed.gaussians.variances[0, own], shape)
             return frozen_marginal([self._law(parameter, at) for at in np.ndindex(shape)], shape)
         graph = parameter.value if parameter else self._model.deterministics[name]
         marginal = self._if_affine(graph, shape) or self._if_monotone(graph, shape)
@@ -67,7 +68,8 @@ class Marginals:
         assert fixed is not None
         mean, variance = fixed.means[0, index], fixed.gaussians.variances[0, index]
         ruler = Ruler(Bounds(), mean, variance**0.5)
-        return mixture_law(ruler, *np.array([[1.0], [mean], [ruler.width]]), (mean, variance))
+        one = np.ones(1)
+        return mixture_law(ruler, one, mean * one, ruler.width * one, (mean, variance))
 
     def _if_affine(self, graph: Tensor, shape: tuple[int, ...]) -> Distribution | None:
         quadrature, block = self._solution.quadrature, self._solution.block
@@ -90,7 +92,8 @@ class Marginals:
         base = self._law(source, (0,) * len(source.shape))
 
         def entry(position: tuple[int, ...], x: Array) -> Array:
-            return function({source.name: x.reshape(-1, *source.shape)})[0][:, *position]
+            values: Any = function({source.name: x.reshape(-1, *source.shape)})[0]
+            return values[:, *position]
 
         laws = [DerivedLaw(base, partial(entry, at)) for at in np.ndindex(shape)]
         return frozen_marginal(laws, shape) if all(law.is_monotone for law in laws) else None

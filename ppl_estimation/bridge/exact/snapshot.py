@@ -13,7 +13,7 @@ from pytensor.graph.traversal import ancestors, toposort
 
 from ...conjugate.protocol import Values
 from ...errors import InputError
-from ...gaussian.arrays import Array
+from ...gaussian.arrays import Array, Mask
 from .graphs import Tensor, batches, measure, scalar_op, vectorise
 from .limits import EPSILON, LARGEST_ROUNDING
 
@@ -143,7 +143,7 @@ class Snapshot:
         """Return the unnormalised log density as PyMC computes it, with −∞ for NaN."""
         return np.fmax(self._density(inputs)[0], -np.inf)
 
-    def excludes(self, inputs: Values) -> Array:
+    def excludes(self, inputs: Values) -> Mask:
         """Tell which points are outside the support."""
         return np.isneginf(self.raw_density(inputs))
 

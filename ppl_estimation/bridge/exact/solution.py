@@ -112,7 +112,8 @@ def _unidentified(block: Block, conditional: Conditional) -> Exception:
     blamed = [each for each in block.parameters if worst[block.slices[each.name]].any()]
     return refusal(
         "the posterior is improper, or too nearly so for floating point: the data and priors do "
-        f"not pin down {_names(blamed)}; use narrower priors, or centre or drop collinear predictors"
+        f"not pin down {_names(blamed)}; use narrower priors, or centre or drop collinear "
+        "predictors"
     )
 
 

@@ -4,12 +4,14 @@ Each coordinate is scored against its distribution given the coordinates before 
 """
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
-from ...gaussian.arrays import Array
+from ...gaussian.arrays import Array, Index
 from .graphs import batches
 from .grid import DEGREE, TO_COEFFICIENTS, TO_INTEGRAL, Grid
 from .table import Table, bisect
@@ -47,11 +49,12 @@ class Transport:
                 panels[rows], series[:, rows] = panel, integrals[each, panel].T
                 excess[rows] -= before[each, panel]
             ones = np.ones(len(scores))
-            place = bisect(lambda x, c=series: chebyshev.chebval(x, c, False), excess, -ones, ones)  # type: ignore[misc]
+            cumulative: Any = partial(chebyshev.chebval, c=series, tensor=False)
+            place = bisect(cumulative, excess, -ones, ones)
             points[:, index] = axis.edges[panels] + axis.halves[panels] * (place + 1)
         return points
 
-    def _conditionals(self, given: Array) -> Iterator[tuple[Array, Array, Array]]:
+    def _conditionals(self, given: Array) -> Iterator[tuple[Index, Array, Array]]:
         """Yield the distribution of the next coordinate, for rows that share a cell of the grid.
 
         It comes as the probability before each panel, and a Chebyshev series for that within it.

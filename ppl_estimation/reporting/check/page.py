@@ -124,7 +124,10 @@ def _predictions(result: "CheckResult") -> Iterator[Block]:
             ]
             like = "" if each.row is None else f" like row {each.row}"
             chance = "at least " * each.discrete
-            yield f"A new {each.name}{like} lies from {' to '.join(ends)} with {chance}95% probability."
+            yield (
+                f"A new {each.name}{like} lies from {' to '.join(ends)} "
+                f"with {chance}95% probability."
+            )
 
 
 def _inputs(result: "CheckResult") -> Iterator[Block]:

@@ -78,7 +78,7 @@ def slips_figure(slips: Sequence["Slip"]) -> Figure:
     return figures.finish(
         figure,
         alt=f"The closed form's density of {names}, over the model's.",
-        caption="The two should be one curve. A slip too small for the eye still shows in the table.",
+        caption="The two should be one curve. A slip too small to see still shows in the table.",
     )
 
 

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from ...conjugate.protocol import Element, ExactPosterior
 from ...errors import NoExactPosterior
-from ...gaussian.arrays import Array
+from ...gaussian.arrays import Array, Index, Mask
 from ...verdict.draws import as_arrays, flattened, group
 from ...verdict.record import Verdict
 from ...verdict.reference import Marginals
@@ -39,7 +39,7 @@ def slips(claimed: ExactPosterior, exact: Any, blamed: list[str]) -> list[Slip]:
     """Summarise the closed form and the model alike. The scalars at fault have densities."""
     labels = [element.label for element in claimed._elements()]
     drawn = [label for label in dict.fromkeys(blamed) if label in labels][:_MOST_DRAWN]
-    true = {}
+    true: dict[Any, Any] = {}
     for name, shape in claimed.variables.items() if exact else ():
         with suppress(NoExactPosterior):
             view = Marginals({name: exact.marginal(name)})
@@ -58,7 +58,7 @@ class Cloud(NamedTuple):
     partner: str
     exact: Array
     sampled: Array
-    divergent: Array
+    divergent: Mask
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _partner(worst: Element, others: list[Element], exact: dict[str, Array]) -> 
     return others[np.nan_to_num(strength).max(axis=0).argmax()]
 
 
-def _divergent(draws: Any, kept: Array) -> Array:
+def _divergent(draws: Any, kept: Index) -> Mask:
     statistics = group(draws, "sample_stats")
     if statistics is None or "diverging" not in statistics:
         return np.zeros(len(kept), dtype=bool)

@@ -83,7 +83,8 @@ def check_file(
     model = names["model"]
     found = examine(model, names.get("closed_form"), draws, seed, progress)
     progress("Drawing the report")
-    exact, reference, notes = found.exact, found.reference, []
+    exact, reference = found.exact, found.reference
+    notes: list[str] = []
     blamed = [label for each in found.verdict.findings for label in each.variables]
     parameters, derived = [], []
     if reference is not None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...gaussian.arrays import Array, Columns
+from ...gaussian.arrays import Array, Columns, Mask
 
 Counts = NDArray[np.intp]
 
@@ -95,7 +95,7 @@ class Projected(NamedTuple):
     scores: Array
     shares: Array
     codes: Counts
-    held_out: NDArray[np.bool_]
+    held_out: Mask
 
 
 class View(NamedTuple):

@@ -1,5 +1,7 @@
 """What the report draws of the classes: densities, decision regions and projections."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 
@@ -7,9 +9,9 @@ from ...errors import InputError
 from ...estimators.classifier import GaussianClassifier
 from ...estimators.fisher import FisherDiscriminant
 from ...estimators.gibbs import GibbsClassifier
-from ...estimators.held_out import Index, Labelled
+from ...estimators.held_out import Labelled
 from ...estimators.pca import PCA
-from ...gaussian.arrays import Array
+from ...gaussian.arrays import Array, Index
 from .record import Marginal, Projected, Regions, View
 
 MOST_CLASSES = 12
@@ -70,21 +72,20 @@ def _marginal(data: Labelled, model: GaussianClassifier, shown: Index, at: int) 
 
 
 def _best_pair(data: Labelled, ranked: Index) -> Index:
-    """Join to the best column the one with which the classes overlap least (Wilks' Λ)."""
+    """Choose the two columns in which the classes are most often told apart."""
 
-    def criterion(at: int) -> float:
-        pair = _complete(data.select(np.array([ranked[0], at])))
+    def criterion(at: tuple[int, int]) -> float:
+        pair = _complete(data.select(np.array(at)))
         if isinstance(pair, str):
             return -1.0
         try:
-            return float(
-                np.prod(1 + FisherDiscriminant().fit(pair.rows, pair.codes).explained_variance_)
-            )
+            model = GaussianClassifier("shared", "ml").fit(pair.rows, pair.codes)
         except InputError:
             return 0.0
+        return float(model.score(pair.rows, pair.codes))
 
-    others = ranked[1:_MOST_CANDIDATES]
-    return np.sort([ranked[0], max(others, key=criterion)]) if len(others) else ranked[:1]
+    pairs = combinations(ranked[:_MOST_CANDIDATES].tolist(), 2)
+    return np.sort(max(pairs, key=criterion)) if len(ranked) > 1 else ranked
 
 
 def _regions(data: Labelled, covariance: str, rng: np.random.Generator) -> Regions:

@@ -83,7 +83,7 @@ class _Elliptical(NamedTuple):
         return rings, levels / (2 * np.pi)
 
     def root(self, pair: list[int]) -> Array:
-        return np.linalg.cholesky(self.shape[np.ix_(pair, pair)])
+        return np.linalg.cholesky(self.shape[np.ix_(pair, pair)]).astype(float)
 
 
 def predictive(
@@ -134,7 +134,8 @@ def _gaussians(problem: Problem, values: Values) -> tuple[Array, Array]:
     location, *noise = (values[name] for name in problem.prior.variables)
     mean = location @ problem.data.mean[:-1] if problem.is_regression else location
     size, dim = len(mean), len(problem.outcomes)
-    cov = noise[0] if noise else np.broadcast_to(problem.known_noise, (size, dim, dim))
+    known: Any = problem.known_noise
+    cov = noise[0] if noise else np.broadcast_to(known, (size, dim, dim))
     return mean.reshape(size, dim), cov.reshape(size, dim, dim)
 
 

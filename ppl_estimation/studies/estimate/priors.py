@@ -108,7 +108,7 @@ class PriorChoice:
     def _from_given(self, group: Group, columns: Columns) -> tuple[Conjugate, list[str]]:
         prior, notes = self._all_given[0], []
         if isinstance(self.given, Mapping):
-            if group.label in self.given:
+            if group.label is not None and group.label in self.given:
                 prior = self.given[group.label]
             else:
                 prior = prior._flat()._with(columns=prior.columns)

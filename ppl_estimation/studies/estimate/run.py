@@ -79,7 +79,7 @@ def estimate(
     fits, runs = [], []
     seeds = np.random.SeedSequence(seed).generate_state(len(problems)).tolist()
     for index, problem in enumerate(problems):
-        run = sampling and _Run(problem, sampling, seeds[index], len(problems), progress)
+        run = _Run(problem, sampling, seeds[index], len(problems), progress) if sampling else None
         fits.append(_fit(problem, run, prior_notes[index], index, len(problems)))
         if run:
             runs.append(run.draws if by is None else run.first_draws())
@@ -199,7 +199,7 @@ def _fit(problem: Problem, run: _Run | None, notes: list[str], index: int, group
     is_drawn = index < DRAWN_GROUPS or (verdict is not None and verdict.status != "agree")
     most_columns, most_pairs = (20, 6) if groups == 1 else (4, 3)
     drawn = _labels_to_draw(problem, verdict, most_columns) if is_drawn else set()
-    pictures = {}
+    pictures: dict[str, Any] = {}
     if is_drawn:
         values = run.values if run else None
         locations = next(iter(values.values())) if values else None

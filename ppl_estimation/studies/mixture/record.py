@@ -3,10 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ...gaussian.arrays import Array, Columns
+from ...gaussian.arrays import Array, Columns, Index
 
 
 @dataclass(frozen=True)
@@ -76,10 +73,10 @@ class View(NamedTuple):
     """
 
     rows: Array
-    labels: NDArray[np.intp]
+    labels: Index
     probabilities: Array
     marginals: dict[int, Marginal]
-    steps: NDArray[np.intp]
+    steps: Index
     times: list[str] | None
 
 

@@ -13,7 +13,7 @@ from ...estimators.em_estimator import LatentGaussians
 from ...estimators.em_search import Candidate, best_of
 from ...estimators.hmm import GaussianHMM
 from ...estimators.mixture import GaussianMixture
-from ...gaussian.arrays import Array
+from ...gaussian.arrays import Array, Index
 from ...io.selection import Selection
 from ...io.summary import summarise
 from ...io.table import Table
@@ -77,7 +77,7 @@ def study_mixture(
         rows, lengths = summary.groups[0].sample, None
 
     def fitted(k: int | None) -> Any:
-        kind = GaussianHMM if settings.time_series else GaussianMixture
+        kind: Any = GaussianHMM if settings.time_series else GaussianMixture
         model = kind(k, settings.covariance, settings.seed, rule=settings.rule)
         return model.fit(pd.DataFrame(rows, columns=selection.columns), lengths)
 
@@ -152,7 +152,8 @@ def _assign(model: GaussianMixture, selection: Selection, total: int, sample: Ar
             if len(values):
                 shares = probabilities(values)
                 # A row with no values has only the weights, and is put in no component.
-                labels = np.where(np.isnan(values).all(axis=1), None, shares.argmax(axis=1) + 1)
+                labels = (shares.argmax(axis=1) + 1).astype(object)
+                labels[np.isnan(values).all(axis=1)] = None
                 yield from _lines(first, [labels], shares)
                 first += len(values)
 
@@ -180,7 +181,7 @@ def _lines(first: int, labels: Sequence[NDArray[Any]], shares: Array) -> Iterato
     return zip(range(first, first + len(shares)), *columns, strict=True)
 
 
-def _spread(count: int) -> NDArray[np.intp]:
+def _spread(count: int) -> Index:
     return np.linspace(0, count - 1, min(count, _PLOTTED_ROWS)).round().astype(np.intp)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...errors import EstimationWarning, InputError
 from ...estimators.hmm import GaussianHMM
-from ...gaussian.arrays import Array
+from ...gaussian.arrays import Array, Index
 from ...io.selection import Selection
 from .record import Chain, Stretch
 
@@ -23,8 +23,8 @@ class Series(NamedTuple):
     """Every row, with each sequence's together and in the order of the file."""
 
     rows: Array
-    file_rows: NDArray[np.intp]
-    lengths: NDArray[np.intp]
+    file_rows: Index
+    lengths: Index
     sequences: NDArray[np.object_]
     times: NDArray[np.object_]
 
@@ -64,12 +64,12 @@ class Series(NamedTuple):
                 stacklevel=2,
             )
 
-    def head(self, steps: int) -> tuple[Array, NDArray[np.intp]]:
+    def head(self, steps: int) -> tuple[Array, Index]:
         """Return the first rows, and the lengths of the sequences in them."""
         lengths = np.diff(np.minimum(np.cumsum(self.lengths), steps), prepend=0)
         return self.rows[:steps], lengths[lengths > 0]
 
-    def chain(self, model: GaussianHMM, path: NDArray[np.intp]) -> Chain:
+    def chain(self, model: GaussianHMM, path: Index) -> Chain:
         """Describe the transitions, and the stretches of a decoded path."""
         ends = np.union1d(np.flatnonzero(np.diff(path)) + 1, np.cumsum(self.lengths))
         stretches = [

@@ -11,7 +11,7 @@ import ppl_estimation as pe
 
 
 def condition(prior_cov, design, noise_cov, y):
-    """Return the mean, covariance and log evidence for x ~ N(0, prior_cov), y = design x + noise."""
+    """Return mean, covariance and log evidence for x ~ N(0, prior_cov), y = design x + noise."""
     outer = design @ prior_cov @ design.T + noise_cov
     root = linalg.cholesky(outer, lower=True)
     gain = linalg.cho_solve((root, True), design @ prior_cov).T

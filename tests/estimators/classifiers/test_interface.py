@@ -121,4 +121,5 @@ def test_working_memory_does_not_grow_with_the_rows(shape):
         tracemalloc.stop()
         return np.array([fitting, predicting])
 
-    assert (peak(600_000) < 1.2 * peak(150_000)).all()
+    # Both sizes span at least two whole chunks.
+    assert (peak(1_200_000) < 1.2 * peak(300_000)).all()
