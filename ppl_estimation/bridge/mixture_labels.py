@@ -49,7 +49,7 @@ def relabel_mixture(draws: Any, variables: Sequence[str] | None = None) -> xr.Da
         raise InputError(f"variables must share the axes (chain, draw, component), not {shapes}")
     flat = [array.reshape(-1, shape[2], array[0, 0, 0].size) for array in values.values()]
     orders = _match(np.concatenate(flat, axis=2)).reshape(shape)
-    chain, draw = np.indices(shape, sparse=True)[:2]
+    chain, draw = np.indices(shape[:2])[..., None]
     return posterior.copy(data={name: array[chain, draw, orders] for name, array in values.items()})
 
 

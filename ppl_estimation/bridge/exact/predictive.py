@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pymc.distributions.shape_utils import change_dist_size
+from pytensor.graph import rewrite_graph
 
 from ...errors import InputError
 from ...gaussian.arrays import Array, as_count, as_floats
@@ -81,7 +82,9 @@ class Predictive:
 
     def _graph(self, function: Callable[..., Tensor]) -> Tensor:
         value = pt.shape_padleft(self._value.astype(self._rv.dtype), self._rv.ndim)
-        return rebuild([function(self._rv, value, warn_rvs=False)], {})[0]
+        (graph,) = rebuild([function(self._rv, value, warn_rvs=False)], {})
+        # A mixture's density asks its components for their shapes, which must not need a draw.
+        return rewrite_graph(graph, include=("ShapeOpt", "canonicalize"), clone=False)
 
     def _compile(self, function: Callable[..., Tensor]) -> Callable[[Array, float], Array]:
         inputs, graph = self._model.inputs, self._graph(function).ravel()[self._entry]

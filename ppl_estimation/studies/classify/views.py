@@ -15,7 +15,7 @@ from ...gaussian.arrays import Array, Index
 from .record import Marginal, Projected, Regions, View
 
 MOST_CLASSES = 12
-_MOST_MARGINALS, _MOST_CANDIDATES, _MOST_POINTS = 6, 50, 3000
+_MOST_MARGINALS, _MOST_CANDIDATES, _MOST_POINTS = 6, 20, 3000
 _LINE_POINTS, _GRID_POINTS, _FANNED_DRAWS = 200, 110, 30
 
 

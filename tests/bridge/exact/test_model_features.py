@@ -32,12 +32,23 @@ def test_a_transform_does_not_change_the_posterior(options, assert_same_law):
     assert_same_law(pe.exact_posterior(model).marginal("rate"), stats.gamma(4, scale=1 / 4))
 
 
-def test_an_ordered_transform_restricts_the_support():
+ORDERED = {"shape": 2, "transform": pm.distributions.transforms.ordered, "initval": [0, 1]}
+
+
+def test_an_ordered_transform_keeps_one_of_two_modes():
+    low, high = np.array([-10.5, -9.0, -9.6]), np.array([9.2, 11.0])
     with pm.Model() as model:
-        pm.Normal("x", shape=2, transform=pm.distributions.transforms.ordered, initval=[0, 1])
-    # The expected smaller and larger of two standard normals.
-    expected = np.array([-1, 1]) / np.sqrt(np.pi)
-    np.testing.assert_allclose(pe.exact_posterior(model).marginal("x").mean(), expected, rtol=1e-4)
+        mu = pm.Normal("mu", 0, 10, **ORDERED)
+        pm.NormalMixture("y", [0.5, 0.5], mu, 1, observed=np.r_[low, high])
+    apart = [pe.NormalMean(mean=0, sd=10, noise_sd=1).update(x).mean for x in (low, high)]
+    np.testing.assert_allclose(pe.exact_posterior(model).marginal("mu").mean(), apart, rtol=1e-4)
+
+
+def test_a_slanted_edge_through_the_bulk_is_refused():
+    with pm.Model() as model:
+        pm.Normal("x", **ORDERED)
+    with pytest.raises(pe.NoExactPosterior, match="calibrate"):
+        pe.exact_posterior(model)
 
 
 def test_a_potential_counts_as_a_likelihood(assert_same_law):
