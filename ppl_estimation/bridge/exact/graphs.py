@@ -5,7 +5,7 @@ Compiling to C or numba takes seconds and gains little on whole batches, so noth
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,20 @@ def rebuild(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) ->
             results = node.clone_with_new_inputs(inputs, strict=False).outputs
         new.update(zip(node.outputs, results, strict=True))
     return [lookup(output) for output in outputs]
+
+
+def entry(graph: Tensor, position: tuple[int, ...]) -> Tensor:
+    """Return one entry of a graph, sparing the others what is done element by element."""
+
+    @cache
+    def of(variable: Tensor) -> Tensor:
+        node = variable.owner
+        if node and isinstance(node.op, Elemwise):
+            return node.op.make_node(*map(of, node.inputs)).outputs[variable.index]
+        axes = zip(position, variable.type.broadcastable, strict=True)
+        return variable[tuple(0 if is_broadcast else at for at, is_broadcast in axes)]
+
+    return of(graph)
 
 
 def inner_graph(op: Any) -> Any:

@@ -13,7 +13,7 @@ from pytensor.graph import rewrite_graph
 
 from ...errors import InputError
 from ...gaussian.arrays import Array, as_count, as_floats
-from .graphs import Tensor, batches, evaluate, measure, rebuild, vectorise
+from .graphs import Tensor, batches, entry, evaluate, measure, rebuild, vectorise
 from .grid import Grid
 from .quadrature import Quadrature
 from .snapshot import Snapshot
@@ -61,8 +61,8 @@ class Predictive:
             raise InputError(f"the rows of {name} differ in distribution; choose one with row=")
         if row is not None and as_count(row, "row", least=0) >= self.observed.size:
             raise InputError(f"row must be less than {self.observed.size}, not {row}")
-        entries = np.arange(np.prod(shape, dtype=int)).reshape(shape)
-        self._entry = int(np.broadcast_to(entries, self.observed.shape).flat[row or 0])
+        position = np.unravel_index(row or 0, self.observed.shape)
+        self._position = tuple(int(at) % size for at, size in zip(position, shape, strict=True))
         self._quadrature = quadrature()
 
     def pdf(self, x: ArrayLike) -> Array:
@@ -87,7 +87,7 @@ class Predictive:
         return rewrite_graph(graph, include=("ShapeOpt", "canonicalize"), clone=False)
 
     def _compile(self, function: Callable[..., Tensor]) -> Callable[[Array, float], Array]:
-        inputs, graph = self._model.inputs, self._graph(function).ravel()[self._entry]
+        inputs, graph = self._model.inputs, entry(self._graph(function), self._position)
         compiled = vectorise(dict.fromkeys(inputs, (None,)) | {self._value: ()}, [graph])
         work = measure([*inputs, self._value], [graph])[1]
 

@@ -1,0 +1,115 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+MODELS = Path(__file__).parents[2] / "models"
+
+BERNOULLI = """
+import pymc as pm
+with pm.Model() as model:
+    pm.Bernoulli("y", pm.Beta("theta", 1, 1), observed=[0, 1, 0, 0, 0, 0, 0, 0, 0, 1])
+"""
+
+EARNINGS = """
+import pandas as pd
+import pymc as pm
+data = pd.read_csv({path!r})
+with pm.Model() as model:
+    coef, variance = pm.Flat("coef", shape=2), pm.HalfFlat("variance")
+    pm.Potential("flat_in_sigma", -pm.math.log(variance) / 2)
+    mean = coef[0] + coef[1] * data["height"].to_numpy()
+    pm.Normal("y", mean, variance**0.5, observed=data["log_earn"])
+"""
+
+SCHOOLS = """
+import pymc as pm
+with pm.Model() as model:
+    theta = pm.Normal("mu", 0, 5) + pm.HalfCauchy("tau", 5) * pm.Normal("theta_tilde", shape=8)
+    pm.Normal("y", theta, [15, 10, 16, 11, 9, 11, 10, 18], observed=[28, 8, -3, 7, -1, 1, 18, 12])
+"""
+
+
+@pytest.fixture
+def check(cli, tmp_path):
+    """Run the command on a model's source."""
+
+    def run(source, *options):
+        (tmp_path / "model.py").write_text(source)
+        return cli("check", "model.py", "--json", *options)
+
+    return run
+
+
+def write_draws(path, theta):
+    chain, draw = np.indices(theta.shape).reshape(2, -1)
+    pd.DataFrame({"chain": chain, "draw": draw, "theta": theta.ravel()}).to_csv(path, index=False)
+
+
+def test_the_funnel_is_reported_and_its_draws_can_be_judged_again(cli, open_report, tmp_path):
+    model = MODELS / "eight_schools_centered.py"
+    first = cli("check", model)
+    assert first.exit_code == 1
+    assert "tau" in first.stdout
+    page = open_report(tmp_path / "report/report.html")
+    assert "tau" in page.inner_text("body")
+    assert page.locator("figure").count() >= 2
+    with xr.open_datatree(tmp_path / "report/draws.nc") as draws:
+        mean = float(draws.posterior["tau"].mean())
+
+    again = cli("check", model, "--draws", "report/draws.nc", "--out", "again", "--json")
+    result = json.loads(again.stdout)
+    assert (again.exit_code, result["cause"]) == (1, "draws")
+    (tau,) = [each for each in result["parameters"] if each["name"] == "tau"]
+    assert tau["exact"]["mean"] == pytest.approx(3.598, abs=1e-3)
+    assert tau["sampled"]["mean"] == pytest.approx(mean)
+
+
+@pytest.mark.parametrize(
+    ("source", "folder"), [(BERNOULLI, "bernoulli"), (SCHOOLS, "eight_schools")]
+)
+def test_few_right_draws_from_cmdstan_are_inconclusive(check, shared, source, folder):
+    outcome = check(source, "--draws", shared / "draws" / folder)
+    assert outcome.exit_code == 3, outcome.stderr
+    assert len(json.loads(outcome.stdout)["draws_files"]) == 4
+
+
+def test_draws_are_renamed_and_derived(check, shared):
+    source = EARNINGS.format(path=str(shared / "draws/earnings/data.csv"))
+    options = "--draws", shared / "draws/earnings/draws.csv", "--rename", "beta=coef"
+    assert check(source, *options, "--derive", "variance=sigma**2").exit_code == 0
+    assert check(source, *options, "--derive", "variance=sigma").exit_code == 1
+    lacking = check(source, *options)
+    assert lacking.exit_code == 2
+    assert "variance" in lacking.stderr.splitlines()[-1]
+
+
+def test_one_chain_agrees_until_a_draw_leaves_the_support(check, tmp_path):
+    theta = np.random.default_rng(0).beta(3, 9, size=(1, 2000))
+    write_draws(tmp_path / "draws.csv", theta)
+    assert check(BERNOULLI, "--draws", "draws.csv").exit_code == 0
+    theta[0, 7] = 1.01
+    write_draws(tmp_path / "draws.csv", theta)
+    result = json.loads(check(BERNOULLI, "--draws", "draws.csv").stdout)
+    assert (result["status"], result["verdict"]["findings"][0]["aspect"]) == ("disagree", "support")
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        ("x = 1", [], "model"),
+        ("1 / 0", [], "ZeroDivisionError"),
+        (BERNOULLI, ["--rename", "a=b"], "--draws"),
+        (BERNOULLI, ["--draws", "none*.csv"], "found no file"),
+        (BERNOULLI, ["--draws", "model.py", "--derive", "a"], "a name, = and a value"),
+    ],
+    ids=["no model", "raises", "no draws", "no file", "no value"],
+)
+def test_bad_input_is_refused_in_one_line(check, tmp_path, source, options, message):
+    outcome = check(source, *options)
+    assert outcome.exit_code == 2
+    assert message in outcome.stderr.splitlines()[-1]
+    assert not (tmp_path / "report").exists()
