@@ -7,8 +7,12 @@ from scipy import stats
 
 import ppl_estimation as pe
 
-UNCOMPILED = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
 PROPER = ["normal", "mv_normal", "inverse_gamma", "inverse_wishart", "regression"]
+
+
+def uncompiled():
+    """Options that save compiling. Each call needs its own, because PyMC 5 alters them."""
+    return {"compile_kwargs": {"mode": "FAST_COMPILE"}}
 
 
 @pytest.mark.parametrize("name", PROPER)
@@ -21,8 +25,8 @@ def test_the_usual_pymc_workflow(name, cases):
         )
         assert pe.validate(trace, exact, alpha=0.001, resolution=0.6).status == "agree"
         few = trace.isel(draw=slice(150))
-        pm.compute_log_likelihood(few, progressbar=False, **UNCOMPILED)
-        new = pm.sample_posterior_predictive(few, random_seed=0, progressbar=False, **UNCOMPILED)
+        pm.compute_log_likelihood(few, progressbar=False, **uncompiled())
+        new = pm.sample_posterior_predictive(few, random_seed=0, progressbar=False, **uncompiled())
 
     observed = model.observed_RVs[0].name
     assert new["posterior_predictive"][observed].dims[:3] == ("chain", "draw", "row")
@@ -43,7 +47,7 @@ def test_the_usual_pymc_workflow(name, cases):
 def test_the_prior_predictive_draws_from_the_prior(name, cases):
     prior, data, *_ = cases[name]
     drawn = pm.sample_prior_predictive(
-        1500, model=pe.build_model(prior, data), random_seed=0, **UNCOMPILED
+        1500, model=pe.build_model(prior, data), random_seed=0, **uncompiled()
     )
     assert pe.validate(dict(drawn["prior"].data_vars), prior, alpha=0.001)
     assert not pe.validate(dict(drawn["prior"].data_vars), prior.update(data), alpha=0.001)
