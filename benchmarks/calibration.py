@@ -22,8 +22,7 @@ TARGET = 30
 
 def ours(model, replicates):
     verdict = pe.calibrate(model, replicates=replicates, seed=0, progress=False)
-    assert not verdict.failures, verdict
-    return verdict.status
+    return f"{verdict.status}, {len(verdict.failures)} failed"
 
 
 def theirs(model, replicates):

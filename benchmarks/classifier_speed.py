@@ -73,7 +73,7 @@ def against_peers(x, y, options):
             ("fit", "predict_proba"), timings, SPEED_UPS[shape], strict=True
         ):
             ml, bayes, peer = times[0], times[1], times[2:].min()
-            measured = f"{peer / ml:.1f}× ({1e3 * ml:.0f} ms against {1e3 * peer:.0f})"
+            measured = f"{peer / ml:.2f}× ({1e3 * ml:.0f} ms against {1e3 * peer:.0f})"
             show(f"{shape}, ML {step}: {wanted}× faster", measured, peer / ml >= wanted)
             show(f"{shape}, Bayes {step}: at most 2× ML", f"{bayes / ml:.2f}×", bayes <= 2 * ml)
     models = [pe.PCA(), PCA(svd_solver="covariance_eigh")]
@@ -98,7 +98,7 @@ def scaling(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=300_000)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument(
         "--cpu-time", action="store_true", help="for a busy machine, with one thread"
     )

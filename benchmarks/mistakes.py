@@ -49,7 +49,8 @@ def from_file(name):
 def mean_model(noise_sd=2.0, column=False):
     with pm.Model() as model:
         mu = pm.Normal("mu", 0, 5)
-        pm.Normal("x", mu * np.ones(len(X)), noise_sd, observed=X[:, None] if column else X)
+        residuals = (X[:, None] if column else X) - mu * np.ones(len(X))
+        pm.Potential("x", pm.logp(pm.Normal.dist(0, noise_sd), residuals))
     return model
 
 

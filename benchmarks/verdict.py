@@ -194,7 +194,7 @@ def confirmed(runs, streams):
 def main():
     parts = {"right": right_draws, "wrong": wrong_draws, "confirmed": confirmed}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=100, help="for each case; a tenth for NUTS")
+    parser.add_argument("--runs", type=int, default=1000, help="for each case; a tenth for NUTS")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
