@@ -15,6 +15,7 @@ from arviz_base import from_dict
 from ..conjugate.family import Conjugate
 from ..errors import InputError
 from ..gaussian.arrays import Array, Seed, as_count
+from ..gaussian.threads import one_thread_if_narrow
 from .labels import dimensions, prepare
 from .model_functions import compile_for_nutpie
 from .standardised import Layout, Standardised, factors
@@ -63,7 +64,8 @@ def sample(
     EstimationWarning
         If the prior conflicts with the data.
     """
-    summary, columns = prepare(prior, x)
+    with one_thread_if_narrow(getattr(prior, "dim", 1)):
+        summary, columns = prepare(prior, x)
     posterior, statistics = sample_arrays(
         prior, summary, draws=draws, chains=chains, tune=tune, seed=seed, sampler=sampler
     )
@@ -97,26 +99,27 @@ def sample_arrays(
         "chains": as_count(chains, "chains"),
         "tune": as_count(tune, "tune", least=10),
     }
-    summary = prior._summarise(x)
-    prior.update(summary)._require_proper()
-    problem = Standardised.of(factors(prior, summary))
-    points, statistics = _SAMPLERS[sampler](
-        problem, int(np.random.default_rng(seed).integers(1, 2**31)), settings
-    )
-    # A family has its coefficients first, and then its noise if that is unknown.
-    posterior = {
-        name: values.reshape(chains, draws, *shape)
-        for (name, shape), values in zip(
-            prior.variables.items(), problem.to_natural(points), strict=False
+    with one_thread_if_narrow(prior.dim):
+        summary = prior._summarise(x)
+        prior.update(summary)._require_proper()
+        problem = Standardised.of(factors(prior, summary))
+        points, statistics = _SAMPLERS[sampler](
+            problem, int(np.random.default_rng(seed).integers(1, 2**31)), settings
         )
-    }
+        # A family has its coefficients first, and then its noise if that is unknown.
+        posterior = {
+            name: values.reshape(chains, draws, *shape)
+            for (name, shape), values in zip(
+                prior.variables.items(), problem.to_natural(points), strict=False
+            )
+        }
     return posterior, statistics
 
 
 def _by_nutpie(problem: Standardised, seed: int, settings: dict[str, int]) -> tuple[Array, Chains]:
     if problem.layout not in _compiled:
         _compiled[problem.layout] = compile_for_nutpie(problem.model())
-    compiled = _compiled[problem.layout].with_data(**problem.data)
+    compiled = _compiled[problem.layout].with_data(numbers=problem.numbers())
     running = nutpie.sample(
         compiled, seed=seed, progress_bar=False, return_raw_trace=True, blocking=False, **settings
     )

@@ -167,12 +167,19 @@ class Standardised:
         centre = model.origin + linalg.solve_triangular(root[:p, :p], root[:p, p:])
         return cls(layout, data, centre, root[:p, :p], noise_root)
 
+    def numbers(self) -> Array:
+        """Return the data as one vector, since nutpie compiles code for each ``pm.Data``."""
+        return np.concatenate([value.ravel() for value in self.data.values()])
+
     def model(self) -> pm.Model:
-        """Build the PyMC model. Everything but the layout enters as ``pm.Data``."""
+        """Build the PyMC model. Everything but the layout enters as the data ``numbers``."""
         p, d, _ = self.layout
         free, diagonal = self.layout.masks()
         with pm.Model() as model:
-            data = {name: pm.Data(name, value) for name, value in self.data.items()}
+            numbers, data, start = pm.Data("numbers", self.numbers()), {}, 0
+            for name, value in self.data.items():
+                data[name] = numbers[start : start + value.size].reshape(value.shape)
+                start += value.size
             point = pm.Flat("standardised", shape=int(free.sum()))
             steps = data["steps"] * point[self._positions()]
             stacked = steps * (1 - diagonal) + pt.exp(steps * diagonal) * diagonal
