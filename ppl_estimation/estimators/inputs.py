@@ -89,12 +89,3 @@ def record_columns(
     with as_input_error():
         stand_in = pd.DataFrame(np.zeros((1, dim)), columns=columns)
         validate_data(estimator, stand_in, reset=reset, skip_check_array=True)
-
-
-def check_complete_rows(estimator: BaseEstimator, x: Any, *, reset: bool) -> Array:
-    """Do ``check_rows``, and refuse missing cells too."""
-    rows = check_rows(estimator, x, reset=reset, scan=False)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if not np.isfinite(rows.sum()):
-            reject_non_finite(rows, fitted_columns(estimator))
-    return rows

@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted
 
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_count
+from ..gaussian.arrays import Array, as_count, reject_non_finite
 from ..gaussian.linalg import RANK_TOLERANCE, standardise
-from .inputs import check_complete_rows
+from ..gaussian.threads import one_thread_if_narrow
+from .inputs import check_rows, fitted_columns
 
 _BLOCK_CELLS = 1 << 16
 
@@ -48,11 +49,16 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def transform(self, X: Any) -> Array:
         """Project rows onto the components."""
-        rows = check_complete_rows(self, X, reset=False)
+        rows = check_rows(self, X, reset=False, scan=False)
         mean, matrix = self._axes[:2]
         result, step = np.empty((len(rows), matrix.shape[1])), max(_BLOCK_CELLS // len(mean), 128)
-        for start in range(0, len(rows), step):
-            np.matmul(rows[start : start + step] - mean, matrix, out=result[start : start + step])
+        with np.errstate(all="ignore"), one_thread_if_narrow(len(mean)):
+            for start in range(0, len(rows), step):
+                at = slice(start, start + step)
+                np.matmul(rows[at] - mean, matrix, out=result[at])
+                # A cell that is not finite spoils all of its row's result, which saves a scan.
+                if not np.isfinite(result[at, :1]).all():
+                    reject_non_finite(rows, fitted_columns(self))
         return result
 
     @property

@@ -22,8 +22,9 @@ from .arrays import (
 )
 from .linalg import as_covariance, standardise, symmetrise
 from .partitions import is_partitioned, reduce_partitions
+from .threads import one_thread_if_narrow
 
-_BLOCK_CELLS = 1 << 15
+_BLOCK_CELLS = 1 << 16
 """Rows are centred in blocks that fit the processor's cache, so memory does not grow with n."""
 
 _PILOT_ROWS = 64
@@ -186,7 +187,7 @@ def summarise_rows(
         return GaussianStats._empty(dim, columns)
     origin = rows[0 if weights is None else weights.argmax()]
     few = slice(None, None, count // _PILOT_ROWS + 1)
-    with np.errstate(invalid="ignore", over="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"), one_thread_if_narrow(dim):
         pilot = np.ones(len(rows[few])) if weights is None else weights[few]
         origin = origin + pilot @ (rows[few] - origin) / (pilot.sum() or 1.0)
         total, squares = _sums_about(origin, rows, weights)
