@@ -87,3 +87,16 @@ def test_units_origin_and_batches_change_nothing(model, powers, origin, cut):
     streamed = type(model)(**model.get_params())
     streamed.partial_fit(rows[:cut], Y[:cut]).partial_fit(rows[cut:], Y[cut:])
     assert_allclose(streamed.transform(rows), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 50_000])
+@pytest.mark.parametrize("n_components", [1, 2])
+@pytest.mark.parametrize("cell", [np.nan, np.inf])
+def test_a_bad_cell_is_refused_in_a_column_that_has_no_weight(rows, n_components, cell):
+    cross = pd.DataFrame({"wide": [-2, 2, 0, 0], "narrow": [0, 0, -1, 1]})
+    pca = pe.PCA(n_components).fit(cross)
+    assert pca.components_[0, 1] == 0
+    new = pd.DataFrame(np.ones((rows, 2)), columns=cross.columns)
+    new.iloc[-1, 1] = cell
+    with pytest.raises(pe.InputError, match="narrow"):
+        pca.transform(new)
