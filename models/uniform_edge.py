@@ -2,7 +2,8 @@
 
 No x can exceed theta, so the posterior is zero below the largest x, and falls as theta**-4 above
 it. The interval transform tells NUTS of that edge. Without it, NUTS runs into the edge and
-diverges.
+diverges. The transform is part of the model, so the report's posteriors after fewer rows start at 8
+too; leave it out to see the edge move with each row.
 
 Data: the worked example in chapter 3 of Duda, Hart and Stork, Pattern Classification.
 
