@@ -3,6 +3,8 @@
 Each command imports its study when it runs, so that ``--help`` stays quick.
 """
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -43,4 +45,7 @@ for _command in (demo, estimate, check, calibrate, classify, mixture):
 
 def main() -> None:
     """Run the command line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal cannot encode is escaped, as it is on standard error.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="ppl-estimation")

@@ -1,4 +1,6 @@
 import dataclasses
+import json
+import os
 from typing import Annotated
 
 import pytest
@@ -36,3 +38,15 @@ def test_every_option_has_a_flag(invoke):
     text, _ = invoke("--help")
     for field in dataclasses.fields(ReadOptions):
         assert "--" + field.name.replace("_", "-") in text
+
+
+def test_names_survive_a_terminal_that_cannot_encode_them(command, tmp_path):
+    (tmp_path / "a.csv").write_text("größe\n1\n2\n4\n8\n", encoding="utf-8")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    table, document = (
+        command("estimate", "a.csv", "--no-sample", *flags, env=ascii_only, encoding="utf-8")
+        for flags in ([], ["--json"])
+    )
+    assert table.returncode == document.returncode == 0
+    assert r"mu[gr\xf6\xdfe]" in table.stdout
+    assert json.loads(document.stdout)["columns"] == ["größe"]
