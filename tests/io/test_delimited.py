@@ -42,7 +42,7 @@ SAME = {
     "spaces before quotes": QUOTED.replace(",", ", "),
     "sep line": "sep=;\n" + REGIONAL,
     "signs and exponents": CLEAN.replace("-", "−").replace("3750", "+3.75E3"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     **{f"missing {m}": CLEAN.replace("NA", m) for m in ("", "N/A", "NaN", "null", "#N/A", '""')},
 }
 
@@ -118,7 +118,7 @@ def test_a_doubtful_file_names_the_option_that_settles_it(variant, save, read):
         ("a\tb\nAl\t1.5\t2\nBo\t2.5\t3\n", "field 3, .* row names"),
         ("a;b\n" + "1;2\n" * 3000 + "1.000;2\n", "row 3002 .* ambiguous"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "--header-rows 0 .* --header-rows 1"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot read"),
     ],
 )
 def test_a_faulty_file_is_refused_with_the_cause(content, message, save, read):
