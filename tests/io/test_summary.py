@@ -1,4 +1,5 @@
 import _thread
+import signal
 import tracemalloc
 
 import numpy as np
@@ -145,7 +146,15 @@ def test_nothing_to_summarise(save):
         summarise(open_table([save("x\n", "1.csv"), save("x\n", "2.csv")]).select(["x"]), seed=0)
 
 
-def test_progress_is_told_and_ctrl_c_stops_the_scan(save, small_chunks, monkeypatch):
+@pytest.fixture
+def ctrl_c():
+    """Heed Ctrl-C, which a process that was started in the background ignores."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_progress_is_told_and_ctrl_c_stops_the_scan(save, small_chunks, monkeypatch, ctrl_c):
     monkeypatch.setattr("ppl_estimation.io.summary._PROGRESS_SECONDS", 0)
     said = []
 
