@@ -1,4 +1,4 @@
-"""Reading Parquet on Dask with one worker and with two, and from that a terabyte on paper.
+"""Reading Parquet on Dask with one worker and with two.
 
 Each worker is a process held to a core of its own (on Linux), since the reader's threads would
 otherwise let one worker use both. The files are hard links to one, in the page cache.
@@ -16,14 +16,10 @@ from _targets import header, report
 from distributed import Client, LocalCluster
 from streaming import MILLION, links_to, write_table
 
-from ppl_estimation.io.summary import summarise
-from ppl_estimation.io.table import open_table
+from ppl_estimation.io.tables.summary import summarise
+from ppl_estimation.io.tables.table import open_table
 
-FILE_MILLIONS, TINY_FILES = 5, 300
-
-# Assumed, for the estimate.
-TERABYTE, WORKERS = 1e12, 100
-STORAGE_BYTES_PER_SECOND, DOLLARS_PER_WORKER_HOUR = 100e6, 0.05
+FILE_MILLIONS, TINY_FILES = 5, 20
 
 
 def hold_to_core(core):
@@ -40,7 +36,7 @@ def read(paths, scheduler=None):
 
 
 def on_cluster(workers, paths, tiny):
-    """Return the statistics and seconds for ``paths``, and the overhead of a file."""
+    """Return the statistics and seconds for ``paths``."""
     with (
         LocalCluster(
             n_workers=workers,
@@ -53,31 +49,8 @@ def on_cluster(workers, paths, tiny):
         for worker, core in zip(client.nthreads(), os.sched_getaffinity(0), strict=False):
             client.run(hold_to_core, core, workers=[worker])
         address = cluster.scheduler_address
-        read(tiny[:20], address)  # The workers import the package.
-        return *read(paths, address), read(tiny, address)[1] / len(tiny)
-
-
-def print_estimate(file_bytes, file_seconds, overhead):
-    """Take the overhead of a file as serial, though most of it is the workers' and is shared."""
-    files = TERABYTE / file_bytes
-    print(
-        f"\nEstimate, not measured: a terabyte is {files * FILE_MILLIONS / 1000:.0f} billion rows "
-        f"in {files:,.0f} such files, at {file_seconds:.2f} s of a core and {overhead * 1e3:.0f} "
-        f"ms of overhead each. On {WORKERS} workers of one core:"
-    )
-    for storage, each in [
-        ("storage that keeps up", file_seconds),
-        (
-            f"{STORAGE_BYTES_PER_SECOND / 1e6:.0f} MB/s to each worker",
-            max(file_seconds, file_bytes / STORAGE_BYTES_PER_SECOND),
-        ),
-    ]:
-        seconds = np.ceil(files / WORKERS) * each + files * overhead
-        dollars = WORKERS * seconds / 3600 * DOLLARS_PER_WORKER_HOUR
-        print(
-            f"- with {storage}: {seconds:.0f} s, "
-            f"or ${dollars:.2f} at ${DOLLARS_PER_WORKER_HOUR} a worker-hour"
-        )
+        read(tiny, address)  # The workers import the package.
+        return read(paths, address)
 
 
 def main():
@@ -90,15 +63,14 @@ def main():
         rows = next(pq.ParquetFile(path).iter_batches(1000))
         rows.to_pandas().to_parquet(small := Path(folder, "tiny.parquet"))
         paths, tiny = links_to(path, count), links_to(small, TINY_FILES)
-        file_bytes = path.stat().st_size
         local, here = read(paths)
         runs = {workers: on_cluster(workers, paths, tiny) for workers in (1, 2)}
 
     assert local.n == count * FILE_MILLIONS * MILLION
-    (_, alone, _), (*_, overhead) = runs.values()
+    alone = runs[1][1]
     header()
     report(f"{local.n:,} rows without Dask, on every core", f"{here:.1f} s")
-    for workers, (stats, seconds, _) in runs.items():
+    for workers, (stats, seconds) in runs.items():
         error = max(
             np.abs(stats.mean / local.mean - 1).max(),
             np.abs(stats.scatter / local.scatter - 1).max(),
@@ -108,7 +80,6 @@ def main():
             f"differs by {error:.0e}; {seconds:.1f} s, {alone / seconds:.2f}× one worker's speed",
             stats.n == local.n and error <= 1e-10,
         )
-    print_estimate(file_bytes, alone / count, overhead)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 
 import ppl_estimation as pe
-from ppl_estimation.bridge.model_sampling import ModelSampler
+from ppl_estimation.pymc_backend.sampling import ModelSampler
 from ppl_estimation.verdict.confirmation import confirm
 
 MODELS = Path(__file__).parents[1] / "models"

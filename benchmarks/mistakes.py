@@ -19,10 +19,10 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import ppl_estimation as pe
-from ppl_estimation.bridge.checking import examine
-from ppl_estimation.bridge.model_sampling import ModelSampler
+from ppl_estimation.checking import examine
+from ppl_estimation.pymc_backend.sampling import ModelSampler
 from ppl_estimation.verdict.draws import as_arrays, count_divergences
-from ppl_estimation.verdict.reference import as_reference
+from ppl_estimation.verdict.exact.marginals import as_reference
 
 MODELS = Path(__file__).parents[1] / "models"
 CHAINS, DRAWS, WARM_UP = 4, 1000, 200

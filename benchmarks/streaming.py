@@ -24,8 +24,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from _targets import header, report
 
-from ppl_estimation.io.delimited import BLOCK_BYTES
-from ppl_estimation.io.source import CHUNK_CELLS
+from ppl_estimation.io.tables.delimited import BLOCK_BYTES
+from ppl_estimation.io.tables.source import CHUNK_CELLS
 
 COLUMNS, MILLION = 10, 1_000_000
 GOALS = {"parquet": 2, "csv": 1.3}

@@ -1,19 +1,12 @@
 from . import testing as testing
 from . import theory as theory
 from .api import report as report
-from .bridge.calibration import calibrate as calibrate
-from .bridge.checking import check as check
-from .bridge.exact import exact_posterior as exact_posterior
-from .bridge.factories import build_model as build_model
-from .bridge.mixture import build_mixture_model as build_mixture_model
-from .bridge.mixture_exact import exact_mixture_density as exact_mixture_density
-from .bridge.mixture_labels import relabel_mixture as relabel_mixture
-from .bridge.sampling import sample as sample
+from .calibration import calibrate as calibrate
+from .checking import check as check
 from .conjugate.mv_normal_mean import MvNormalMean as MvNormalMean
 from .conjugate.normal_inverse_gamma import NormalInverseGamma as NormalInverseGamma
 from .conjugate.normal_inverse_wishart import NormalInverseWishart as NormalInverseWishart
 from .conjugate.normal_mean import NormalMean as NormalMean
-from .conjugate.protocol import ExactPosterior as ExactPosterior
 from .conjugate.regression import ConjugateRegression as ConjugateRegression
 from .conjugate.storage import load as load
 from .errors import EstimationWarning as EstimationWarning
@@ -28,6 +21,13 @@ from .estimators.pca import PCA as PCA
 from .gaussian.maximum_likelihood import maximum_likelihood as maximum_likelihood
 from .gaussian.stats import GaussianStats as GaussianStats
 from .io.draws import read_draws as read_draws
+from .pymc_backend.conjugate.factories import build_model as build_model
+from .pymc_backend.conjugate.mixture import build_mixture_model as build_mixture_model
+from .pymc_backend.conjugate.mixture_exact import exact_mixture_density as exact_mixture_density
+from .pymc_backend.conjugate.mixture_labels import relabel_mixture as relabel_mixture
+from .pymc_backend.conjugate.sampling import sample as sample
+from .pymc_backend.exact import exact_posterior as exact_posterior
+from .targets.exact import ExactPosterior as ExactPosterior
 from .verdict.record import Verdict as Verdict
 from .verdict.validation import validate as validate
 

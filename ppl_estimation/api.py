@@ -10,8 +10,8 @@ from .conjugate.storage import Saved
 from .files import require_writable, to_json
 from .reporting.estimate.page import estimate_page
 from .reporting.output import result_document, write_output
-from .studies.estimate.priors import PriorChoice
-from .studies.estimate.run import Sampling, estimate
+from .workflows.estimate.priors import PriorChoice
+from .workflows.estimate.run import Sampling, estimate
 
 
 def report(

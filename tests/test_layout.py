@@ -1,6 +1,8 @@
 import ast
+import re
 import subprocess
 import sys
+from collections import defaultdict
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -9,9 +11,14 @@ import pytest
 import ppl_estimation as pe
 
 PACKAGE = Path(pe.__file__).parent
-LAYERS = """errors digits files gaussian conjugate verdict bridge estimators io studies reporting
-    testing theory api cli __main__""".split()  # noqa: SIM905
-SAMPLERS = {"pymc", "pytensor", "nutpie"}
+LAYERS = """errors aliases digits files progress validation gaussian targets conjugate verdict
+    samplers pymc_backend checking calibration estimators io workflows reporting testing theory
+    api cli __main__""".split()  # noqa: SIM905
+IMPORTERS = {
+    "pymc": {"pymc_backend"},
+    "pytensor": {"pymc_backend"},
+    "nutpie": {"pymc_backend", "samplers"},
+}
 
 
 def imported(source, package):
@@ -29,11 +36,13 @@ def breaches(source, path):
     above = LAYERS[LAYERS.index(layer) + 1 :]
     for name in imported(source, ".".join(["ppl_estimation", *path.parent.parts])):
         top, second, *_ = [*name.split("."), None]
-        if (top == "ppl_estimation" and second in above) or (top in SAMPLERS and layer != "bridge"):
+        if (top == "ppl_estimation" and second in above) or layer not in IMPORTERS.get(
+            top, {layer}
+        ):
             yield f"{path} imports {name}"
 
 
-def test_a_layer_imports_only_those_before_it_and_only_the_bridge_imports_pymc():
+def test_a_layer_imports_only_those_before_it_and_only_the_backend_imports_pymc():
     modules = [path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"]
     found = [
         breach
@@ -49,6 +58,34 @@ def test_a_layer_imports_only_those_before_it_and_only_the_bridge_imports_pymc()
 )
 def test_a_breach_is_seen(source):
     assert list(breaches(source, Path("gaussian/stats.py")))
+
+
+def private_names(source):
+    """Return the underscore attributes that a module defines, and those that it reads."""
+    defined, read = set(), set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.FunctionDef | ast.Name):
+            defined.add(getattr(node, "name", None) or node.id)
+        elif isinstance(node, ast.Attribute):
+            (defined if isinstance(node.ctx, ast.Store) else read).add(node.attr)
+        elif isinstance(node, ast.ImportFrom) and node.level > 1:
+            read.update(alias.name for alias in node.names)
+    return [{name for name in names if re.fullmatch("_[^_].*", name)} for names in (defined, read)]
+
+
+def reaches(sources):
+    """List the underscore names that a layer reads, and that only other layers define."""
+    names = {layer: private_names(source) for layer, source in sources.items()}
+    ours = set().union(*(defined for defined, _ in names.values()))
+    return [(layer, name) for layer, (own, read) in names.items() for name in (read - own) & ours]
+
+
+def test_no_layer_reaches_for_the_underscore_names_of_another():
+    sources = defaultdict(str)
+    for path in PACKAGE.rglob("*.py"):
+        sources[path.relative_to(PACKAGE).parts[0]] += path.read_text(encoding="utf-8")
+    assert reaches(sources) == []
+    assert reaches({"low": "def _hidden(): ...", "high": "low._hidden()"}) == [("high", "_hidden")]
 
 
 def test_the_exact_core_loads_no_heavy_library():

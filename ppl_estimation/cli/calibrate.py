@@ -24,7 +24,7 @@ def calibrate(
     if scheduler is not None and jobs > 1:
         raise InputError("give --jobs or --scheduler, not both")
     from ..reporting.calibrate import calibrate_page, calibrate_summary
-    from ..studies.calibrate import calibrate_file
+    from ..workflows.calibrate import calibrate_file
 
     result = calibrate_file(model, replicates=replicates, seed=seed, jobs=jobs, scheduler=scheduler)
     return Outcome(result, calibrate_page(result), calibrate_summary(result))

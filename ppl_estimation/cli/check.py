@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError
-from .running import DEFAULT_OUT, Json, Out, Outcome, Seed, progress
+from .running import DEFAULT_OUT, Json, Out, Outcome, Seed
 
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL.py", help="Defines `model`. It is run as Python.")
@@ -45,9 +45,9 @@ def check(
     given = read_draws(files, rename=names, derive=formulas) if files else None
 
     from ..reporting.check.page import check_page, check_summary
-    from ..studies.check.run import check_file
+    from ..workflows.check.run import check_file
 
-    result = check_file(model, draws=given, files=files, seed=seed, progress=progress)
+    result = check_file(model, draws=given, files=files, seed=seed)
     return Outcome(result, check_page(result), check_summary(result))
 
 

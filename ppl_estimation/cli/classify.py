@@ -5,19 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ..io.options import ReadOptions
+from ..io.tables.options import ReadOptions
 from .reading import reads_tables
-from .running import (
-    DEFAULT_OUT,
-    Columns,
-    Json,
-    Out,
-    Outcome,
-    Seed,
-    progress,
-    require_free,
-    split_names,
-)
+from .running import DEFAULT_OUT, Columns, Json, Out, Outcome, Seed, require_free, split_names
 
 
 @reads_tables
@@ -51,10 +41,10 @@ def classify(
 
     NEW is read with the same options as DATA, but for --last-row. Its columns are found by name.
     """
-    from ..io.spreadsheet import csv_content
-    from ..io.table import open_table
+    from ..io.tables.spreadsheet import csv_content
+    from ..io.tables.table import open_table
     from ..reporting.classify.page import classify_page, classify_summary
-    from ..studies.classify.run import Settings, study_classes
+    from ..workflows.classify.run import Settings, study_classes
 
     target, new = out / "predictions.csv", None
     if predict is not None:
@@ -63,6 +53,6 @@ def classify(
         new = context.with_resource(open_table(predict, replace(reading, last_row=None)))
     settings = Settings(label, split_names(columns), covariance, max_rows, seed)
     with open_table(data, reading) as table:
-        result, lines = study_classes(table, new, settings, progress)
+        result, lines = study_classes(table, new, settings)
     extra = {target: csv_content(*lines)} if lines else None
     return Outcome(result, classify_page(result), classify_summary(result), extra)

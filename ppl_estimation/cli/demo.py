@@ -1,13 +1,14 @@
 """The ``demo`` command."""
 
-from .running import DEFAULT_OUT, Json, Out, Outcome, Seed, progress
+from ..progress import announce
+from .running import DEFAULT_OUT, Json, Out, Outcome, Seed
 
 
 def demo(out: Out = DEFAULT_OUT, seed: Seed = 0, json: Json = False) -> Outcome:
     """Show one right run on real data, and one textbook mistake being caught."""
     from ..reporting.demo import demo_page, demo_summary
-    from ..studies.demo import demo as run
+    from ..workflows.demo import demo as run
 
-    result = run(seed, progress)
-    progress("Drawing the report")
+    result = run(seed)
+    announce("Drawing the report")
     return Outcome(result, demo_page(result), demo_summary(result))

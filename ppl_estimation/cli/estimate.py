@@ -7,19 +7,10 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError
-from ..io.options import ReadOptions
+from ..io.tables.options import ReadOptions
+from ..progress import announce
 from .reading import reads_tables
-from .running import (
-    DEFAULT_OUT,
-    Columns,
-    Json,
-    Out,
-    Outcome,
-    Seed,
-    progress,
-    require_free,
-    split_names,
-)
+from .running import DEFAULT_OUT, Columns, Json, Out, Outcome, Seed, require_free, split_names
 
 
 class _Sampler(StrEnum):
@@ -58,9 +49,9 @@ def estimate(
     """Compute the exact posterior of a table, and judge PyMC's draws against it."""
     from ..conjugate.storage import dumps, load
     from ..reporting.estimate.page import estimate_page, estimate_summary
-    from ..studies.estimate.priors import PriorChoice
-    from ..studies.estimate.run import Sampling
-    from ..studies.estimate.run import estimate as run
+    from ..workflows.estimate.priors import PriorChoice
+    from ..workflows.estimate.run import Sampling
+    from ..workflows.estimate.run import estimate as run
 
     if save:
         require_free(save, out, data)
@@ -80,9 +71,8 @@ def estimate(
         seed=seed,
         reading=reading,
         scheduler=scheduler,
-        progress=progress,
     )
-    progress("Drawing the report")
+    announce("Drawing the report")
     extra = {save: dumps(result.saved)} if save else None
     return Outcome(result, estimate_page(result), estimate_summary(result), extra)
 

@@ -5,19 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ..io.options import ReadOptions
+from ..io.tables.options import ReadOptions
 from .reading import reads_tables
-from .running import (
-    DEFAULT_OUT,
-    Columns,
-    Json,
-    Out,
-    Outcome,
-    Seed,
-    progress,
-    require_free,
-    split_names,
-)
+from .running import DEFAULT_OUT, Columns, Json, Out, Outcome, Seed, require_free, split_names
 
 
 class _Covariance(StrEnum):
@@ -72,10 +62,10 @@ def mixture(
 
     Each row's membership is written to memberships.csv.
     """
-    from ..io.spreadsheet import csv_content
-    from ..io.table import open_table
+    from ..io.tables.spreadsheet import csv_content
+    from ..io.tables.table import open_table
     from ..reporting.mixture.page import mixture_page, mixture_summary
-    from ..studies.mixture.run import Settings, study_mixture
+    from ..workflows.mixture.run import Settings, study_mixture
 
     memberships_file = out / "memberships.csv"
     require_free(memberships_file, out, data)
@@ -92,6 +82,6 @@ def mixture(
     )
     # The table is read again as the memberships are written, so it stays open until the end.
     table = context.with_resource(open_table(data, reading))
-    result, memberships = study_mixture(table, settings, progress)
+    result, memberships = study_mixture(table, settings)
     extra = {memberships_file: csv_content(*memberships)}
     return Outcome(result, mixture_page(result), mixture_summary(result), extra)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from ..io.options import ReadOptions
+from ..io.tables.options import ReadOptions
 
 _T = TypeVar("_T")
 

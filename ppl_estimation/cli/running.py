@@ -1,7 +1,8 @@
-"""What every command shares: three options, progress, output and exit codes."""
+"""What every command shares: three options, output and exit codes."""
 
 import csv
 import functools
+import logging
 import os
 import sys
 import traceback
@@ -15,12 +16,13 @@ import typer
 from rich.console import Console
 
 from ..errors import InputError
-from ..reporting.terminal import plain, show
+from ..progress import announce, log_level, logger
+from ..reporting.terminal import show
 
 if TYPE_CHECKING:
     from ..files import Content
     from ..reporting.page import Block, Page
-    from ..studies.result import Result
+    from ..workflows.result import Result
 
 Out = Annotated[
     Path, typer.Option(metavar="DIR", help="Folder for report.html, result.json and draws.nc.")
@@ -49,11 +51,6 @@ class Outcome(NamedTuple):
     extra: "Mapping[Path, Content] | None" = None
 
 
-def progress(message: str) -> None:
-    """Say on standard error, in one line, what is under way or what went wrong."""
-    Console(stderr=True).print(plain(" ".join(message.splitlines())), soft_wrap=True)
-
-
 def split_names(text: str | None) -> list[str] | None:
     """Split the value of ``--columns`` as a line of CSV."""
     return None if text is None else next(csv.reader([text], skipinitialspace=True), [])
@@ -79,20 +76,21 @@ def guarded(command: Callable[..., Outcome]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**options: Any) -> None:
         try:
-            code = _run(command, options)
+            with log_level(logger.name, logging.DEBUG):
+                code = _run(command, options)
         except InputError as error:
-            progress(f"error: {error}")
+            logger.error(f"error: {error}")
             code = _BAD_INPUT
         except KeyboardInterrupt:
-            progress("Interrupted. Earlier output is untouched.")
+            logger.error("Interrupted. Earlier output is untouched.")
             code = _INTERRUPTED
         except MemoryError:
-            progress("error: out of memory; use fewer columns or groups")
+            logger.error("error: out of memory; use fewer columns or groups")
             code = _INTERNAL_FAILURE
         except Exception as error:
             if os.environ.get("PPL_ESTIMATION_TRACEBACK"):
                 traceback.print_exc()
-            progress(
+            logger.error(
                 f"internal failure: {type(error).__name__}: {error} "
                 "(set PPL_ESTIMATION_TRACEBACK=1 for details)"
             )
@@ -109,12 +107,12 @@ def _run(command: Callable[..., Outcome], options: dict[str, Any]) -> int:
     report = options["out"] / "report.html"
     require_writable(report)
     with redirect_stdout(sys.stderr), warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: progress(f"warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: logger.warning(f"warning: {message}")
         outcome = command(**options)
         write_output(options["out"], outcome.result, outcome.page, outcome.extra)
     if options["json"]:
         sys.stdout.write(to_json(result_document(outcome.result)))
     else:
         show(outcome.summary, Console())
-    progress(f"Wrote {report}")
+    announce(f"Wrote {report}")
     return _EXIT_CODES[outcome.result.status]

@@ -19,7 +19,7 @@ def find_conflict(prior: Conjugate, data: Any) -> str | None:
         tails = np.reshape([_TAIL, 1 - _TAIL], (2,) + (1,) * len(shape))
         by_prior = {name: prior.marginal(name).ppf(tails)}
         by_data = {name: data_alone.marginal(name).ppf(tails)}
-        for element in data_alone._elements(name):
+        for element in data_alone.variables.elements(name):
             (low, high), (data_low, data_high) = element.of(by_prior), element.of(by_data)
             if low > data_high or high < data_low:
                 return (

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special, stats
 from scipy.optimize import elementwise
 
-from ..gaussian.arrays import Array
+from ..aliases import Array
 
 _BLOCK = 4096
 

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from ..gaussian.arrays import Array
+from ..aliases import Array, Distribution
 from ..gaussian.linalg import standardise
-from .protocol import Distribution
 
 
 def multivariate_normal(mean: Array, cov: Array) -> Distribution:

@@ -2,22 +2,25 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
+from ..aliases import Array, Columns, Distribution, Seed, Values
 from ..errors import InputError
 from ..files import to_json, write_files
-from ..gaussian.arrays import Array, Columns, Seed, as_count, as_finite, as_rows, frozen
 from ..gaussian.partitions import is_partitioned
 from ..gaussian.patterns import PatternStats
-from ..gaussian.stats import GaussianStats, column_order
-from .protocol import Distribution, Element, ExactPosterior, Scores, Values
+from ..gaussian.stats import GaussianStats, column_order, stats_of_rows, take_columns
+from ..targets.exact import ExactPosterior, Scores
+from ..targets.variables import Axis, Shape, Variables
+from ..validation import as_count, as_finite, as_rows, frozen
 
 FORMAT = "ppl-estimation-posterior"
 FORMAT_VERSION = 1
+_DIMS = {"mu": ["column"], "cov": ["column", "column_bis"], "coef": ["predictor"]}
 
 
 class Conjugate(ExactPosterior):
@@ -48,6 +51,13 @@ class Conjugate(ExactPosterior):
     @abstractmethod
     def dim(self) -> int:
         """The number of columns, or of predictors in a regression."""
+
+    @property
+    def variables(self) -> Variables:
+        shapes, columns = self._shapes(), self.columns
+        axes = {name: [Axis(dim, columns) for dim in dims] for name, dims in _DIMS.items()}
+        titles = {"mu": f"mu[{columns[0]}]"} if columns else None
+        return Variables(shapes, axes, symmetric=["cov"], titles=titles)
 
     @property
     def is_proper(self) -> bool:
@@ -83,7 +93,7 @@ class Conjugate(ExactPosterior):
         )
 
     def marginal(self, name: str) -> Distribution:
-        self._require_variable(name)
+        self.variables.require(name)
         self._require_proper()
         return self._marginal(name)
 
@@ -103,11 +113,8 @@ class Conjugate(ExactPosterior):
         flat, shape = self._flattened(values)
         with np.errstate(invalid="ignore", divide="ignore"):
             by_variable = self._scores(flat)
-        return {
-            label: column.reshape(shape)
-            for name in self.variables
-            for label, column in self._label(name, by_variable[name]).items()
-        }
+        by_label = self.variables.by_label({name: by_variable[name] for name in flat})
+        return {label: column.reshape(shape) for label, column in by_label.items()}
 
     def mode(self) -> dict[str, Any]:
         """Return the MAP estimate: the joint mode of the variables as they are named."""
@@ -117,6 +124,9 @@ class Conjugate(ExactPosterior):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write versioned JSON that ``load`` reads. A failure leaves an earlier file whole."""
         write_files({Path(path): saved_text(self._document())})
+
+    @abstractmethod
+    def _shapes(self) -> dict[str, Shape]: ...
 
     @abstractmethod
     def _shortfall(self) -> str | None:
@@ -177,10 +187,10 @@ class Conjugate(ExactPosterior):
             data = GaussianStats.from_data(data)
         elif not isinstance(data, GaussianStats):
             rows, columns = self._rows(data)
-            return GaussianStats._from_rows(rows, columns=columns)
+            return stats_of_rows(rows, columns=columns)
         if not data.n:
             raise InputError("the data have no rows")
-        return data._take(column_order(data.columns, data.dim, self.columns, self.dim))
+        return take_columns(data, column_order(data.columns, data.dim, self.columns, self.dim))
 
     def _rows(self, data: Any, name: str = "x") -> tuple[Array, Columns | None]:
         """Return the rows and their names, with the columns in this prior's order."""
@@ -209,14 +219,6 @@ class Conjugate(ExactPosterior):
         if len(leading) > 1:
             raise InputError(f"the variables differ in their numbers of draws: {sorted(leading)}")
         return flat, leading.pop()
-
-    def _coords(self, name: str) -> Sequence[Sequence[str] | None]:
-        return [self.columns] * len(self.variables[name])
-
-    def _elements(self, name: str | None = None) -> list[Element]:
-        if name == "mu" and self.columns and not self.variables[name]:
-            return [Element(f"mu[{self.columns[0]}]", name, ())]
-        return super()._elements(name)
 
     def _require_proper(self) -> None:
         if (reason := self._shortfall()) is not None:

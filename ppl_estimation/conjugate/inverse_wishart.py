@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import interpolate, special, stats
 
-from ..gaussian.arrays import Array
+from ..aliases import Array, Distribution
 from ..gaussian.linalg import log_det, standardise
+from ..targets.exact import normal_scores
 from .covariance_entry import covariance_entry
-from .protocol import Distribution, normal_scores
 
 _KNOTS = 64
 """Interpolated scores are then within about 0.01 of the integral, and far closer on average."""

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, stats
 
+from ..aliases import Array, Distribution, Values
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_count, as_floats, as_vector, column_name
 from ..gaussian.linalg import as_covariance, inverse, log_det
 from ..gaussian.partitions import is_partitioned
 from ..gaussian.patterns import PatternStats
 from ..gaussian.stats import GaussianStats
+from ..validation import as_count, as_floats, as_vector, column_name
 from .distributions import multivariate_normal
 from .family import Conjugate
-from .protocol import Distribution, Values
 
 
 class MvNormalMean(Conjugate):
@@ -56,8 +56,7 @@ class MvNormalMean(Conjugate):
     def dim(self) -> int:
         return len(self.mean)
 
-    @property
-    def variables(self) -> dict[str, tuple[int, ...]]:
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
         return {"mu": (self.dim,)}
 
     def predictive(self) -> Distribution:

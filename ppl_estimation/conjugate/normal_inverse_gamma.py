@@ -5,10 +5,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import special, stats
 
-from ..gaussian.arrays import Array, as_finite, as_positive
-from ..gaussian.stats import GaussianStats
+from ..aliases import Array, Distribution, Values
+from ..gaussian.stats import GaussianStats, unchecked_stats
+from ..targets.exact import normal_scores
+from ..validation import as_finite, as_positive
 from .family import Conjugate, as_non_negative, require_one_column
-from .protocol import Distribution, Values, normal_scores
 
 
 class NormalInverseGamma(Conjugate):
@@ -46,8 +47,7 @@ class NormalInverseGamma(Conjugate):
     def dim(self) -> int:
         return 1
 
-    @property
-    def variables(self) -> dict[str, tuple[int, ...]]:
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
         return {"mu": (), "sigma2": ()}
 
     def predictive(self) -> Distribution:
@@ -69,7 +69,7 @@ class NormalInverseGamma(Conjugate):
 
     def _condition(self, summary: GaussianStats) -> Self:
         # The prior counts as kappa earlier rows, so the update is a merge of statistics.
-        earlier = GaussianStats._of(self.kappa, np.array([self.mean]), np.zeros((1, 1)))
+        earlier = unchecked_stats(self.kappa, np.array([self.mean]), np.zeros((1, 1)))
         merged = earlier + summary
         return self._with(
             mean=merged.mean.item(),

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
+from ..aliases import Array, Distribution, Values
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_count, as_finite, as_positive, as_vector, column_name
 from ..gaussian.linalg import as_covariance, first_dependent_column, is_positive_definite, log_det
-from ..gaussian.stats import GaussianStats
+from ..gaussian.stats import GaussianStats, unchecked_stats
+from ..validation import as_count, as_finite, as_positive, as_vector, column_name
 from .distributions import MultivariateT
 from .family import Conjugate, as_non_negative
 from .inverse_wishart import InverseWishart
-from .protocol import Distribution, Element, Values
 
 
 class NormalInverseWishart(Conjugate):
@@ -62,8 +62,7 @@ class NormalInverseWishart(Conjugate):
     def dim(self) -> int:
         return len(self.mean)
 
-    @property
-    def variables(self) -> dict[str, tuple[int, ...]]:
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
         return {"mu": (self.dim,), "cov": (self.dim, self.dim)}
 
     def predictive(self) -> Distribution:
@@ -93,7 +92,7 @@ class NormalInverseWishart(Conjugate):
 
     def _condition(self, summary: GaussianStats) -> Self:
         # The prior counts as kappa earlier rows, so the update is a merge of statistics.
-        merged = GaussianStats._of(self.kappa, self.mean, np.zeros_like(self.psi)) + summary
+        merged = unchecked_stats(self.kappa, self.mean, np.zeros_like(self.psi)) + summary
         return self._with(
             mean=merged.mean,
             kappa=float(merged.n),
@@ -119,10 +118,6 @@ class NormalInverseWishart(Conjugate):
         if name == "cov":
             return self._of_cov.entry_scores(values)
         return super()._marginal_scores(name, values)
-
-    def _elements(self, name: str | None = None) -> list[Element]:
-        """List the upper triangle of ``cov`` only, since the lower one repeats it."""
-        return [e for e in super()._elements(name) if e.position[0] <= e.position[-1]]
 
     def _sample(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
         root = self._of_cov.sample_roots(size, rng)

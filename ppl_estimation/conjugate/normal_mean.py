@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import stats
 
-from ..gaussian.arrays import Array, as_finite, as_positive
+from ..aliases import Array, Distribution, Values
 from ..gaussian.stats import GaussianStats
+from ..validation import as_finite, as_positive
 from .family import Conjugate, require_one_column
-from .protocol import Distribution, Values
 
 
 class NormalMean(Conjugate):
@@ -42,8 +42,7 @@ class NormalMean(Conjugate):
     def dim(self) -> int:
         return 1
 
-    @property
-    def variables(self) -> dict[str, tuple[int, ...]]:
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
         return {"mu": ()}
 
     def predictive(self) -> Distribution:

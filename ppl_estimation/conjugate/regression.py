@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, special, stats
 
+from ..aliases import Array, Columns, Distribution, Values
 from ..errors import InputError
-from ..gaussian.arrays import (
-    Array,
-    Columns,
+from ..gaussian.linalg import as_covariance, root_rows, triangularise
+from ..gaussian.stats import GaussianStats, column_order, take_columns
+from ..targets.exact import normal_scores
+from ..validation import (
     as_count,
     as_finite,
     as_positive,
@@ -23,10 +25,7 @@ from ..gaussian.arrays import (
     column_name,
     reject_non_finite,
 )
-from ..gaussian.linalg import as_covariance, root_rows, triangularise
-from ..gaussian.stats import GaussianStats, column_order
 from .family import Conjugate, as_non_negative
-from .protocol import Distribution, Values, normal_scores
 
 _RANK_TOLERANCE = 1e-13
 """The smallest singular value, for columns of unit length, that is told from rounding error."""
@@ -91,8 +90,7 @@ class ConjugateRegression(Conjugate):
     def dim(self) -> int:
         return len(self._root)
 
-    @property
-    def variables(self) -> dict[str, tuple[int, ...]]:
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
         return {"coef": (self.dim,), "sigma2": ()}
 
     def update(self, data: Any, y: ArrayLike | None = None) -> Self:
@@ -116,16 +114,11 @@ class ConjugateRegression(Conjugate):
         leverage = np.sum(linalg.solve_triangular(self._root, rows.T, trans="T") ** 2, axis=0)
         return stats.t(2 * self.alpha, centre, np.sqrt((noise + leverage) * self.beta / self.alpha))
 
-    def _pseudo_rows(self) -> Array:
-        """Return the rows of [X y] that this prior is worth."""
-        last = np.append(np.zeros(self.dim), np.sqrt(2 * self.beta))
-        return np.vstack([np.column_stack([self._root, self._root_mean]), last])
-
     def _shortfall(self) -> str | None:
         if self.alpha <= 0:
             return self._too_few_rows(self.dim + 1)
         # A proper prior keeps beta above zero, however well the predictors fit.
-        root = self._pseudo_rows() if self.log_evidence is None else self._root
+        root = pseudo_rows(self) if self.log_evidence is None else self._root
         if _has_full_rank(root):
             return None
         index = next(i for i in range(len(root)) if not _has_full_rank(root[: i + 1, : i + 1]))
@@ -139,17 +132,6 @@ class ConjugateRegression(Conjugate):
     def _flat(self) -> Self:
         return self.noninformative(self.dim)
 
-    def _design(self, data: Any) -> tuple[Array, Array, Columns | None]:
-        """Check a pair (X, y), and return X, y and the names of the columns of X."""
-        if not isinstance(data, tuple | list) or len(data) != 2:
-            raise InputError("the data of a regression must be a pair (X, y), or GaussianStats")
-        (design, columns), (y, _) = self._rows(data[0], "X"), as_rows(data[1], "y")
-        if y.shape != (len(design), 1):
-            raise InputError(f"y must have one value for each of the {len(design)} row(s) of X")
-        if not np.isfinite(design).all():
-            reject_non_finite(design, columns)
-        return design, as_finite(y[:, 0], "y"), columns
-
     def _summarise(self, data: Any) -> RegressionData:
         if isinstance(data, RegressionData):
             return data
@@ -157,20 +139,20 @@ class ConjugateRegression(Conjugate):
             if not data.n:
                 raise InputError("the data have no rows")
             names = data.columns and data.columns[:-1]
-            data = data._take(
-                [*column_order(names, data.dim - 1, self.columns, self.dim), self.dim]
+            data = take_columns(
+                data, [*column_order(names, data.dim - 1, self.columns, self.dim), self.dim]
             )
             n, mean, spread = data.n, data.mean, root_rows(data.scatter)
             columns = self.columns or names
         else:
-            design, y, columns = self._design(data)
+            design, y, columns = design_of(self, data)
             rows = np.column_stack([design, y])
             shift = (rows - rows[0]).mean(axis=0)
             n, mean, spread = len(rows), rows[0] + shift, rows - rows[0] - shift
         return RegressionData(n, triangularise(np.sqrt(n) * mean[None], spread), columns)
 
     def _condition(self, summary: RegressionData) -> Self:
-        root = triangularise(summary.root, self._pseudo_rows())
+        root = triangularise(summary.root, pseudo_rows(self))
         return self._with(
             _root=root[:-1, :-1],
             _root_mean=root[:-1, -1],
@@ -237,6 +219,24 @@ class ConjugateRegression(Conjugate):
             alpha=float(as_finite(state["alpha"], "alpha", ())),
             beta=as_non_negative(state["beta"], "beta"),
         )
+
+
+def pseudo_rows(prior: ConjugateRegression) -> Array:
+    """Return the rows of [X y] that a prior is worth. They form an upper triangle."""
+    last = np.append(np.zeros(prior.dim), np.sqrt(2 * prior.beta))
+    return np.vstack([np.column_stack([prior._root, prior._root_mean]), last])
+
+
+def design_of(prior: ConjugateRegression, data: Any) -> tuple[Array, Array, Columns | None]:
+    """Check a pair (X, y), and return X, y and the names of the columns of X."""
+    if not isinstance(data, tuple | list) or len(data) != 2:
+        raise InputError("the data of a regression must be a pair (X, y), or GaussianStats")
+    (design, columns), (y, _) = prior._rows(data[0], "X"), as_rows(data[1], "y")
+    if y.shape != (len(design), 1):
+        raise InputError(f"y must have one value for each of the {len(design)} row(s) of X")
+    if not np.isfinite(design).all():
+        reject_non_finite(design, columns)
+    return design, as_finite(y[:, 0], "y"), columns
 
 
 def _has_full_rank(root: Array) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..gaussian.arrays import as_columns, as_finite
+from ..validation import as_columns, as_finite
 from .family import FORMAT, FORMAT_VERSION, Conjugate, as_row_count, saved_text
 from .mv_normal_mean import MvNormalMean
 from .normal_inverse_gamma import NormalInverseGamma

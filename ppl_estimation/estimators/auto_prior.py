@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..gaussian.arrays import Array, Index, Mask
+from ..aliases import Array, Index, Mask
 from ..gaussian.densities import log_gamma_ratio, whiten
 from ..gaussian.shapes import Shape
 from ..gaussian.stats import GaussianStats

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,9 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ..aliases import Array, Index
 from ..errors import InputError
-from ..gaussian.arrays import Array, Index, reject_non_finite
 from ..gaussian.shapes import get_shape
+from ..validation import reject_non_finite
 from .class_stats import ClassStats, sort_labels, summarise_classes
 from .decision import Rule, softmax
 from .inputs import check_rows, fitted_columns
@@ -53,16 +54,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
             A weight counts as that many copies of its row, so its scale matters to a prior.
         """
         self.__dict__.pop("classes_", None)
-        return self.partial_fit(X, y, sample_weight=sample_weight)._built()
-
-    def _built(self) -> Self:
-        """Raise any fault now, and leave the estimator unfitted if there is one."""
-        try:
-            self._fitted  # noqa: B018
-        except InputError:
-            del self.classes_
-            raise
-        return self
+        return finish_fit(self.partial_fit(X, y, sample_weight=sample_weight))
 
     def partial_fit(
         self,
@@ -188,3 +180,16 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+Classifier = TypeVar("Classifier", bound=BaseClassifier)
+
+
+def finish_fit(classifier: Classifier) -> Classifier:
+    """Raise any fault now, and leave the estimator unfitted if there is one."""
+    try:
+        classifier._fitted  # noqa: B018
+    except InputError:
+        del classifier.classes_
+        raise
+    return classifier

@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..aliases import Array
 from ..conjugate.family import Conjugate
 from ..conjugate.inverse_wishart import InverseWishart
 from ..conjugate.mv_normal_mean import MvNormalMean
 from ..conjugate.normal_inverse_wishart import NormalInverseWishart
+from ..conjugate.operations import altered, restored, why_improper
 from ..errors import EstimationWarning, InputError
-from ..gaussian.arrays import Array
 from ..gaussian.densities import Densities
 from ..gaussian.patterns import PatternStats
 from ..gaussian.shapes import Shape, get_shape
-from ..gaussian.stats import GaussianStats
+from ..gaussian.stats import GaussianStats, take_columns, unchecked_stats
 from .training import Training
 
 _CHAINS, _LEAST_DRAWS, _THINNING = 4, 250, 2
@@ -56,7 +57,7 @@ class KnownCovariance(ClassPosterior):
         self.posteriors = [prior.update(stats) for stats in self.data]
         for label, posterior in zip(training.labels, self.posteriors, strict=True):
             if not posterior.is_proper:
-                raise InputError(f"in class {label!r}, {posterior._shortfall()}")
+                raise InputError(f"in class {label!r}, {why_improper(posterior)}")
 
     def mode(self) -> Parameters:
         means = np.array([posterior.mean for posterior in self.posteriors])
@@ -94,8 +95,8 @@ class UnknownCovariance(ClassPosterior):
     def __init__(self, prior: BlockPrior, groups: Sequence[GaussianStats], shape: Shape) -> None:
         self.shape, self.prior, self.groups = shape, prior, groups
         # As in the family's own update, the prior counts as kappa earlier rows.
-        earlier = GaussianStats._of(prior.kappa, prior.mean, np.zeros_like(groups[0].scatter))
-        merged = [earlier + GaussianStats._of(g.n, g.mean, g.scatter) for g in groups]
+        earlier = unchecked_stats(prior.kappa, prior.mean, np.zeros_like(groups[0].scatter))
+        merged = [earlier + unchecked_stats(g.n, g.mean, g.scatter) for g in groups]
         self.means = np.array([stats.mean for stats in merged])
         self.kappa = np.array([stats.n for stats in merged], dtype=float)
         flat = not prior.kappa
@@ -142,19 +143,19 @@ class UnknownCovariance(ClassPosterior):
         """
         mean, kappa, nu, psi = self.prior
         at = list(range(j * psi.shape[-1], (j + 1) * psi.shape[-1]))
-        data = self.groups[i]._take(at)
+        data = take_columns(self.groups[i], at)
         if len(self.psi) < len(self.groups):
-            data = GaussianStats._of(self.gained[i] + 1, data.mean, self.scatters[i, j])
+            data = unchecked_stats(self.gained[i] + 1, data.mean, self.scatters[i, j])
             kappa, nu = 0.0, nu - bool(kappa)
-        prior = NormalInverseWishart._restore(mean=mean[at], kappa=kappa, nu=nu, psi=psi[j])
-        return prior._with(log_evidence=None), data
+        prior = restored(NormalInverseWishart, mean=mean[at], kappa=kappa, nu=nu, psi=psi[j])
+        return altered(prior, log_evidence=None), data
 
 
 def _by_nuts(
     prior: Conjugate, data: GaussianStats | PatternStats, size: int, rng: np.random.Generator
 ) -> dict[str, Array]:
     """Run NUTS for longer than is needed, and pick ``size`` of its draws in a random order."""
-    from ..bridge.sampling import sample_arrays
+    from ..pymc_backend.conjugate.sampling import sample_arrays
 
     draws = max(_LEAST_DRAWS, -(-size * _THINNING // _CHAINS))
     chains, statistics = sample_arrays(prior, data, draws=draws, chains=_CHAINS, seed=rng)

@@ -13,11 +13,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
+from ..aliases import Array, Columns, Index
 from ..errors import InputError
-from ..gaussian.arrays import Array, Columns, Index, reject_non_finite
 from ..gaussian.partitions import is_partitioned, reduce_partitions
 from ..gaussian.patterns import PatternStats
-from ..gaussian.stats import GaussianStats
+from ..gaussian.stats import unchecked_stats
+from ..validation import reject_non_finite
 from .inputs import as_input_error, check_rows, check_weights, fitted_columns, record_columns
 
 FEW_ROWS = 2000
@@ -221,7 +222,7 @@ class _Chunk:
         counts, means, squares = column_moments(rows, self.codes, weights, origins)
         if not np.isfinite(squares).all():
             return []
-        stats = map(GaussianStats._of, counts, means, map(np.diag, squares))
+        stats = map(unchecked_stats, counts, means, map(np.diag, squares))
         return [PatternStats.of(each) for each in stats]
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..aliases import Array
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_finite
+from ..validation import as_finite
 from .base_classifier import BaseClassifier, Fitted
 from .decision import average_mode, bayes_rule, plug_in_rule
 from .priors import Prior, maximum_likelihood, posteriors

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import special
 
-from ..gaussian.arrays import Array
+from ..aliases import Array
 from ..gaussian.densities import Densities
 from ..gaussian.shapes import Shape
 from .class_posterior import Parameters

@@ -7,13 +7,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
+from ..aliases import Array, Index
 from ..errors import EstimationWarning, InputError
-from ..gaussian.arrays import Array, Index, as_count, as_positive, column_name
 from ..gaussian.densities import log_densities
 from ..gaussian.em import Expectation
 from ..gaussian.linalg import first_dependent_column, is_positive_definite
 from ..gaussian.shapes import get_shape
 from ..gaussian.stats import summarise_rows
+from ..validation import as_count, as_positive, column_name
 from .em_search import RULES, Candidate, Model, Search, best_of, count_parameters
 from .em_table import StandardTable
 from .inputs import as_generator, fitted_columns
@@ -144,3 +145,8 @@ class LatentGaussians(BaseEstimator):
 def warn(message: str, depth: int = 1) -> None:
     """Warn at the user's own line, from ``depth`` calls inside the package."""
     warnings.warn(message, EstimationWarning, stacklevel=depth + 2)
+
+
+def candidates_of(estimator: LatentGaussians) -> list[Candidate]:
+    """List the fits among which a fitted estimator chose."""
+    return estimator._candidates

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from sklearn.cluster import KMeans
 
-from ..gaussian.arrays import Index
+from ..aliases import Index
 from ..gaussian.em import Expectation, Parameters, Prior, Run, maximise, run_em
 from ..gaussian.shapes import Shape
 from ..gaussian.stats import summarise_rows

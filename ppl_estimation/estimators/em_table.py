@@ -8,11 +8,12 @@ Cholesky factor gives their density and the distribution of the missing ones giv
 import numba
 import numpy as np
 
+from ..aliases import Array, Columns, Index
 from ..errors import InputError
-from ..gaussian.arrays import Array, Columns, Index, column_name
 from ..gaussian.em import Parameters
 from ..gaussian.patterns import split_by_pattern
-from ..gaussian.stats import GaussianStats
+from ..gaussian.stats import GaussianStats, unchecked_stats
+from ..validation import column_name
 
 _BLOCK = 256
 _FARTHEST = 1e100
@@ -74,7 +75,7 @@ class StandardTable:
         # The moments are about the current means, so the shifts vanish as EM converges.
         shifts = sums / np.maximum(counts, np.finfo(float).tiny)[:, None]
         scatters = squares - counts[:, None, None] * (shifts[:, :, None] * shifts[:, None, :])
-        return list(map(GaussianStats._of, counts, means + shifts, scatters))
+        return list(map(unchecked_stats, counts, means + shifts, scatters))
 
     def in_data_units(self, parameters: Parameters) -> tuple[Array, Array]:
         """Return means and covariances for all columns. A constant one has variance 0."""

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..aliases import Array, Index, Seed
 from ..errors import InputError
-from ..gaussian.arrays import Array, Index, Seed, as_count
+from ..validation import as_count
 from .held_out import RULES, Labelled, try_rules
 from .inputs import as_generator
 from .priors import Prior

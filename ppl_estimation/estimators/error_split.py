@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import clone
 
+from ..aliases import Array, Index, Seed
 from ..errors import InputError
-from ..gaussian.arrays import Array, Index, Seed, as_count
 from ..gaussian.boundaries import as_probabilities
+from ..validation import as_count
 from .inputs import as_generator
 
 

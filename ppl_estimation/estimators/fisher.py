@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from ..errors import EstimationWarning, InputError
-from ..gaussian.arrays import column_name
+from ..validation import column_name
 from .class_stats import ClassStats, sort_labels, summarise_classes
 from .projection import Axes, Projection, count_components, fix_signs, independent_axes
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
+from ..aliases import Array, Index
 from ..errors import InputError
-from ..gaussian.arrays import Array, Index, as_count
 from ..gaussian.densities import FARTHEST, Densities, whiten
+from ..validation import as_count
 from .base_classifier import BaseClassifier, Fitted
 from .class_posterior import ClassPosterior, Parameters
 from .class_stats import check_labels
@@ -143,20 +144,21 @@ class GibbsClassifier(BaseClassifier):
         sampler = self._fitted.parameters
         bayes = np.hstack([s for _, s in self._chunks(rows, bayes_rule(sampler.weighted).scores)])
         return GibbsErrors(
-            np.array([error(s) for s in self._scores_by_draw(rows, n_draws)]),
+            np.array([error(s) for s in scores_by_draw(self, rows, n_draws)]),
             error(bayes),
             1 - float(softmax(bayes)[is_true].sum()) / len(rows),
         )
-
-    def _scores_by_draw(self, rows: Array, n_draws: int) -> Iterator[Array]:
-        """Yield the scores (k, n) of the rows under each of some fresh draws."""
-        for rule in self._fitted.parameters.single_rules(n_draws):
-            yield np.hstack([scores for _, scores in self._chunks(rows, rule.scores)])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.non_deterministic = self.draw != "once"
         return tags
+
+
+def scores_by_draw(classifier: GibbsClassifier, rows: Array, n_draws: int) -> Iterator[Array]:
+    """Yield the scores (k, n) of the rows under each of some fresh draws."""
+    for rule in classifier._fitted.parameters.single_rules(n_draws):
+        yield np.hstack([scores for _, scores in classifier._chunks(rows, rule.scores)])
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy import special
 from sklearn.base import BaseEstimator
 
+from ..aliases import Array, Columns, Index
 from ..errors import EstimationWarning, InputError
-from ..gaussian.arrays import Array, Columns, Index
 from .base_classifier import BaseClassifier
 from .class_stats import check_labels, encode_labels, sort_labels
 from .classifier import GaussianClassifier

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from ..aliases import Array, Index
 from ..errors import InputError
-from ..gaussian.arrays import Array, Index, as_count, as_finite, as_rows, column_name
 from ..gaussian.em import Expectation, Parameters
+from ..validation import as_count, as_finite, as_rows, column_name
 from . import hmm_paths
 from .em_estimator import LatentGaussians, warn
 from .em_table import StandardTable, exponentiate

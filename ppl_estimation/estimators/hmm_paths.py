@@ -6,7 +6,7 @@
 import numba
 import numpy as np
 
-from ..gaussian.arrays import Array, Index
+from ..aliases import Array, Index
 
 _kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 

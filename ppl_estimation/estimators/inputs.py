@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
+from ..aliases import Array, Columns
 from ..errors import InputError
-from ..gaussian.arrays import Array, Columns, as_floats, reject_non_finite
+from ..validation import as_floats, reject_non_finite
 
 
 @contextmanager

@@ -7,8 +7,9 @@ from scipy import special
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..gaussian.arrays import Array, Index, as_count
+from ..aliases import Array, Index
 from ..gaussian.em import Expectation, Parameters
+from ..validation import as_count
 from .em_estimator import LatentGaussians, warn
 from .em_table import StandardTable, exponentiate
 from .inputs import check_rows, fitted_columns

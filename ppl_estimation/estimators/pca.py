@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
+from ..aliases import Array
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_finite, as_floats
 from ..gaussian.partitions import is_partitioned
-from ..gaussian.stats import GaussianStats
+from ..gaussian.stats import GaussianStats, stats_of_rows
+from ..validation import as_finite, as_floats
 from .inputs import check_rows, check_weights, fitted_columns, record_columns
 from .projection import Axes, Projection, count_components, fix_signs, independent_axes
 
@@ -75,9 +76,7 @@ class PCA(Projection):
             X, sample_weight = GaussianStats.from_data(X, sample_weight), None
         if not isinstance(X, GaussianStats):
             rows = check_rows(self, X, reset=first, scan=False)
-            X = GaussianStats._from_rows(
-                rows, check_weights(sample_weight, rows), fitted_columns(self)
-            )
+            X = stats_of_rows(rows, check_weights(sample_weight, rows), fitted_columns(self))
         elif sample_weight is not None:
             raise InputError("sample_weight cannot be applied to GaussianStats, only to rows")
         else:

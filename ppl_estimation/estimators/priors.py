@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..aliases import Array, Index
 from ..conjugate.mv_normal_mean import MvNormalMean
 from ..conjugate.normal_inverse_gamma import NormalInverseGamma
 from ..conjugate.normal_inverse_wishart import NormalInverseWishart
 from ..conjugate.normal_mean import NormalMean
+from ..conjugate.operations import altered, noninformative_like
 from ..errors import InputError
-from ..gaussian.arrays import Array, Index
 from ..gaussian.boundaries import as_probabilities
 from ..gaussian.stats import column_order
 from .auto_prior import automatic_priors
@@ -71,7 +72,7 @@ def maximum_likelihood(
 ) -> tuple[Training, Parameters | None]:
     """Return the data as they were used, and the estimate. A known covariance stays known."""
     if isinstance(prior, _KNOWN):
-        posterior = KnownCovariance(_of_means(prior, training)._flat(), training)
+        posterior = KnownCovariance(noninformative_like(_of_means(prior, training)), training)
         return replace(training, shape=posterior.shape), posterior.mode()
     training, shape = training.without_idle_columns(), training.shape
     if not training.used.size:
@@ -111,7 +112,7 @@ def _of_means(prior: NormalMean | MvNormalMean, training: Training) -> MvNormalM
     else:
         mean, cov, noise_cov = prior.mean, prior.cov, prior.noise_cov
     flat = MvNormalMean.noninformative(_take(noise_cov, at))
-    return flat._with(mean=mean[at], cov=_take(cov, at))
+    return altered(flat, mean=mean[at], cov=_take(cov, at))
 
 
 def _of_blocks(prior: NormalInverseGamma | NormalInverseWishart, training: Training) -> BlockPrior:

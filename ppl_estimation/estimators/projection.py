@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..aliases import Array
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_count, reject_non_finite
 from ..gaussian.linalg import RANK_TOLERANCE, standardise
 from ..gaussian.threads import one_thread_if_narrow
+from ..validation import as_count, reject_non_finite
 from .inputs import check_rows, fitted_columns
 
 _BLOCK_CELLS = 1 << 16

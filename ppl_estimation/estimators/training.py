@@ -8,14 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..aliases import Array, Index, Mask
 from ..errors import EstimationWarning, InputError
-from ..gaussian.arrays import Array, Index, Mask, column_name
 from ..gaussian.em import Expectation, Parameters, Prior, run_em
 from ..gaussian.linalg import RANK_TOLERANCE, first_dependent_column, standardise
 from ..gaussian.missing import MAX_ITER, TOL, _pad, _Padded
 from ..gaussian.patterns import PatternStats
 from ..gaussian.shapes import Shape
-from ..gaussian.stats import GaussianStats
+from ..gaussian.stats import GaussianStats, take_columns, unchecked_stats
+from ..validation import column_name
 from .class_stats import ClassStats, Group, sort_labels
 
 _STEADYING = Prior(variance=2.0, kappa=0.0)
@@ -78,7 +79,7 @@ class Training:
         """
         patterns = [group.stats for group in self.groups]
         if all(list(stats.parts) == [tuple(range(stats.dim))] for stats in patterns):
-            return [stats.complete._take(self.used.tolist()) for stats in patterns]
+            return [take_columns(stats.complete, self.used.tolist()) for stats in patterns]
         counts, means, squares = self.moments[:, :, self.used]
         within = np.sqrt(squares.sum(axis=0) / counts.sum(axis=0))
         scale = np.where(within > 0, within, np.ptp(means, axis=0))
@@ -88,7 +89,7 @@ class Training:
             for stats, mean in zip(patterns, means, strict=True)
         ]
         return [
-            GaussianStats._of(
+            unchecked_stats(
                 group.n, mean + group.mean * scale, group.scatter * np.outer(scale, scale)
             )
             for group, mean in zip(_fill(tables, self.shape, steady), means, strict=True)
@@ -165,7 +166,7 @@ def _fill(tables: Sequence[_Padded], shape: Shape, steady: bool) -> Sequence[Gau
     # A variance that EM was driving to zero is set to zero, so that the caller can name it.
     alive = [np.diagonal(group.cov()) > RANK_TOLERANCE for group in run.expectation.groups]
     return [
-        GaussianStats._of(group.n, group.mean, group.scatter * np.outer(keep, keep))
+        unchecked_stats(group.n, group.mean, group.scatter * np.outer(keep, keep))
         for group, keep in zip(run.expectation.groups, alive, strict=True)
     ]
 

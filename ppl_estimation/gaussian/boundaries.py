@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..aliases import Array
 from ..errors import InputError
-from .arrays import Array, as_finite, as_floats
+from ..validation import as_finite, as_floats
 from .linalg import as_covariance, inverse, log_det, symmetrise
 
 

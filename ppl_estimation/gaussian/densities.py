@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from .arrays import Array, Mask, reject_non_finite
+from ..aliases import Array, Mask
+from ..validation import reject_non_finite
 from .linalg import standardise
 from .patterns import split_by_pattern
 

@@ -11,11 +11,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .arrays import Array
+from ..aliases import Array
 from .densities import whiten
 from .linalg import RANK_TOLERANCE, standardise
 from .shapes import Shape
-from .stats import GaussianStats
+from .stats import GaussianStats, unchecked_stats
 
 Status = Literal["converged", "out_of_iterations", "degenerate"]
 
@@ -61,9 +61,9 @@ class Prior:
     def added_to(self, group: GaussianStats) -> GaussianStats:
         """Return statistics whose ML estimate is the posterior mode."""
         zeros = np.zeros_like(group.scatter)
-        merged = group + GaussianStats._of(self.kappa, zeros[0], zeros)
+        merged = group + unchecked_stats(self.kappa, zeros[0], zeros)
         scatter = merged.scatter + self.variance * np.eye(group.dim)
-        return GaussianStats._of(group.n + self.rows, merged.mean, scatter)
+        return unchecked_stats(group.n + self.rows, merged.mean, scatter)
 
     def log_density(self, parameters: Parameters) -> float:
         """Return the log density, up to a constant."""

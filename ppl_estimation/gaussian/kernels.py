@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from .arrays import Array, Index
+from ..aliases import Array, Index
 
 _LANES = 64
 

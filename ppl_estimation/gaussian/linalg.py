@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
+from ..aliases import Array
 from ..errors import InputError
-from .arrays import Array, as_finite, frozen
+from ..validation import as_finite, frozen
 
 RANK_TOLERANCE = 1e-12
 """An eigenvalue of a correlation matrix below this is too near rounding error to be trusted."""

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..aliases import Array, Columns
 from ..errors import EstimationWarning, InputError
-from .arrays import (
-    Array,
-    Columns,
+from ..validation import (
     as_count,
     as_finite,
     as_positive,

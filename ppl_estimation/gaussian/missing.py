@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..aliases import Array
 from ..errors import InputError
-from .arrays import Array, column_name
+from ..validation import column_name
 from .densities import whiten
 from .em import Expectation, Parameters, Prior, Run, Status, run_em
 from .linalg import symmetrise
 from .patterns import PatternStats
 from .shapes import Shape
-from .stats import GaussianStats
+from .stats import GaussianStats, unchecked_stats
 
 MAX_ITER = 10_000
 TOL = 1e-20
@@ -56,7 +57,7 @@ class _Padded(NamedTuple):
         shift = self.counts @ filled / n
         scatter = np.sum(fill @ self.scatters @ fill.mT, axis=0)
         scatter += np.tensordot(self.counts, unexplained + _outer(filled - shift), axes=1)
-        group = GaussianStats._of(n, mean + shift, symmetrise(scatter))
+        group = unchecked_stats(n, mean + shift, symmetrise(scatter))
         return Expectation(float(log_likelihood), [group], np.array([[n]]))
 
 
@@ -81,7 +82,7 @@ def complete(
 
     varying = np.flatnonzero(scale)
     if not varying.size:
-        constant = GaussianStats._of(stats.n, centre, np.zeros((stats.dim,) * 2), stats.columns)
+        constant = unchecked_stats(stats.n, centre, np.zeros((stats.dim,) * 2), stats.columns)
         return Completion(constant, np.empty(0), "degenerate")
     to_standard = np.eye(stats.dim)[:, varying] / scale[varying]
     standard = _Padded(
@@ -98,7 +99,7 @@ def complete(
         fitted = _past_collapse(standard, run, shape)
     fitted = fitted.project(np.diag(scale)[varying])
     return Completion(
-        GaussianStats._of(stats.n, centre + fitted.mean, fitted.scatter, stats.columns),
+        unchecked_stats(stats.n, centre + fitted.mean, fitted.scatter, stats.columns),
         np.array(run.history) - counts[varying] @ np.log(scale[varying]),
         run.status if scale.all() else "degenerate",
     )
@@ -114,7 +115,7 @@ def _past_collapse(table: _Padded, run: Run, shape: Shape) -> GaussianStats:
     (stats,) = run.expectation.groups
     values, vectors = np.linalg.eigh(stats.scatter)
     values[values <= max(values[0], 100 * ridge.variance)] = 0
-    return GaussianStats._of(stats.n, stats.mean, symmetrise(vectors * values @ vectors.T))
+    return unchecked_stats(stats.n, stats.mean, symmetrise(vectors * values @ vectors.T))
 
 
 def _pad(stats: PatternStats) -> _Padded:

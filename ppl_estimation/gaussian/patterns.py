@@ -5,8 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, Columns, Index, reject_non_finite
-from .stats import GaussianStats, column_order, summarise_rows
+from ..aliases import Array, Columns, Index
+from ..validation import reject_non_finite
+from .stats import (
+    GaussianStats,
+    column_order,
+    empty_stats,
+    summarise_rows,
+    take_columns,
+    unchecked_stats,
+)
 
 Pattern = tuple[int, ...]
 """The positions of the columns that a row has."""
@@ -67,15 +75,15 @@ class PatternStats:
     @property
     def complete(self) -> GaussianStats:
         """The statistics of the rows with no missing cell."""
-        part = self.parts.get(tuple(range(self.dim))) or GaussianStats._empty(self.dim)
-        return GaussianStats._of(part.n, part.mean, part.scatter, self.columns)
+        part = self.parts.get(tuple(range(self.dim))) or empty_stats(self.dim)
+        return unchecked_stats(part.n, part.mean, part.scatter, self.columns)
 
     def column(self, index: int) -> GaussianStats:
         """Return the statistics of every value that one column has."""
-        total = GaussianStats._empty(1)
+        total = empty_stats(1)
         for pattern, part in self.parts.items():
             if index in pattern:
-                total += part._take([pattern.index(index)])
+                total += take_columns(part, [pattern.index(index)])
         return total
 
     def aligned(self, columns: Columns | None, dim: int) -> "PatternStats":
@@ -86,7 +94,7 @@ class PatternStats:
         parts = {}
         for pattern, part in self.parts.items():
             moved = tuple(new for new, old in enumerate(order) if old in pattern)
-            parts[moved] = part._take([pattern.index(order[new]) for new in moved])
+            parts[moved] = take_columns(part, [pattern.index(order[new]) for new in moved])
         return PatternStats(dim, parts, columns)
 
     def __add__(self, other: "PatternStats") -> "PatternStats":

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ..aliases import Array, Index
 from ..errors import InputError
-from .arrays import Array, Index, as_finite, as_positive
+from ..validation import as_finite, as_positive
 from .boundaries import as_two_means, log_prior_odds
 from .densities import whiten
 from .linalg import as_covariance

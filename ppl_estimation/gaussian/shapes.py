@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..aliases import Array
 from ..errors import InputError
-from .arrays import Array
 from .densities import Densities, IndependentDensities, ProportionalDensities
 from .stats import GaussianStats
 

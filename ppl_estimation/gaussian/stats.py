@@ -3,15 +3,14 @@
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..aliases import Array, Columns
 from ..errors import InputError
-from .arrays import (
-    Array,
-    Columns,
+from ..validation import (
     as_columns,
     as_finite,
     as_rows,
@@ -64,19 +63,9 @@ class GaussianStats:
         scatter = as_covariance(scatter, "scatter", len(mean), singular_ok=True)
         if count < 0 or (count == 0 and scatter.any()):
             raise InputError(f"n must be positive, not {count:g}")
-        vars(self).update(vars(self._of(count, mean, scatter, as_columns(columns, len(mean)))))
-
-    @classmethod
-    def _of(cls, n: float, mean: Array, scatter: Array, columns: Columns | None = None) -> Self:
-        """Wrap arrays that this package computed, without checking or copying them."""
-        stats = object.__new__(cls)
-        count = int(n) if float(n).is_integer() else float(n)
-        vars(stats).update(n=count, mean=frozen(mean), scatter=frozen(scatter), columns=columns)
-        return stats
-
-    @classmethod
-    def _empty(cls, dim: int, columns: Columns | None = None) -> Self:
-        return cls._of(0, np.zeros(dim), np.zeros((dim, dim)), columns)
+        vars(self).update(
+            vars(unchecked_stats(count, mean, scatter, as_columns(columns, len(mean))))
+        )
 
     @classmethod
     def from_data(cls, x: Any, weights: ArrayLike | None = None) -> "GaussianStats":
@@ -91,22 +80,7 @@ class GaussianStats:
                 raise InputError("weights must not be negative, nor all zero")
             return stats
         rows, columns = as_rows(x)
-        return cls._from_rows(rows, weights, columns)
-
-    @classmethod
-    def _from_rows(
-        cls, rows: Array, weights: ArrayLike | None = None, columns: Columns | None = None
-    ) -> "GaussianStats":
-        if not len(rows):
-            raise InputError("x has no rows")
-        if weights is not None:
-            weights = as_finite(weights, "weights", (len(rows),))
-            if weights.min() < 0 or not weights.any():
-                raise InputError("weights must not be negative, nor all zero")
-        stats = summarise_rows(rows, weights, columns)
-        if not np.isfinite(stats.scatter).all():
-            reject_non_finite(rows, columns)
-        return stats
+        return stats_of_rows(rows, weights, columns)
 
     @property
     def dim(self) -> int:
@@ -134,26 +108,25 @@ class GaussianStats:
         if matrix.ndim not in (1, 2) or len(matrix) != self.dim:
             raise InputError(f"matrix must have {self.dim} rows, not shape {matrix.shape}")
         matrix = matrix.reshape(self.dim, -1)
-        return self._of(self.n, self.mean @ matrix, symmetrise(matrix.T @ self.scatter @ matrix))
-
-    def _take(self, index: Sequence[int]) -> "GaussianStats":
-        """Keep the columns at these positions, in this order."""
-        columns = self.columns and tuple(self.columns[i] for i in index)
-        return self._of(self.n, self.mean[list(index)], self.scatter[np.ix_(index, index)], columns)
+        return unchecked_stats(
+            self.n, self.mean @ matrix, symmetrise(matrix.T @ self.scatter @ matrix)
+        )
 
     def __add__(self, other: "GaussianStats") -> "GaussianStats":
         if not isinstance(other, GaussianStats):
             return NotImplemented
         if other.columns != self.columns or other.dim != self.dim:
-            other = other._take(column_order(other.columns, other.dim, self.columns, self.dim))
+            other = take_columns(
+                other, column_order(other.columns, other.dim, self.columns, self.dim)
+            )
         columns = self.columns or other.columns
         large, small = (self, other) if self.n >= other.n else (other, self)
         if not small.n:
-            return self._of(large.n, large.mean, large.scatter, columns)
+            return unchecked_stats(large.n, large.mean, large.scatter, columns)
         n = large.n + small.n
         gap, share = small.mean - large.mean, small.n / n
         scatter = large.scatter + small.scatter + np.outer(gap, gap) * (large.n * share)
-        return self._of(n, large.mean + gap * share, scatter, columns)
+        return unchecked_stats(n, large.mean + gap * share, scatter, columns)
 
     def __radd__(self, other: int) -> "GaussianStats":
         """Let the built-in ``sum``, which starts from 0, merge statistics."""
@@ -164,12 +137,50 @@ class GaussianStats:
         return f"GaussianStats(n={self.n}, mean={self.mean!r}, scatter={self.scatter!r}{names})"
 
 
+def unchecked_stats(
+    n: float, mean: Array, scatter: Array, columns: Columns | None = None
+) -> GaussianStats:
+    """Wrap arrays that this package computed, without checking or copying them."""
+    stats = object.__new__(GaussianStats)
+    count = int(n) if float(n).is_integer() else float(n)
+    vars(stats).update(n=count, mean=frozen(mean), scatter=frozen(scatter), columns=columns)
+    return stats
+
+
+def empty_stats(dim: int, columns: Columns | None = None) -> GaussianStats:
+    """Return the statistics of no rows."""
+    return unchecked_stats(0, np.zeros(dim), np.zeros((dim, dim)), columns)
+
+
+def stats_of_rows(
+    rows: Array, weights: ArrayLike | None = None, columns: Columns | None = None
+) -> GaussianStats:
+    """Summarise a float array, and refuse bad weights, NaN and infinity."""
+    if not len(rows):
+        raise InputError("x has no rows")
+    if weights is not None:
+        weights = as_finite(weights, "weights", (len(rows),))
+        if weights.min() < 0 or not weights.any():
+            raise InputError("weights must not be negative, nor all zero")
+    stats = summarise_rows(rows, weights, columns)
+    if not np.isfinite(stats.scatter).all():
+        reject_non_finite(rows, columns)
+    return stats
+
+
+def take_columns(stats: GaussianStats, index: Sequence[int]) -> GaussianStats:
+    """Keep the columns at these positions, in this order."""
+    columns = stats.columns and tuple(stats.columns[i] for i in index)
+    scatter = stats.scatter[np.ix_(index, index)]
+    return unchecked_stats(stats.n, stats.mean[list(index)], scatter, columns)
+
+
 def _summarise_partition(x: Any, weights: ArrayLike | None) -> GaussianStats:
     """Summarise one partition, which unlike the whole may have no weight."""
     rows, columns = as_rows(x)
     if weights is None or as_finite(weights, "weights").any():
-        return GaussianStats._from_rows(rows, weights, columns)
-    return GaussianStats._empty(GaussianStats._from_rows(rows, None, columns).dim, columns)
+        return stats_of_rows(rows, weights, columns)
+    return empty_stats(stats_of_rows(rows, None, columns).dim, columns)
 
 
 def summarise_rows(
@@ -184,7 +195,7 @@ def summarise_rows(
     count, dim = rows.shape
     n = count if weights is None else weights.sum()
     if not count:
-        return GaussianStats._empty(dim, columns)
+        return empty_stats(dim, columns)
     origin = rows[0 if weights is None else weights.argmax()]
     few = slice(None, None, count // _PILOT_ROWS + 1)
     with np.errstate(invalid="ignore", over="ignore"), one_thread_if_narrow(dim):
@@ -197,7 +208,7 @@ def summarise_rows(
             origin = origin + shift
             total, squares = _sums_about(origin, rows, weights)
             shift = total / n
-        return GaussianStats._of(n, origin + shift, squares - n * np.outer(shift, shift), columns)
+        return unchecked_stats(n, origin + shift, squares - n * np.outer(shift, shift), columns)
 
 
 def _sums_about(origin: Array, rows: Array, weights: Array | None) -> tuple[Array, Array]:

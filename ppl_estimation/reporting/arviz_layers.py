@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..gaussian.arrays import Array
-from ..studies.curves import Curve
+from ..aliases import Array
+from ..workflows.curves import Curve
 from .figures import PALETTE
 
 

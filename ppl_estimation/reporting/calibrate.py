@@ -10,7 +10,7 @@ from .numbers import count
 from .page import Block, Callout, Figure, Page, Section, Table
 
 if TYPE_CHECKING:
-    from ..studies.calibrate import CalibrateResult
+    from ..workflows.calibrate import CalibrateResult
 
 _MOST_PANELS, _MOST_IN_TERMINAL, _MOST_LISTED = 12, 8, 10
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ..studies.comparison import Parameter
 from ..verdict.record import Verdict
+from ..workflows.comparison import Parameter
 from . import figures
 from .arviz_layers import draw_densities, draw_traces
 from .numbers import MISSING, number
@@ -83,7 +83,7 @@ def diagnostics_blocks(verdict: Verdict, parameters: Sequence[Parameter]) -> lis
     found = verdict.diagnostics
     if "chains" not in found:
         return []
-    header = ["Chains", "Draws a chain", "Least effective size", "Largest R-hat", "Divergences"]
+    header = ["Chains", "Draws a chain", "Minimum ESS", "Largest R-hat", "Divergences"]
     header += ["False-alarm rate", "Corrected p-value", "Detectable error (sd)"]
     row = [
         f"{found['chains']:,}",

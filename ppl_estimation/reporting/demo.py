@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..studies.demo import MISTAKE, DemoResult
+from ..workflows.demo import MISTAKE, DemoResult
 from .comparison import comparison_table, density_figure, diagnostics_blocks
 from .estimate.page import estimate_page, estimate_summary
 from .page import Block, Callout, Page, Section, Subheading

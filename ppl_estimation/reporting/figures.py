@@ -13,6 +13,7 @@ import matplotlib.figure
 import numpy as np
 from matplotlib import rcsetup, ticker
 
+from ..progress import log_level
 from .page import Figure
 
 # The Okabe-Ito colours, which readers with any common colour blindness can tell apart.
@@ -41,17 +42,12 @@ _STYLE: dict[Any, Any] = {
 @contextmanager
 def drawing() -> Iterator[None]:
     """Apply the report's style, and leave the user's own untouched. Also works as a decorator."""
-    fonts = logging.getLogger("matplotlib.font_manager")
-    level = fonts.level
-    fonts.setLevel(logging.ERROR)
-    try:
-        with mpl.rc_context(), warnings.catch_warnings():
-            mpl.rcdefaults()
-            mpl.rcParams.update(_STYLE)
-            warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does")
-            yield
-    finally:
-        fonts.setLevel(level)
+    quiet = log_level("matplotlib.font_manager", logging.ERROR)
+    with quiet, mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE)
+        warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does")
+        yield
 
 
 def panels(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..files import Content, to_json, write_files
-from ..studies.result import Result, versions
+from ..workflows.result import Result, versions
 from .html import render
 from .page import Page
 

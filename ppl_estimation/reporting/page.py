@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from ..verdict.record import Verdict
+from ..verdict.record import Verdict, details
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Callout:
     def of(cls, verdict: Verdict, subject: str | None = None) -> Self:
         """State a verdict, of a group or other subject if one is given."""
         title = verdict.status.capitalize() if subject is None else f"{subject}: {verdict.status}"
-        return cls(verdict.status, title, verdict.summary, verdict._details())
+        return cls(verdict.status, title, verdict.summary, details(verdict))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Blocks as terminal text."""
 
-import re
 from collections.abc import Iterable
 
 from rich import box, table
 from rich.console import Console
 from rich.text import Text
 
+from ..progress import printable
 from .page import Block, Callout, Code, Subheading, Table
 
 _STYLES = {"agree": "green", "disagree": "red", "inconclusive": "yellow", "warning": "yellow"}
@@ -14,7 +14,7 @@ _STYLES = {"agree": "green", "disagree": "red", "inconclusive": "yellow", "warni
 
 def plain(text: str, style: str = "") -> Text:
     """Wrap text so that neither Rich nor the terminal finds a command in it."""
-    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), style=style)
+    return Text(printable(text), style=style)
 
 
 def show(blocks: Iterable[Block], console: Console) -> None:

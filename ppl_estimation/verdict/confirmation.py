@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..progress import announce
 from .record import Verdict
 from .validation import validate
 
@@ -22,7 +23,6 @@ def confirm(
     draws: int = 1000,
     seed: int | None,
     checks: int = 1,
-    progress: Callable[[str], None] | None = None,
 ) -> tuple[Draws, Verdict]:
     """Sample and judge, and try anything but "agree" again on fresh, longer chains.
 
@@ -44,8 +44,7 @@ def confirm(
         if verdict.status == "agree" or (history and verdict.status == "disagree"):
             break
         history.append(f'"{verdict.status}" with {verdict.diagnostics["draws"]:,} draws a chain')
-        if progress:
-            progress(f"Got {history[-1]}; confirming with {factor * draws:,}")
+        announce(f"Got {history[-1]}; confirming with {factor * draws:,}")
         result = run(factor * draws, fresh_seed)
         verdict = validate(result, reference, _CONFIRMING_ALPHA / checks)
     if history:

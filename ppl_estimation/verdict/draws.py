@@ -1,85 +1,91 @@
-"""Draws in any container, as checked arrays of shape (chain, draw, ...)."""
+"""Draws in any container: converted once, at the edge, and then read in one way."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
+from arviz_base import convert_to_datatree, ndarray_to_dataarray
 
-from ..conjugate.protocol import ExactPosterior
+from ..aliases import Array, Mask, Values
 from ..errors import InputError
-from ..gaussian.arrays import Array, as_floats
+from ..targets.variables import Shape, Variables
+from ..validation import as_floats
+from .alignment import RUNS, aligned
 
 
-def as_arrays(draws: Any, reference: ExactPosterior) -> dict[str, Array]:
-    """Return the draws of each of the reference's variables, with labelled axes in its order."""
-    posterior = group(draws, "posterior")
-    posterior = draws if posterior is None else posterior
-    available = getattr(posterior, "data_vars", posterior)
-    if not isinstance(available, Mapping):
+class Draws(NamedTuple):
+    """Labelled arrays by name. Unlike a ``DataTree``, it can hold any name, such as "m/s"."""
+
+    posterior: Mapping[Hashable, xr.DataArray]
+    sample_stats: Mapping[Hashable, xr.DataArray]
+
+
+def as_draws(draws: Any, variables: Variables) -> Draws:
+    """Convert what a user gave. Of a dictionary, only the entries in ``variables`` are read."""
+    if isinstance(draws, Draws):
+        return draws
+    if not isinstance(draws, Mapping):
         raise InputError(
             "draws must be a DataTree, InferenceData, Dataset or {name: array (chain, draw, ...)}, "
             f"not {type(draws).__name__}"
         )
-    arrays = {}
-    for name, shape in reference.variables.items():
+    if isinstance(draws, xr.DataTree) or hasattr(draws, "posterior"):
+        tree = convert_to_datatree(draws)
+        groups = {name: group.data_vars for name, group in tree.children.items()}
+        return Draws(groups.get("posterior", tree.data_vars), groups.get("sample_stats", {}))
+    if not variables.keys() & draws.keys():
+        raise _lacking(next(iter(variables)), draws)
+    return Draws({n: _labelled(draws[n], n, variables[n]) for n in variables if n in draws}, {})
+
+
+def _labelled(values: Any, name: str, shape: Shape) -> xr.DataArray:
+    if isinstance(values, xr.DataArray):
+        return values
+    array = _shaped(as_floats(values, f"variable {name!r}"), name, shape)
+    return ndarray_to_dataarray(array, name, sample_dims=RUNS, check_conventions=False)
+
+
+def as_arrays(draws: Draws, variables: Variables) -> dict[str, Array]:
+    """Return each variable's draws as (chain, draw, ...), with labelled axes in its order."""
+    available, arrays = draws.posterior, {}
+    for name, shape in variables.items():
         if name not in available:
-            raise InputError(f"the draws lack the variable {name!r}; they have {list(available)}")
-        values = available[name]
-        if hasattr(values, "dims"):
-            values = _aligned(values, name, reference._coords(name))
-        arrays[name] = _checked(as_floats(values, f"variable {name!r}"), name, shape)
+            raise _lacking(name, available)
+        values = aligned(available[name], name, variables.axes(name))
+        array = _shaped(as_floats(values, f"variable {name!r}"), name, shape)
+        if len(bad := np.argwhere(~np.isfinite(array))):
+            raise InputError(
+                f"variable {name!r} has {len(bad)} NaN or infinite value(s), "
+                f"the first in chain {bad[0][0]}, draw {bad[0][1]}"
+            )
+        arrays[name] = array
     sizes = {name: array.shape[:2] for name, array in arrays.items()}
     if len(set(sizes.values())) > 1:
         raise InputError(f"the variables differ in their numbers of chains and draws: {sizes}")
     return arrays
 
 
-def flattened(arrays: Mapping[str, Array]) -> dict[str, Array]:
+def flattened(arrays: Values) -> dict[str, Array]:
     """Put the chains end to end."""
     return {name: array.reshape(-1, *array.shape[2:]) for name, array in arrays.items()}
 
 
-def count_divergences(draws: Any) -> int | None:
-    """Count the divergent transitions, if the draws record them."""
-    stats = group(draws, "sample_stats")
-    if stats is None or "diverging" not in stats:
-        return None
-    return int(np.count_nonzero(stats["diverging"]))
+def divergent(draws: Draws) -> Mask | None:
+    """Mark the divergent transitions, if the draws record them."""
+    marks = draws.sample_stats.get("diverging")
+    return None if marks is None else marks.values > 0
 
 
-def group(draws: Any, name: str) -> Any:
-    """Return a group of a DataTree or an InferenceData, or None."""
-    if hasattr(draws, "children"):
-        return draws.children.get(name)
-    return None if hasattr(draws, "data_vars") else getattr(draws, name, None)
+def _lacking(name: str, available: Mapping[Any, Any]) -> InputError:
+    return InputError(f"the draws lack the variable {name!r}; they have {list(available)}")
 
 
-def _aligned(values: Any, name: str, wanted: Sequence[Sequence[str] | None]) -> Any:
-    """Order the axes, and the labels on each. Labels with nothing in common go by position."""
-    if not {"chain", "draw"} <= set(values.dims):
-        raise InputError(f"variable {name!r} needs dimensions chain and draw, not {values.dims}")
-    values = values.transpose("chain", "draw", ...)
-    for dim, labels in zip(values.dims[2:], wanted, strict=False):
-        if not labels or dim not in values.coords:
-            continue
-        given = [str(label) for label in values[dim].values]
-        if sorted(given) == sorted(labels) and len(set(given)) == len(given):
-            values = values.isel({dim: [given.index(label) for label in labels]})
-        elif given != list(labels) and values[dim].dtype.kind not in "iu" and {*given} & {*labels}:
-            raise InputError(f"variable {name!r} is labelled {given}, not {list(labels)}")
-    return values
-
-
-def _checked(array: Array, name: str, shape: tuple[int, ...]) -> Array:
+def _shaped(array: Array, name: str, shape: Shape) -> Array:
     one_number = np.prod(array.shape[2:]) == np.prod(shape) == 1
     if array.ndim < 2 or (array.shape[2:] != shape and not one_number):
-        wanted = ", ".join(["chain", "draw", *map(str, shape)])
+        wanted = ", ".join([*RUNS, *map(str, shape)])
         raise InputError(f"variable {name!r} must have shape ({wanted}), not {array.shape}")
     if not array.size:
         raise InputError(f"variable {name!r} has no draws")
-    if len(bad := np.argwhere(~np.isfinite(array))):
-        raise InputError(
-            f"variable {name!r} has {len(bad)} NaN or infinite value(s), "
-            f"the first in chain {bad[0][0]}, draw {bad[0][1]}"
-        )
     return array.reshape(*array.shape[:2], *shape)

@@ -73,27 +73,29 @@ class Verdict:
         """Return the fields as plain Python values, as ``result.json`` holds them."""
         return asdict(self)
 
-    def _details(self, most: int = 8) -> list[str]:
-        lines = [finding.message for finding in self.findings[:most]]
-        if len(self.findings) > most:
-            lines.append(f"There are {len(self.findings) - most} more findings.")
-        return [*lines, *self.notes]
-
     def __bool__(self) -> bool:
         """Be true only for "agree", so that ``assert validate(...)`` cannot pass by mistake."""
         return self.status == "agree"
 
     def __str__(self) -> str:
-        return "\n- ".join([f"{self.status}: {self.summary}", *self._details()])
+        return "\n- ".join([f"{self.status}: {self.summary}", *details(self)])
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
         colour = _COLOURS[self.status]
-        items = "".join(f"<li>{html.escape(line)}</li>" for line in self._details())
+        items = "".join(f"<li>{html.escape(line)}</li>" for line in details(self))
         return (
             '<div class="tex2jax_ignore mathjax_ignore" '
             f'style="border-left:4px solid {colour};padding:0.3em 0.8em">'
             f'<strong style="color:{colour}">{self.status.capitalize()}.</strong> '
             f'{html.escape(self.summary)}<ul style="margin:0.3em 0 0">{items}</ul></div>'
         )
+
+
+def details(verdict: Verdict, most: int = 8) -> list[str]:
+    """List the first few findings, and then the notes."""
+    lines = [finding.message for finding in verdict.findings[:most]]
+    if len(verdict.findings) > most:
+        lines.append(f"There are {len(verdict.findings) - most} more findings.")
+    return [*lines, *verdict.notes]

@@ -14,8 +14,8 @@ from distributed import Client, LocalCluster, WorkerPlugin
 
 from ppl_estimation import GaussianClassifier, GaussianStats, InputError
 from ppl_estimation.io.cluster import connect
-from ppl_estimation.io.summary import summarise
-from ppl_estimation.io.table import open_table
+from ppl_estimation.io.tables.summary import summarise
+from ppl_estimation.io.tables.table import open_table
 
 
 @pytest.fixture(scope="module")

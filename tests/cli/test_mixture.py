@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ppl_estimation.studies.mixture import run, series
+from ppl_estimation.workflows.mixture import run, series
 
 
 def humps(n, seed=0):

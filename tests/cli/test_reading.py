@@ -8,7 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from ppl_estimation.cli.reading import reads_tables
-from ppl_estimation.io.options import ReadOptions
+from ppl_estimation.io.tables.options import ReadOptions
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ppl_estimation.io.options import ReadOptions
-from ppl_estimation.io.table import open_table
+from ppl_estimation.io.tables.options import ReadOptions
+from ppl_estimation.io.tables.table import open_table
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def read():
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Cut every format into many chunks, so that small files cross their boundaries."""
-    monkeypatch.setattr("ppl_estimation.io.delimited.BLOCK_BYTES", 256)
-    monkeypatch.setattr("ppl_estimation.io.columnar.CHUNK_CELLS", 100)
-    monkeypatch.setattr("ppl_estimation.io.workbook.CHUNK_CELLS", 10)
-    monkeypatch.setattr("ppl_estimation.io.scan._POOLED_ROWS", 15)
+    monkeypatch.setattr("ppl_estimation.io.tables.delimited.BLOCK_BYTES", 256)
+    monkeypatch.setattr("ppl_estimation.io.tables.columnar.CHUNK_CELLS", 100)
+    monkeypatch.setattr("ppl_estimation.io.tables.workbook.CHUNK_CELLS", 10)
+    monkeypatch.setattr("ppl_estimation.io.tables.scan._POOLED_ROWS", 15)

@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 from ppl_estimation import InputError
-from ppl_estimation.io import scan
-from ppl_estimation.io.options import ReadOptions
-from ppl_estimation.io.summary import summarise
-from ppl_estimation.io.table import open_table
+from ppl_estimation.io.tables import scan
+from ppl_estimation.io.tables.options import ReadOptions
+from ppl_estimation.io.tables.summary import summarise
+from ppl_estimation.io.tables.table import open_table
 
 
 def summary_of(source, label=None, seed=0, options=None, **arguments):
@@ -155,13 +155,14 @@ def ctrl_c():
 
 
 def test_progress_is_told_and_ctrl_c_stops_the_scan(save, small_chunks, monkeypatch, ctrl_c):
-    monkeypatch.setattr("ppl_estimation.io.summary._PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("ppl_estimation.progress._FIRST_WAIT", 0)
     said = []
 
     def interrupt(message):
         said.append(message)
         _thread.interrupt_main()
 
+    monkeypatch.setattr("ppl_estimation.progress.logger.info", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        summary_of(save("x\n" + "1.5\n" * 5000), progress=interrupt)
-    assert said == ["Read 63 rows"]
+        summary_of(save("x\n" + "1.5\n" * 5000))
+    assert said == ["Reading: 63 rows"]

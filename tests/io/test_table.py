@@ -15,8 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppl_estimation import InputError
-from ppl_estimation.io.options import ReadOptions
-from ppl_estimation.io.table import open_table
+from ppl_estimation.io.tables.options import ReadOptions
+from ppl_estimation.io.tables.table import open_table
 
 
 def notes(source, **arguments):
@@ -220,7 +220,7 @@ def test_the_index_of_a_shuffled_frame_is_no_measurement(tmp_path, read):
 def test_assumptions_are_noted(save, small_chunks, monkeypatch):
     assert "decimal marks" in notes(save("a;b\n1,5;2\n"))
     assert "decimal marks" not in notes(save("a;b\n1.5;2\n"))
-    monkeypatch.setattr("ppl_estimation.io.table._JUDGED_ROWS", 100)
+    monkeypatch.setattr("ppl_estimation.io.tables.table._JUDGED_ROWS", 100)
     assert "'y' (empty in the first" in notes(save("x,y\n" + "1,\n" * 500 + "1,2\n"))
 
 

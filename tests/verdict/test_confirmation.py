@@ -33,9 +33,12 @@ class Sampler:
         (["stuck"], [1000, 4000, 16000], "inconclusive"),
     ],
 )
-def test_anything_but_agree_is_tried_again_on_fresh_longer_chains(kinds, lengths, status):
+def test_anything_but_agree_is_tried_again_on_fresh_longer_chains(
+    kinds, lengths, status, monkeypatch
+):
     sampler, messages = Sampler(*kinds), []
-    draws, verdict = confirm(sampler, NORMAL, seed=0, progress=messages.append)
+    monkeypatch.setattr("ppl_estimation.progress.logger.debug", messages.append)
+    draws, verdict = confirm(sampler, NORMAL, seed=0)
     assert (sampler.lengths, verdict.status) == (lengths, status)
     assert draws["x"].shape == (4, lengths[-1])
     assert len(set(sampler.seeds)) == len(lengths) == len(messages) + 1

@@ -7,8 +7,9 @@ from collections import defaultdict
 import numpy as np
 import xarray as xr
 
+from ...aliases import Array, Mask
 from ...errors import InputError
-from ...gaussian.arrays import Array
+from ...verdict.rounding import precision
 
 _BRACKETS = re.compile(r"(.+?)\[(.+)\]")
 _DOTS = re.compile(r"(.+?)\.([0-9]+(?:\.[0-9]+)*)")
@@ -65,7 +66,7 @@ def _parse(label: str) -> tuple[str, tuple[str, ...]]:
     return label, ()
 
 
-def _variable(name: str, entries: Entries, values: Array, coarse: np.ndarray) -> xr.DataArray:
+def _variable(name: str, entries: Entries, values: Array, coarse: Mask) -> xr.DataArray:
     if len({len(indices) for indices in entries}) > 1:
         raise InputError(f"the columns of {name!r} have different numbers of indices")
     axes = [_axis(name, written) for written in zip(*entries, strict=True)]
@@ -100,19 +101,12 @@ def _axis(name: str, written: tuple[str, ...]) -> tuple[dict[str, int], list[int
     return {label: position for position, label in enumerate(labels)}, coords
 
 
-def _coarse_columns(values: Array) -> np.ndarray:
+def _coarse_columns(values: Array) -> Mask:
     """Tell which columns of (rows, columns) have too few digits for their spread.
 
-    A writer keeps a number of significant digits or of decimal places, the same for all columns.
-    Both are read off the values. Whole numbers that could have had decimals are counts.
+    Whole numbers that could have had decimals are counts.
     """
     values = np.where(np.isfinite(values) & (np.abs(values) < 1e150), values, 0)
-    seen = np.unique(np.abs(values[:: max(1, values.size // 2000)]))
-    written = [np.format_float_scientific(value).split("e") for value in seen]
-    digits = [len(mantissa) - 1 for mantissa, _ in written]
-    places = [count - 1 - int(power) for count, (_, power) in zip(digits, written, strict=True)]
-    with np.errstate(divide="ignore"):
-        leading = np.floor(np.log10(np.median(np.abs(values), axis=0)))
-    step = 10.0 ** np.maximum(leading + 1 - max(digits), -max(places))
+    step = np.median(precision(values), axis=0)
     counts = (values == np.round(values)).all(axis=0) & (step < 1)
     return (step > _COARSE * (values - values[0]).std(axis=0)) & ~counts

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import special
 
 from ...errors import InputError
-from ...gaussian.arrays import as_floats
+from ...validation import as_floats
 
 Formula = str | Callable[[Mapping[str, Any]], Any]
 """An expression in the variables of one draw, or a function of them."""
@@ -54,7 +54,7 @@ def _derive(posterior: xr.Dataset, name: str, formula: Formula) -> xr.Dataset:
         if each.dims[:2] == ("chain", "draw")
     }
     code = compile(formula.strip(), name, "eval") if isinstance(formula, str) else None
-    runs, used = (posterior.sizes["chain"], posterior.sizes["draw"]), code.co_names if code else ()
+    runs = posterior.sizes["chain"], posterior.sizes["draw"]
     results = []
     with np.errstate(all="ignore"):
         for at in np.ndindex(runs):
@@ -62,8 +62,6 @@ def _derive(posterior: xr.Dataset, name: str, formula: Formula) -> xr.Dataset:
             results.append(formula(draw) if callable(formula) else eval(code, _FUNCTIONS | draw))  # type: ignore[arg-type]
     values = as_floats(results, "the result")
     shape = values.shape[1:]
-    sources = [posterior[key] for key in used if key in arrays]
     dims = [f"{name}_dim_{axis}" for axis in range(len(shape))]
-    attrs = {"rounded": 1} if any(source.attrs.get("rounded") for source in sources) else {}
     others = posterior.drop_vars([name, *dims], errors="ignore")
-    return others.assign({name: (("chain", "draw", *dims), values.reshape(runs + shape), attrs)})
+    return others.assign({name: (("chain", "draw", *dims), values.reshape(runs + shape))})

@@ -13,10 +13,10 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
+from ...aliases import Array
 from ...errors import EstimationWarning, InputError
-from ...gaussian.arrays import Array
-from ..cells import BadCell, Notation, quoted, tidy
-from ..options import ReadOptions
+from ..tables.cells import BadCell, Notation, quoted, tidy
+from ..tables.options import ReadOptions
 from .columns import assemble
 
 # In order of preference. The dotted names are those of R's posterior package.

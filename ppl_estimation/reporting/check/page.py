@@ -11,8 +11,8 @@ from ..page import Block, Callout, Page, Section, Table
 from . import plots
 
 if TYPE_CHECKING:
-    from ...studies.check.faults import Slip
-    from ...studies.check.run import CheckResult
+    from ...workflows.check.faults import Slip
+    from ...workflows.check.run import CheckResult
 
 _MOST_IN_TERMINAL = 7
 _ADVICE = {

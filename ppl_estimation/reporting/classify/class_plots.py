@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.lines import Line2D
 
-from ...gaussian.arrays import Array
-from ...studies.classify.record import Counts, Marginal, Projected, Regions
+from ...aliases import Array
+from ...workflows.classify.record import Counts, Marginal, Projected, Regions
 from .. import figures
 from ..page import Figure
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...studies.classify.record import ClassifyResult, Estimate, GibbsSpread
+from ...workflows.classify.record import ClassifyResult, Estimate, GibbsSpread
 from ..numbers import MISSING, count, number
 from ..page import Block, Callout, Page, Section, Table
 from . import class_plots, rule_plots

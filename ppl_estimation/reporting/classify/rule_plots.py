@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib import ticker
 
-from ...gaussian.arrays import Array
-from ...studies.classify.record import ClassifyResult, Curve, Estimate, GibbsSpread, Score
+from ...aliases import Array
+from ...workflows.classify.record import ClassifyResult, Curve, Estimate, GibbsSpread, Score
 from .. import figures
 from ..numbers import count
 from ..page import Figure

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from ...studies.estimate.record import EstimateResult, Fit
+from ...workflows.estimate.record import EstimateResult, Fit
 from ..comparison import comparison_table, density_figure, diagnostics_blocks, short_table
 from ..numbers import count, number
 from ..page import Block, Callout, Code, Page, Section, Subheading, Table

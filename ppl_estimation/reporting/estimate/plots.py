@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ...studies.estimate.model_fit import Quantiles
-from ...studies.estimate.predictive import Band, OfColumn, OfPair
-from ...studies.estimate.sharpening import Sharpening
+from ...workflows.estimate.model_fit import Quantiles
+from ...workflows.estimate.predictive import Band, OfColumn, OfPair
+from ...workflows.estimate.sharpening import Sharpening
 from .. import figures
 from ..arviz_layers import draw_densities
 from ..figures import DATA, EXACT, PLUG_IN, SAMPLED

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...gaussian.arrays import Array
-from ...studies.estimate.record import EstimateResult, Fit
+from ...aliases import Array
+from ...workflows.estimate.record import EstimateResult, Fit
 from ..numbers import MISSING, number
 from ..page import Block, Table
 

@@ -1,6 +1,6 @@
 """The report and the terminal text of the ``mixture`` command."""
 
-from ...studies.mixture.record import Chain, Component, MixtureResult
+from ...workflows.mixture.record import Chain, Component, MixtureResult
 from ..numbers import MISSING, count, number
 from ..page import Block, Callout, Page, Section, Table
 from . import plots

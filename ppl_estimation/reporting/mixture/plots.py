@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.lines import Line2D
 
-from ...studies.mixture.record import Component, Marginal, MixtureResult
+from ...workflows.mixture.record import Component, Marginal, MixtureResult
 from .. import figures
 from ..numbers import count
 from ..page import Figure

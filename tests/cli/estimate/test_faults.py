@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import ppl_estimation as pe
-from ppl_estimation.bridge import sampling
+from ppl_estimation.pymc_backend.conjugate import sampling
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Tables of data, streamed from text files, Parquet, spreadsheets and data frames."""

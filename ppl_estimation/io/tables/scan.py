@@ -1,0 +1,151 @@
+"""Scanning a file into tallies by group, within fixed budgets of memory."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from ...aliases import Index
+from ...errors import InputError
+from .cells import quoted
+from .selection import Coded, Selection
+from .tally import KeyedRows, Tally
+
+# Budgets for all groups together, in float64 cells.
+_SCATTER_CELLS = 1 << 24
+_SAMPLE_CELLS = 1 << 24
+_PATTERN_CELLS = 1 << 23
+_PREFIX_CELLS = 1 << 19  # For each doubling of the rows.
+_POOLED_CELLS = 1 << 22
+
+_POOLED_ROWS = 1000  # For each group.
+
+
+class Scan:
+    """The tallies of some neighbouring files, by label code, held to the budgets.
+
+    What is given up depends only on all the rows seen, and not on how they were divided.
+    """
+
+    def __init__(self, selection: Selection, sample_rows: int, max_groups: int) -> None:
+        self.selection, self.labels = replace(selection, parts=()), selection.new_labels()
+        self.sample_rows, self.max_groups = sample_rows, max_groups
+        self.tallies: list[Tally] = []
+        self.rows = 0
+        self.every_pattern = True
+
+    def grow(self) -> None:
+        """Start a tally for each new label, or refuse them."""
+        label, columns = self.selection.label, self.selection.columns
+        count = 1 if label is None else len(self.labels.names)
+        limit = min(self.max_groups, _SCATTER_CELLS // len(columns) ** 2)
+        if count > limit:
+            width = f" with {len(columns)} columns" if limit < self.max_groups else ""
+            raise InputError(
+                f"column {quoted(label or '')} has at least {count} different values, and the "
+                f"limit{width} is {limit} groups or classes; is it an ID or a measurement?"
+            )
+        self.tallies += [Tally(columns) for _ in range(count - len(self.tallies))]
+        if count * len(columns) ** 2 > _PREFIX_CELLS:
+            for tally in self.tallies:
+                tally.prefixes = None
+
+    def add(self, batch: KeyedRows, codes: Index | None) -> None:
+        """Count a batch, whose labels all have tallies."""
+        self.rows += len(batch.rows)
+        room = _PATTERN_CELLS - sum(tally.pattern_cells for tally in self.tallies)
+        for code, entries in _by_code(batch, codes):
+            tally = self.tallies[code]
+            room += tally.pattern_cells
+            tally.add(entries.rows, room - tally.pattern_cells)
+            room -= tally.pattern_cells
+            tally.enter(entries)
+        self.economise()
+
+    def economise(self) -> None:
+        """Give up whatever exceeds a budget."""
+        spent = sum(tally.pattern_cells for tally in self.tallies) > _PATTERN_CELLS
+        self.every_pattern &= not spent
+        size = self.sample_size()
+        for tally in self.tallies:
+            tally.trim(size)
+            if not self.every_pattern:
+                tally.patterns = None
+
+    def sample_size(self) -> int:
+        """Return the most rows a group may keep. Room that small groups leave goes to the rest."""
+        counts = np.sort([tally.rows for tally in self.tallies])
+        room = _SAMPLE_CELLS // (len(self.selection.columns) + 2) - (np.cumsum(counts) - counts)
+        shares = room // np.arange(len(counts), 0, -1)
+        return int(min([self.sample_rows, *shares[shares < counts][:1]]))
+
+
+def _by_code(batch: KeyedRows, codes: Index | None) -> Iterator[tuple[int, KeyedRows]]:
+    if codes is None:
+        yield 0, batch
+        return
+    # NumPy sorts 16-bit integers by radix, several times faster than wider ones.
+    order = np.argsort(codes.astype(np.min_scalar_type(-codes.max() - 2)), kind="stable")
+    ends = np.cumsum(np.bincount(codes + 1))
+    rows = batch.rows.T.take(order, axis=1).T
+    keys, index = batch.keys[order], batch.positions[order]
+    for code in np.flatnonzero(np.diff(ends)):
+        span = slice(ends[code], ends[code + 1])
+        yield int(code), KeyedRows(keys[span], index[span], rows[span])
+
+
+def _pooled(batches: Iterator[Coded], scan: Scan) -> Iterator[Coded]:
+    """Join batches when groups are many, since each group has a fixed cost in each batch."""
+    pool: list[Coded] = []
+    count = 0
+    for batch in batches:
+        scan.grow()
+        pool.append(batch)
+        count += len(batch[0])
+        if count >= min(_POOLED_ROWS * len(scan.tallies), _POOLED_CELLS // batch[0].shape[1]):
+            yield _joined(pool)
+            pool, count = [], 0
+    if pool:
+        yield _joined(pool)
+
+
+def _joined(pool: list[Coded]) -> Coded:
+    if len(pool) == 1:
+        return pool[0]
+    rows, codes = zip(*pool, strict=True)
+    return np.concatenate(rows), None if codes[0] is None else np.concatenate(codes)
+
+
+def scan_file(
+    selection: Selection,
+    seed: np.random.SeedSequence,
+    sample_rows: int,
+    max_groups: int,
+    count: Callable[[int], None] | None = None,
+) -> Scan:
+    """Scan a selection of one part, telling ``count`` the size of each batch."""
+    scan, random = Scan(selection, sample_rows, max_groups), np.random.SFC64(seed)
+    with closing(selection.read(selection.parts[0], scan.labels)) as batches:
+        for rows, codes in _pooled(batches, scan):
+            index = np.arange(scan.rows, scan.rows + len(rows))
+            scan.add(KeyedRows(random.random_raw(len(rows)), index, rows), codes)
+            if count:
+                count(len(rows))
+    return scan
+
+
+def merge_scans(*scans: Scan) -> Scan:
+    """Merge into a new scan, since Dask may run a task again on the same inputs."""
+    first = scans[0]
+    total = Scan(first.selection, first.sample_rows, first.max_groups)
+    for scan in scans:
+        codes = [total.labels.code(label) for label in scan.labels.names] or [0]
+        if scan.tallies:
+            total.grow()
+        for code, tally in zip(codes, scan.tallies, strict=False):
+            total.tallies[code].extend(tally, total.rows)
+        total.rows += scan.rows
+        total.every_pattern &= scan.every_pattern
+    total.economise()
+    return total

@@ -1,0 +1,196 @@
+"""One table, from any number of files, and the choice of its columns."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ...errors import InputError
+from .cells import holds_numbers, holds_text, listed, looks_numeric, quoted, tidy
+from .opening import explained, open_sources
+from .options import ReadOptions
+from .selection import Part, Selection
+from .source import Source
+
+MAX_COLUMNS = 2000
+"""A scatter matrix of this size takes 32 MB."""
+
+_JUDGED_VALUES = 1000
+_JUDGED_ROWS = 1_000_000
+
+
+def open_table(source: Any, options: ReadOptions | None = None) -> "Table":
+    """Open paths, globs or "-" for standard input, or wrap a data frame or an array.
+
+    Examples
+    --------
+    >>> with open_table({"Mass": [1.5, None], "kind": ["a", "b"]}) as table:
+    ...     [batch.values.tolist() for batch in table.select(["mass"]).batches()]
+    [[[1.5], [nan]]]
+    """
+    options = options or ReadOptions()
+    with ExitStack() as cleanup:
+        table = Table(open_sources(source, options, cleanup), options)
+        table._cleanup = cleanup.pop_all()
+    return table
+
+
+class Table:
+    """Sources with the same columns, one after another. Names are those of the first."""
+
+    def __init__(self, sources: Sequence[Source], options: ReadOptions) -> None:
+        first, more = sources[0], len(sources) - 1
+        self.name = first.name + (f" and {more} more file{'s' * (more > 1)}" if more else "")
+        self.columns = first.columns
+        self._first, self._options, self._cleanup = first, options, ExitStack()
+        self._layouts = [(source, _positions(source, first)) for source in sources]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def resolve(self, name: str) -> str:
+        """Return the table's own spelling of a column, whatever the letter case of ``name``."""
+        matches = _matches(name, self.columns)
+        if len(matches) > 1:
+            raise InputError(f"{quoted(name)} could be any of the columns {listed(matches)}")
+        if not matches:
+            raise InputError(
+                f"{self.name} has no column {quoted(name)}; "
+                f"it has {listed(self.columns)}{self._first.hint}"
+            )
+        return matches[0]
+
+    def select(
+        self,
+        columns: Iterable[str] | None = None,
+        *,
+        label: str | None = None,
+        exclude: Iterable[str] = (),
+    ) -> Selection:
+        """Choose numeric columns, by default all but ``label`` and those in ``exclude``."""
+        label = None if label is None else self.resolve(label)
+        notes = list(dict.fromkeys(note for source, _ in self._layouts for note in source.notes))
+        if columns is None:
+            taken = {label, *map(self.resolve, exclude)}
+            chosen = self._numeric([name for name in self.columns if name not in taken], notes)
+        else:
+            chosen = [self.resolve(name) for name in columns]
+        if not chosen:
+            raise InputError("no columns were chosen; name some with --columns")
+        if len(chosen) > MAX_COLUMNS:
+            raise InputError(
+                f"{len(chosen)} columns are more than the limit of {MAX_COLUMNS}; "
+                "choose some with --columns"
+            )
+        wanted = chosen if label is None else [*chosen, label]
+        if len(set(wanted)) < len(wanted):
+            twice = next(name for name in wanted if wanted.count(name) > 1)
+            raise InputError(f"column {quoted(twice)} is chosen twice")
+        parts = tuple(self._parts(wanted))
+        return Selection(self.name, tuple(chosen), label, tuple(notes), parts, self._options)
+
+    def _parts(self, names: Sequence[str]) -> list[Part]:
+        return [Part(source, [at[name] for name in names]) for source, at in self._layouts]
+
+    def _numeric(self, candidates: list[str], notes: list[str]) -> list[str]:
+        """Keep the columns whose first values are mostly numbers, and note what was decided."""
+        chosen, left_out, warnings = [], [], []
+        found, rows = self._first_values(candidates)
+        for name, values in found.items():
+            words = [value for value in values if not looks_numeric(value)]
+            if not values:
+                extent = f" in the first {rows:,} rows" if rows >= _JUDGED_ROWS else ""
+                left_out.append(f"{quoted(name)} (empty{extent})")
+            elif 2 * len(words) > len(values):
+                left_out.append(f"{quoted(name)} (not numbers: {quoted(words[0])})")
+            elif name in self._first.unnamed:
+                left_out.append(f"{quoted(name)} (no name, like a row index)")
+            else:
+                chosen.append(name)
+                if _counts_rows(values):
+                    warnings.append(
+                        f"Warning: column {quoted(name)} looks like a row number; "
+                        "leave it out with --columns."
+                    )
+        if not chosen:
+            others = f"; it has {', '.join(left_out[:20])}" if left_out else ""
+            raise InputError(f"{self.name} has no numeric column to use{others}{self._first.hint}")
+        notes.append(f"Columns used: {listed(chosen, MAX_COLUMNS)}.")
+        if left_out:
+            notes.append(f"Columns not used: {', '.join(left_out)}.")
+        notes.extend(warnings)
+        return chosen
+
+    def _first_values(self, names: list[str]) -> tuple[dict[str, list[str]], int]:
+        """Return each column's first values as text, and the rows read until each had some."""
+        found: dict[str, list[str]] = {name: [] for name in names}
+        rows = 0
+        for source, positions in self._parts(names) if names else ():
+            with explained(source.name), closing(source.chunks(positions)) as chunks:
+                for chunk in chunks:
+                    for values, column in zip(found.values(), chunk.columns, strict=True):
+                        if len(values) < _JUDGED_VALUES:
+                            values += _as_text(column, self._options.missing)
+                    rows += len(chunk.rows)
+                    if rows >= _JUDGED_ROWS or (rows >= _JUDGED_VALUES and all(found.values())):
+                        return found, rows
+        if names and not rows:
+            raise InputError(f"{self.name} has no rows of data{self._first.hint}")
+        return found, rows
+
+
+def _as_text(column: pa.Array, missing: tuple[str, ...]) -> list[str]:
+    """Return the first values that are not missing, or the name of a type that has no numbers."""
+    if not holds_numbers(column.type) and not holds_text(column.type):
+        return [str(column.type)]
+    found: list[str] = []
+    for start in range(0, len(column), _JUDGED_VALUES):
+        cells = column[start : start + _JUDGED_VALUES].drop_null().cast(pa.string()).to_pylist()
+        found += [text for text in map(tidy, filter(None, cells)) if text and text not in missing]
+        if len(found) >= _JUDGED_VALUES:
+            break
+    return found
+
+
+def _counts_rows(values: list[str]) -> bool:
+    """Tell whether whole numbers rise by one, but for the gaps that filtering leaves."""
+    if len(values) < 4 or not all(re.fullmatch(r"\d{1,18}", value) for value in values):
+        return False
+    steps = np.diff([int(value) for value in values])
+    return bool(np.mean(steps > 0) > 0.95 and np.mean(steps == 1) > 0.5)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _matches(name: str, columns: Sequence[str]) -> list[str]:
+    name = tidy(name)
+    return [name] if name in columns else [own for own in columns if _key(own) == _key(name)]
+
+
+def _positions(source: Source, first: Source) -> dict[str, int]:
+    """Find where a source has each of the first source's columns."""
+    own = {name: position for position, name in enumerate(source.columns)}
+    matches = {
+        name: [name] if name in own else _matches(name, source.columns) for name in first.columns
+    }
+    positions = {name: own[found[0]] for name, found in matches.items() if len(found) == 1}
+    lacking = [name for name in first.columns if name not in positions]
+    used = set(positions.values())
+    extra = [name for name, position in own.items() if position not in used]
+    if lacking or extra or len(own) != len(first.columns):
+        both = {"lacks": lacking, "adds": extra}
+        faults = [f"{verb} {listed(names)}" for verb, names in both.items() if names]
+        raise InputError(
+            f"the files' columns differ: beside {first.name}, {source.name} "
+            f"{' and '.join(faults) or 'has fewer'}; give them the same columns"
+        )
+    return positions

@@ -1,0 +1,1 @@
+"""PyMC models of the conjugate families, and of their mixtures."""

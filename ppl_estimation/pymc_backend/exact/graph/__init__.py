@@ -1,0 +1,1 @@
+"""Reading a model's graph: copying it, evaluating it in batches, and proving it Gaussian."""

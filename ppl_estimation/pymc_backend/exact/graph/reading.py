@@ -1,0 +1,152 @@
+"""Taking a snapshot of a PyMC model, which is read and never changed."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions import transforms
+from pymc.distributions.custom import CustomSymbolicDistRV
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
+from pymc.logprob.utils import replace_rvs_by_values
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.tensor.random.type import RandomType
+
+from ....errors import InputError
+from ...functions import axes_of
+from ..limits import refusal
+from .evaluation import Tensor, evaluate, inner_graph, rebuild, scalar_op
+from .snapshot import Observation, Parameter, Snapshot
+
+_FIXED_BOUNDS = {
+    LogTransform: (0.0, None),
+    transforms.LogExpM1: (0.0, None),
+    LogOddsTransform: (0.0, 1.0),
+    transforms.SimplexTransform: (0.0, 1.0),
+    transforms.CircularTransform: (-np.pi, np.pi),
+}
+
+_POINT_MASSES = {"CensoredRV", "DiracDeltaRV", "Clip", "Maximum", "Minimum"}
+_POINT_MASSES |= {"Floor", "Ceil", "RoundHalfToEven"}
+_IMPROPER = {"FlatRV", "HalfFlatRV", "ICARRV"}
+_CUSTOM = {"CustomDistRV", "CustomSymbolicDistRV"}
+
+
+def read_model(model: Any) -> Snapshot:
+    """Copy out of a model its log density on the constrained scale, and all else that is needed."""
+    if not isinstance(model, pm.Model):
+        raise InputError(f"model must be a pymc.Model, not {type(model).__name__}")
+    free, observed = model.free_RVs, model.observed_RVs
+    if not free:
+        raise refusal("the model has no free variables")
+    if discrete := [rv.name for rv in free if not rv.dtype.startswith("float")]:
+        raise refusal(f"the model has discrete parameters ({', '.join(discrete)})")
+
+    if not all(isinstance(each.type, pt.TensorType) for each in model.unobserved_RVs + observed):
+        raise refusal("variables of the experimental `pymc.dims` module cannot be read")
+    makings = {
+        rv.name: set(_makings([rv], [e for e in model.basic_RVs if e is not rv])) for rv in free
+    }
+    if lumpy := [name for name, kinds in makings.items() if kinds & _POINT_MASSES]:
+        raise refusal(f"the prior of {', '.join(lumpy)} has a point mass, so it is partly discrete")
+    kinds = set().union(*makings.values())
+
+    shapes = [tuple(shape.tolist()) for shape in evaluate([rv.shape for rv in free])]
+    parameters = [_parameter(model, rv, shape) for rv, shape in zip(free, shapes, strict=True)]
+    stand_ins = {rv: rv.type(name=rv.name) for rv in free}
+    values = stand_ins | {rv: model.rvs_to_values[rv] for rv in observed}
+    inputs = {stand_ins[rv]: each.value for rv, each in zip(free, parameters, strict=True)}
+
+    def copied(graphs: Sequence[Tensor]) -> list[Tensor]:
+        graphs = replace_rvs_by_values(graphs, rvs_to_values=values) if graphs else []
+        return rebuild(graphs, inputs)
+
+    try:
+        terms = transformed_conditional_logp(
+            [*free, *observed], rvs_to_values=values, rvs_to_transforms={}
+        )
+    except (NotImplementedError, RuntimeError, ValueError) as error:
+        raise refusal(f"PyMC cannot give its log density ({str(error).splitlines()[0]})") from error
+    walls = [wall for rv in free if (wall := _wall(model, rv)) is not None]
+    terms, others = copied(terms), copied([*model.potentials, *walls])
+    if any(map(_is_random, terms + others)):
+        raise refusal("the log density is itself random, as it is with minibatches")
+
+    names = [each.name for each in model.deterministics]
+    derived = dict(zip(names, copied(model.deterministics), strict=True))
+    observations = {}
+    for rv, term in zip(observed, terms[len(free) :], strict=True):
+        data, *arguments = copied([values[rv], *rv.owner.inputs])
+        observations[rv.name] = Observation(term, data, rv.owner.op, arguments)
+    guesses = [each for each in model.rvs_to_initial_values.values() if _is_numeric(each)]
+    return Snapshot(
+        parameters=parameters,
+        priors=terms[: len(free)],
+        potentials=others,
+        observations=observations,
+        deterministics={name: graph for name, graph in derived.items() if not _is_random(graph)},
+        axes=axes_of(model),
+        guesses=[np.array(each, dtype=float) for each in guesses],
+        has_flat_prior=bool(kinds & _IMPROPER),
+        has_custom_prior=bool(kinds & _CUSTOM),
+    )
+
+
+def _makings(draws: Sequence[Tensor], parents: Sequence[Tensor]) -> Iterator[str]:
+    """Name the classes of all that goes into a prior, such as the components of a mixture."""
+    own: set[Tensor] = set()
+    for node in toposort(draws, blockers=parents):
+        if any(each in own or isinstance(each.type, RandomType) for each in node.inputs):
+            own.update(node.outputs)
+            yield from (kind.__name__ for kind in type(scalar_op(node) or node.op).__mro__)
+            if isinstance(node.op, CustomSymbolicDistRV):
+                yield from _makings(inner_graph(node.op).outputs, [])
+
+
+def _parameter(model: Any, rv: Tensor, shape: tuple[int, ...]) -> Parameter:
+    transform = model.rvs_to_transforms[rv] or transforms._default_transform(rv.owner.op, rv)
+    steps = getattr(transform, "transform_list", [transform])
+    is_simplex = isinstance(transform, transforms.SimplexTransform) and len(shape) == 1
+    if isinstance(transform, transforms.ZeroSumTransform):
+        axes = {axis % len(shape) for axis in transform.zerosum_axes}
+        free = pt.tensor(
+            rv.name, dtype="float64", shape=[size - (i in axes) for i, size in enumerate(shape)]
+        )
+        unbounded = np.full(shape, np.inf)
+        return Parameter(
+            rv.name, free, transform.backward(free), -unbounded, unbounded, zero_sum=transform
+        )
+    summing = transforms.SimplexTransform | transforms.SumTo1 | transforms.ZeroSumTransform
+    if not is_simplex and any(isinstance(step, summing) for step in steps):
+        raise refusal(f"the constraint on the sum of {rv.name} is not one that can be integrated")
+
+    if isinstance(steps[0], IntervalTransform):
+        ends = steps[0].args_fn(*rv.owner.inputs)
+    else:
+        ends = _FIXED_BOUNDS.get(type(steps[0]), (None, None))
+    lower, upper = np.full(shape, -np.inf), np.full(shape, np.inf)
+    for bound, end in zip((lower, upper), ends, strict=True):
+        if end is not None and not _is_random(pt.as_tensor(end)):
+            bound[...] = end if np.isscalar(end) else evaluate([pt.as_tensor(end)])[0]
+    free = pt.tensor(rv.name, dtype="float64", shape=shape)
+    return Parameter(rv.name, free, free, lower, upper, is_simplex)
+
+
+def _wall(model: Any, rv: Tensor) -> Tensor | None:
+    """Return a term that is −∞ where a transform, such as ``ordered``, keeps a sampler out."""
+    transform = model.rvs_to_transforms[rv]
+    if transform is None or type(transform) in (*_FIXED_BOUNDS, transforms.ZeroSumTransform):
+        return None
+    if transform is transforms._default_transform(rv.owner.op, rv):
+        return None
+    return pt.switch(pt.isnan(transform.forward(rv, *rv.owner.inputs)).any(), -np.inf, 0.0)
+
+
+def _is_random(graph: Tensor) -> bool:
+    return any(isinstance(each.type, RandomType) for each in ancestors([graph]))
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, float | int | list | np.number | np.ndarray)

@@ -1,0 +1,1 @@
+"""Adaptive quadrature over up to three scalars."""

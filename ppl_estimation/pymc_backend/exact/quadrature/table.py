@@ -1,0 +1,146 @@
+"""The distribution of one scalar, tabulated from a grid with one axis."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
+from scipy.interpolate import CubicHermiteSpline
+
+from ....aliases import Array
+from .grid import TO_COEFFICIENTS, Axis
+from .whitening import Ruler
+
+_STEPS = 48
+"""Knots in each panel."""
+
+_GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
+
+
+class Law(Protocol):
+    """What a marginal needs to know about each of its entries."""
+
+    def score(self, x: Array) -> Array:
+        """Return Φ⁻¹(F(x)), which keeps the digits of both tails."""
+
+    def quantile(self, score: Array) -> Array:
+        """Invert :meth:`score`."""
+
+    def pdf(self, x: Array) -> Array: ...
+
+    def support(self) -> tuple[float, float]: ...
+
+    def moments(self) -> tuple[float, float]:
+        """Return the mean and the variance."""
+
+
+class Table:
+    """A distribution on a grid's axis, from its density at the nodes."""
+
+    def __init__(self, axis: Axis, values: Array) -> None:
+        self.axis, panels = axis, values[axis.panels]
+        # Interpolating the log keeps digits in the tails. It fails where the density reaches zero.
+        plain, logs = panels @ TO_COEFFICIENTS, np.log(panels) @ TO_COEFFICIENTS
+        plain_error, log_error = (np.abs(each[:, -2:]).sum(axis=1) for each in (plain, logs))
+        self._is_log = (log_error < 0.1) & (log_error * panels.max(axis=1) <= plain_error + 1e-12)
+        self._coefficients = np.where(self._is_log[:, None], logs, plain)
+
+        knots = axis.edges[:-1, None] + 2 * axis.halves[:, None] * np.arange(_STEPS) / _STEPS
+        knots = np.unique(np.append(knots, axis.edges[-1]))
+        steps = np.diff(knots)
+        inside = knots[:-1, None] + steps[:, None] * (_GAUSS_NODES + 1) / 2
+        masses = self._interpolate(inside) @ _GAUSS_WEIGHTS * steps / 2
+        self._total = masses.sum()
+        masses /= self._total
+        # Slopes up to three times those of the chords keep a cubic monotone.
+        chords = np.pad(masses / steps, 1, mode="edge")
+        slopes = np.minimum(self.pdf(knots), 3 * np.minimum(chords[:-1], chords[1:]))
+        self._below = _Tail(knots, masses, slopes)
+        self._above = _Tail(-knots[::-1], masses[::-1], slopes[::-1])
+
+        # A density that stops short, and does not fade away, marks an edge of the support.
+        alive = np.flatnonzero(values)
+        lower, upper = alive[0], alive[-1]
+        self.ends = (
+            axis.nodes[lower - 1] if lower > 0 and values[lower] > 1e-30 else -np.inf,
+            axis.nodes[upper + 1] if upper + 1 < len(values) and values[upper] > 1e-30 else np.inf,
+        )
+
+    def _interpolate(self, t: Array) -> Array:
+        panel, place = self.axis.locate(t)
+        value = chebyshev.chebval(place, self._coefficients.T[:, panel], tensor=False)
+        return np.where(self._is_log[panel], np.exp(value), np.maximum(value, 0))
+
+    def pdf(self, t: Array) -> Array:
+        outside = (t < self.axis.edges[0]) | (t > self.axis.edges[-1])
+        return np.where(outside, 0.0, self._interpolate(t) / self._total)
+
+    def score(self, t: Array) -> Array:
+        below = self._below.probability(t)
+        scores, upper = special.ndtri(below), below > 0.5
+        scores[upper] = -special.ndtri(self._above.probability(-t[upper]))
+        return scores
+
+    def quantile(self, score: Array) -> Array:
+        tail, t = special.ndtr(-np.abs(score)), np.empty(score.shape)
+        t[score < 0] = self._below.invert(tail[score < 0])
+        t[~(score < 0)] = -self._above.invert(tail[~(score < 0)])
+        return t
+
+
+class _Tail:
+    """The probability to the left of a point, summed from the left to keep its digits."""
+
+    def __init__(self, knots: Array, masses: Array, slopes: Array) -> None:
+        self._knots, self._sums = knots, np.append(0, np.cumsum(masses))
+        self._spline = CubicHermiteSpline(knots, self._sums, slopes)
+
+    def probability(self, t: Array) -> Array:
+        return np.clip(self._spline(np.clip(t, self._knots[0], self._knots[-1])), 0, 1)
+
+    def invert(self, probability: Array) -> Array:
+        step = np.searchsorted(self._sums, probability, side="right")
+        step = np.clip(step - 1, 0, len(self._knots) - 2)
+        cubic, width = self._spline.c[:, step], np.diff(self._knots)[step]
+        rise = bisect(
+            lambda x: ((cubic[0] * x + cubic[1]) * x + cubic[2]) * x,
+            probability - cubic[3],
+            0 * width,
+            width,
+        )
+        return self._knots[step] + rise
+
+
+def bisect(increasing: Callable[[Array], Array], target: Array, low: Array, high: Array) -> Array:
+    """Solve ``increasing(x) == target`` between the bounds, for whole arrays."""
+    middle, step = (low + high) / 2, (high - low) / 2
+    for _ in range(40):
+        step = step / 2
+        middle = middle + np.copysign(step, target - increasing(middle))
+    return middle
+
+
+class TabulatedLaw:
+    """The law of a scalar that a ruler reads off a tabulated coordinate."""
+
+    def __init__(self, table: Table, ruler: Ruler, moments: tuple[float, float]) -> None:
+        self.table, self.ruler, self._moments = table, ruler, moments
+
+    def score(self, x: Array) -> Array:
+        return self.table.score(self.ruler.coordinate(x))
+
+    def quantile(self, score: Array) -> Array:
+        return self.ruler.value(self.table.quantile(score))
+
+    def pdf(self, x: Array) -> Array:
+        t = self.ruler.coordinate(x)
+        density = self.table.pdf(t)
+        return np.where(density > 0, density * np.exp(-self.ruler.log_slope(t)), 0.0)
+
+    def support(self) -> tuple[float, float]:
+        lower, upper = self.ruler.value(np.array(self.table.ends))
+        return lower, upper
+
+    def moments(self) -> tuple[float, float]:
+        return self._moments

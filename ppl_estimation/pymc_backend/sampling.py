@@ -1,0 +1,130 @@
+"""Sampling a user's model many times, from one compilation."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pytensor.gradient import NullTypeGradError
+
+from ..aliases import Values
+from ..errors import InputError
+from ..progress import log_level
+from ..samplers import STATISTICS, Chains, run_nutpie
+from .functions import compile_for_nutpie
+
+
+def require_model(model: Any) -> None:
+    """Refuse anything but a PyMC model with something to infer."""
+    if not isinstance(model, pm.Model):
+        raise InputError(f"model must be a pm.Model, not {type(model).__name__}")
+    if not model.free_RVs:
+        raise InputError("model has no free variables, so there is no posterior to check")
+
+
+class ModelSampler:
+    """Draws by nutpie's NUTS, or by PyMC's step methods where the model has no gradient.
+
+    The model is compiled on first use.
+    """
+
+    def __init__(self, model: pm.Model, *, deterministics: bool = True) -> None:
+        self._model = model
+        kept = model.free_RVs + (model.deterministics if deterministics else [])
+        self._names = [variable.name for variable in kept]
+
+    def tree(self, draws: int, seed: int) -> xr.DataTree:
+        """Run four chains, and label them with the model's dimensions."""
+        posterior, statistics = self.arrays(draws=draws, seed=seed, chains=4, tune=1000)
+        variables = {
+            name: (("chain", "draw", *self._dims(name, array.ndim - 2)), array)
+            for name, array in posterior.items()
+        }
+        used = {dim for dims, _ in variables.values() for dim in dims}
+        runs = {"chain": np.arange(4), "draw": np.arange(draws)}
+        coords = {
+            dim: _storable(labels)
+            for dim, labels in self._model.coords.items()
+            if dim in used and labels is not None
+        }
+        stats = {name: (("chain", "draw"), array) for name, array in statistics.items()}
+        return xr.DataTree.from_dict(
+            {
+                "posterior": xr.Dataset(variables, runs | coords),
+                "sample_stats": xr.Dataset(stats, runs),
+            }
+        )
+
+    def arrays(
+        self, *, data: Values | None = None, cores: int | None = None, **settings: int
+    ) -> Chains:
+        """Sample with some ``draws``, ``chains``, ``tune`` and ``seed``.
+
+        ``data`` repeats, by name, the model's shared variables that changed since compilation.
+        """
+        if self._compiled is None:
+            step, untuned = self._steps
+            step.sampling_state = untuned
+            return run_steps(self._model, self._names, step, **settings)
+        compiled = self._compiled.with_data(**data) if data else self._compiled
+        return run_nutpie(compiled, self._names, cores=cores, **settings)
+
+    @cached_property
+    def _compiled(self) -> Any:
+        if self._model.discrete_value_vars:
+            return None
+        try:
+            return compile_for_nutpie(self._model, var_names=self._names)
+        except (NotImplementedError, NullTypeGradError):
+            return None
+
+    @cached_property
+    def _steps(self) -> tuple[Any, Any]:
+        """Return the step methods that PyMC would choose, and their state before any tuning."""
+        mcmc = pm.sampling.mcmc
+        step = mcmc.instantiate_steppers(self._model, *mcmc.assign_step_methods(self._model))
+        step = pm.CompoundStep(step) if isinstance(step, list) else step
+        return step, step.sampling_state
+
+    def _dims(self, name: str, count: int) -> list[str]:
+        given = [*(self._model.named_vars_to_dims.get(name) or ()), *[None] * count]
+        return [
+            dim if dim and dim not in given[:axis] else f"{name}_dim_{axis}"
+            for axis, dim in enumerate(given[:count])
+        ]
+
+
+def run_steps(
+    model: pm.Model, names: Sequence[str], step: Any, *, seed: int, **settings: int
+) -> Chains:
+    """Sample with PyMC's own step methods: those given, or else its NUTS."""
+    try:
+        with log_level("pymc", logging.ERROR):
+            trace = pm.sample(
+                model=model,
+                step=step,
+                nuts_sampler="pymc",
+                cores=1,
+                random_seed=seed,
+                progressbar=False,
+                compute_convergence_checks=False,
+                **settings,
+            )
+    except RuntimeError as error:
+        raise InputError(f"the sampler failed: {' '.join(str(error).split())}") from error
+    posterior, statistics = (
+        {name: trace[group][name].values for name in wanted if name in trace[group]}
+        for group, wanted in (("posterior", names), ("sample_stats", STATISTICS))
+    )
+    if posterior[names[0]].shape[:2] != (settings["chains"], settings["draws"]):
+        raise KeyboardInterrupt  # PyMC returns what it has when it is interrupted.
+    return Chains(posterior, statistics)
+
+
+def _storable(labels: tuple[Any, ...]) -> np.ndarray:
+    """Keep labels that are numbers, and write any others as text, which netCDF can hold."""
+    numeric = all(isinstance(label, int | float | np.number) for label in labels)
+    return np.array(labels if numeric else [str(label) for label in labels])

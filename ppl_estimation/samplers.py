@@ -1,0 +1,56 @@
+"""The one driver of nutpie's NUTS."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import nutpie
+import pyarrow as pa
+
+from .errors import InputError
+
+STATISTICS = ("diverging", "energy", "n_steps")
+
+
+class Chains(NamedTuple):
+    """A sampler's output after warm-up. Every array has the axes (chain, draw, ...)."""
+
+    posterior: dict[str, np.ndarray]
+    sample_stats: dict[str, np.ndarray]
+
+
+def run_nutpie(compiled: Any, names: Iterable[str], draws: int, **settings: int | None) -> Chains:
+    """Sample a compiled model, and stop its threads at Ctrl-C. The settings are nutpie's.
+
+    References
+    ----------
+    Hoffman and Gelman (2014). The No-U-Turn sampler. JMLR 15, 1593–1623.
+    """
+    try:
+        # A blocking call would swallow Ctrl-C, and return the draws so far as if complete.
+        running = nutpie.sample(
+            compiled,
+            draws=draws,
+            progress_bar=False,
+            return_raw_trace=True,
+            blocking=False,
+            **settings,
+        )
+        try:
+            values, statistics = running.wait().get_arrow_trace()
+        except KeyboardInterrupt:
+            running.cancel()
+            raise
+    except RuntimeError as error:
+        raise InputError(f"the sampler failed: {' '.join(str(error).split())}") from error
+    return Chains(
+        {name: _stack(values, name, draws, compiled.shapes[name]) for name in names},
+        {name: _stack(statistics, name, draws, ()) for name in STATISTICS},
+    )
+
+
+def _stack(tables: list[Any], name: str, draws: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Take one column of nutpie's tables, one to a chain, without the rows of warm-up."""
+    columns = [pa.array(table.column(name))[-draws:] for table in tables]
+    flat = [column.flatten() if hasattr(column, "flatten") else column for column in columns]
+    return np.array([each.to_numpy(zero_copy_only=False).reshape(draws, *shape) for each in flat])

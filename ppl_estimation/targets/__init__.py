@@ -1,0 +1,1 @@
+"""What draws are judged against. Nothing here knows of PyMC."""

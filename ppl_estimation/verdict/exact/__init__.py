@@ -1,0 +1,1 @@
+"""The verdict against an exact posterior, from normal scores."""

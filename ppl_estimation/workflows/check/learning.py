@@ -1,0 +1,116 @@
+"""What a small model has learnt: how its posterior sharpened, and what it predicts."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import elementwise
+
+from ...aliases import Array
+from ...errors import InputError, NoExactPosterior
+from ...pymc_backend.exact import ModelPosterior
+from ...pymc_backend.exact.predictive import Predictive
+from ...targets.exact import variables_of
+from ..comparison import compare
+from ..curves import Curve, window
+from ..estimate.sharpening import Sharpening, Stage
+
+_MOST_SCALARS = 12
+"""Each stage of sharpening solves the model again, which for a larger one takes too long."""
+_MOST_FOLLOWED, _MOST_PREDICTED = 4, 3
+_SHARES = (1 / 16, 1 / 4, 1 / 2, 1)
+_POINTS = 100
+
+
+def sharpening(exact: ModelPosterior) -> Sharpening | None:
+    """Follow a few scalars through the first observations, where those give a posterior."""
+    elements = variables_of(exact).elements()
+    if len(elements) > _MOST_SCALARS:
+        return None
+    scalars = [element for element in elements if not element.position]
+    names = [element.label for element in scalars if len(scalars) > 1] or [
+        element.label for element in elements
+    ]
+    names, stages, sds = names[:_MOST_FOLLOWED], [], []
+    for n in sorted({round(share * exact.observations) for share in _SHARES} - {0}):
+        with suppress(NoExactPosterior):
+            found = [each for each in compare(exact.after(n), drawn=names) if each.exact_density]
+            if all(each.exact.sd for each in found):
+                stages.append(
+                    Stage(n, [e.exact_density for e in found if e.exact_density], None, None)
+                )
+                sds.append([each.exact.sd for each in found])
+    if len(stages) < 2:
+        return None
+    sizes, sd = np.array([stage.n for stage in stages]), np.array(sds)
+    return Sharpening(names, sizes, sd, sd[-1] * np.sqrt(sizes[-1] / sizes)[:, None], stages)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The distribution of a new observation. ``row`` is set if the rows' distributions differ."""
+
+    name: str
+    row: int | None
+    discrete: bool
+    interval: tuple[float, float] | None
+    density: Curve
+    observed: Array
+
+    def to_dict(self) -> dict[str, Any]:
+        lower, upper = self.interval or (None, None)
+        return {"name": self.name, "row": self.row, "lower": lower, "upper": upper}
+
+
+def predictions(exact: ModelPosterior, names: list[str]) -> list[Prediction]:
+    """Predict each of the first few observed variables for which the posterior can."""
+    found = []
+    for name in names[:_MOST_PREDICTED]:
+        for row in (None, 0):
+            with suppress(InputError, NoExactPosterior):
+                found.append(_predict(exact.predictive(name, row=row), row))
+                break
+    return found
+
+
+def _predict(predictive: Predictive, row: int | None) -> Prediction:
+    everything = np.ravel(predictive.observed).astype(float)
+    observed = everything if row is None else everything[[row]]
+    interval = _interval(predictive, everything)
+    low, high = window(*(interval or np.quantile(everything, [0.025, 0.975])))
+    x = np.linspace(low, high, _POINTS)
+    if predictive.discrete:
+        x = np.unique(np.round(x))
+    y = predictive.pdf(x)
+    # One point of zero density is kept at each end, so that an edge is seen as one.
+    (positive,) = np.nonzero(y > 0)
+    margin = 0 if predictive.discrete else 1
+    kept = slice(
+        max(positive.min(initial=len(y)) - margin, 0), positive.max(initial=0) + 1 + margin
+    )
+    density = Curve(x[kept], y[kept])
+    return Prediction(predictive.name, row, predictive.discrete, interval, density, observed)
+
+
+def _interval(predictive: Predictive, observed: Array) -> tuple[float, float] | None:
+    """Return the central 95% of the distribution, if PyMC has its distribution function."""
+    centre = np.median(observed)
+    step = np.ptp(observed) or abs(centre) or 1.0
+    chances = (np.array([0.025, 0.975]),)
+
+    def excess(t: Array, chance: Array) -> Array:
+        return predictive.cdf(centre + step * t) - chance
+
+    try:
+        bracket = elementwise.bracket_root(excess, -1.0, 1.0, args=chances, maxiter=40)
+    except InputError:
+        return None
+    if not bracket.success.all():
+        return None
+    precision = 0.1 / step if predictive.discrete else 1e-12
+    tolerances = {"xatol": precision, "fatol": 0 if predictive.discrete else 1e-7}
+    roots = elementwise.find_root(excess, bracket.bracket, args=chances, tolerances=tolerances)
+    ends = centre + step * roots.x
+    lower, upper = (ends.round() + 0.0 if predictive.discrete else ends).tolist()
+    return lower, upper

@@ -1,0 +1,108 @@
+"""From a table to the labelled rows that the rules are compared on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...aliases import Array
+from ...errors import InputError
+from ...estimators.held_out import Labelled
+from ...io.tables.cells import quoted
+from ...io.tables.selection import Selection
+from ...io.tables.summary import summarise
+from .effort import affordable_rows, can_fit_once
+from .record import Counts
+
+MAX_COLUMNS = 1000
+MAX_CLASSES = 1000
+DEFAULT_ROWS = 20_000
+
+
+class Sample(NamedTuple):
+    """Rows in a stratified random order, and counts of the table that they come from."""
+
+    data: Labelled
+    class_rows: Counts
+    rows: int
+    unlabelled: int
+    empty: int
+    warnings: list[str]
+    streams: bool
+    """Whether the whole table has few enough patterns of missing cells to be fitted."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has every row with a label and a value."""
+        return len(self.data.codes) == self.class_rows.sum()
+
+
+def read_sample(
+    selection: Selection,
+    max_rows: int | None,
+    rng: np.random.Generator,
+) -> Sample:
+    """Read the table once, and keep its rows or a sample with each class in proportion."""
+    if len(selection.columns) > MAX_COLUMNS:
+        raise InputError(
+            f"{len(selection.columns)} columns are more than the {MAX_COLUMNS} that classify is "
+            "limited to; choose some with --columns"
+        )
+    size = max_rows or DEFAULT_ROWS
+    summary = summarise(
+        selection,
+        seed=int(rng.integers(2**63)),
+        sample_rows=size,
+        max_groups=MAX_CLASSES,
+    )
+    names, parts, counts, warnings = [], [], [], []
+    for group in summary.groups:
+        has_values = ~np.isnan(group.sample).all(axis=1)
+        if not has_values.any():
+            warnings.append(f"class {quoted(group.label or '')} has no values, and was left out")
+            continue
+        names.append(group.label)
+        parts.append(group.sample[has_values])
+        # With too many patterns the reader has not counted rows without values, so they stay in.
+        counted = group.stats.n if group.every_pattern else group.rows
+        counts.append(len(parts[-1]) if len(group.sample) == group.rows else counted)
+    class_rows = np.array(counts, dtype=np.intp)
+    _require_classes(selection.label or "", class_rows)
+
+    # The reader's budget of memory may have left the largest classes with fewer rows than asked.
+    share = min(size / class_rows.sum(), *(len(p) / n for p, n in zip(parts, counts, strict=True)))
+    data = _stratified(parts, np.array(names, object), selection, class_rows * share, rng)
+    if max_rows is None and (fewer := affordable_rows(data) / len(data.codes)) < 1:
+        data = _stratified(parts, data.classes, selection, class_rows * share * fewer, rng)
+    empty = summary.rows - summary.unlabelled - int(class_rows.sum())
+    patterns = sum(len(group.stats.parts) - 1 for group in summary.groups)
+    streams = all(group.every_pattern for group in summary.groups) and can_fit_once(
+        patterns, len(selection.columns)
+    )
+    return Sample(data, class_rows, summary.rows, summary.unlabelled, empty, warnings, streams)
+
+
+def _stratified(
+    parts: list[Array],
+    classes: NDArray[Any],
+    selection: Selection,
+    sizes: NDArray[np.floating],
+    rng: np.random.Generator,
+) -> Labelled:
+    """Keep about ``sizes`` rows of each class, and at least two, so that each can be scored."""
+    kept = [rng.permutation(part)[: max(round(n), 2)] for part, n in zip(parts, sizes, strict=True)]
+    codes = np.repeat(np.arange(len(kept)), [len(part) for part in kept])
+    return Labelled(np.vstack(kept), codes, classes, selection.columns).shuffled(rng)
+
+
+def _require_classes(label: str, class_rows: Counts) -> None:
+    classes, rows = len(class_rows), int(class_rows.sum())
+    if classes < 2:
+        raise InputError(
+            f"column {quoted(label)} has {classes} class(es) with values, and at least 2 are needed"
+        )
+    if rows < 2 * classes:
+        raise InputError(
+            f"column {quoted(label)} has {classes:,} different values in {rows:,} rows, and "
+            "classes need two rows each on average; is it an ID or a measurement?"
+        )

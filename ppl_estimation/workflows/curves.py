@@ -1,0 +1,36 @@
+"""Densities as points to be drawn."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..aliases import Array
+
+POINTS = 128
+
+
+class Curve(NamedTuple):
+    """A line through ``POINTS`` points."""
+
+    x: Array
+    y: Array
+
+
+def window(lower: Array | float, upper: Array | float) -> tuple[Array, Array]:
+    """Widen a 95% interval to the range worth drawing: ±3.5 sd, for a Gaussian."""
+    margin = 0.4 * np.subtract(upper, lower)
+    return lower - margin, upper + margin
+
+
+def density_of(draws: Array) -> Curve:
+    """Return ArviZ's kernel density estimate over the bulk of some draws, whatever their tails."""
+    from arviz_stats.base import array_stats
+
+    low, high = window(*np.quantile(draws, [0.025, 0.975]))
+    inside = draws[(low <= draws) & (draws <= high)]
+    if len(np.unique(inside)) < 10:
+        return Curve(np.linspace(low, high, POINTS), np.zeros(POINTS))
+    grid, density, _ = array_stats.kde(
+        (inside - low) / (high - low), grid_len=POINTS, bw="silverman"
+    )
+    return Curve(low + grid * (high - low), density / (high - low) * inside.size / draws.size)

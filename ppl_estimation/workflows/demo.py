@@ -1,0 +1,79 @@
+"""The ``demo`` study: one right run on real data, and one textbook mistake."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from ..conjugate.normal_mean import NormalMean
+from ..progress import announce
+from ..verdict.draws import as_draws
+from ..verdict.record import Verdict
+from .comparison import Parameter, compare
+from .estimate.priors import PriorChoice
+from .estimate.record import EstimateResult
+from .estimate.run import Sampling, estimate
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+PRIOR = NormalMean(mean=5.5, sd=0.5, noise_sd=0.35)
+MISTAKE = (
+    f"The same model is sampled again with the noise variance, {PRIOR.noise_sd**2:g}, written "
+    f"where PyMC expects the sd, {PRIOR.noise_sd:g}. The chains look healthy: only the exact "
+    "posterior shows that they are wrong."
+)
+
+
+@dataclass(frozen=True)
+class DemoResult:
+    """The right run, and the verdict on the mistaken one."""
+
+    right: EstimateResult
+    mistake: Verdict
+    mistaken_parameters: list[Parameter]
+
+    @property
+    def status(self) -> str:
+        """The verdict on the right run."""
+        return self.right.status
+
+    @property
+    def draws(self) -> "xr.DataTree | None":
+        """The draws of the right run."""
+        return self.right.draws
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result of ``estimate``, with the key ``mistake``."""
+        mistake = {
+            "description": MISTAKE,
+            "status": self.mistake.status,
+            "verdict": self.mistake.to_dict(),
+            "parameters": [parameter.to_dict() for parameter in self.mistaken_parameters],
+        }
+        return self.right.to_dict() | {"mistake": mistake}
+
+
+def demo(seed: int) -> DemoResult:
+    """Estimate the mean sepal length of Iris setosa, from the data that scikit-learn ships."""
+    from sklearn.datasets import load_iris
+
+    from ..pymc_backend.conjugate.sampling import sample
+    from ..verdict.confirmation import confirm
+
+    rows, species = load_iris(return_X_y=True)
+    lengths = rows[species == 0, 0]
+    right = estimate(
+        {"sepal_length_cm": lengths},
+        prior=PriorChoice(PRIOR),
+        columns=["sepal_length_cm"],
+        sampling=Sampling(),
+        seed=seed,
+    )
+    announce("Sampling again, with a variance in place of an sd")
+    mistaken, exact = NormalMean(PRIOR.mean, PRIOR.sd, PRIOR.noise_sd**2), right.fits[0].posterior
+    draws, verdict = confirm(
+        lambda size, own_seed: sample(mistaken, lengths, draws=size, seed=own_seed),
+        exact,
+        seed=seed,
+    )
+    right = replace(right, source="50 flowers of Iris setosa (Anderson 1935, Fisher 1936)")
+    return DemoResult(right, verdict, compare(exact, as_draws(draws, exact.variables)))

@@ -1,0 +1,169 @@
+from functools import partial
+
+import numpy as np
+import nutpie
+import pymc as pm
+import pytest
+from scipy import signal, stats
+
+import ppl_estimation as pe
+from ppl_estimation.calibration.experiments import as_experiment
+
+calibrate = partial(pe.calibrate, seed=0, progress=False)
+NORMAL = pe.NormalMean(mean=1, sd=2, noise_sd=3)
+SCALE = np.array([[4.0, 3.0], [3.0, 9.0]])
+DESIGN = np.column_stack([np.ones(8), np.arange(8)])
+FAMILIES = [
+    (NORMAL, None),
+    (pe.MvNormalMean([1, 2], SCALE / 4, SCALE[::-1, ::-1]), 3),
+    (pe.NormalInverseGamma(1, 2, 3, 4), 5),
+    (pe.NormalInverseWishart([1, 2], 2, 4.5, SCALE), 5),
+    (pe.ConjugateRegression([1, 2], SCALE, 3, 4), DESIGN),
+]
+
+
+def exact_sampler(prior, use=lambda data: data):
+    def sampler(data, seed):
+        posterior = prior if use is None else prior.update(use(data))
+        return {name: draws[None] for name, draws in posterior.sample(200, seed).items()}
+
+    return sampler
+
+
+@pytest.mark.parametrize(("prior", "rows"), FAMILIES, ids=lambda each: type(each).__name__)
+def test_exact_draws_pass_and_draws_that_ignore_the_data_fail(prior, rows):
+    assert calibrate(prior, rows=rows, sampler=exact_sampler(prior), replicates=150)
+    verdict = calibrate(prior, rows=rows, sampler=exact_sampler(prior, None), replicates=100)
+    assert verdict.cause == "draws"
+    assert {finding.variables for finding in verdict.findings} == {("log-likelihood",)}
+
+
+@pytest.mark.parametrize(("prior", "rows"), FAMILIES, ids=lambda each: type(each).__name__)
+def test_a_familys_log_likelihood_obeys_bayes_rule(prior, rows):
+    experiment = as_experiment(prior, rows)
+    _, data = experiment.simulator(np.random.SeedSequence(0))()
+    values = prior.sample(5, seed=1)
+    log_ratio = prior.update(data).log_density(values) - prior.log_density(values)
+    assert np.ptp(experiment.log_likelihood(values, data) - log_ratio) < 1e-8
+
+
+def test_the_built_in_sampler_of_a_family_is_calibrated():
+    assert calibrate(pe.NormalInverseGamma(1, 2, 3, 4), replicates=100)
+
+
+def test_counting_the_data_twice_is_found_as_too_narrow():
+    verdict = calibrate(NORMAL, sampler=exact_sampler(NORMAL, lambda x: [*x, *x]), replicates=200)
+    spread = next(each for each in verdict.findings if each.variables == ("mu",))
+    assert (spread.aspect, spread.size) == ("spread", pytest.approx(-0.3, abs=0.1))
+
+
+def test_slow_but_right_chains_are_thinned_and_pass():
+    def sampler(x, seed):
+        noise, rho = np.random.default_rng(seed).normal(size=(2, 1500)), 0.97
+        chains = signal.lfilter([np.sqrt(1 - rho**2)], [1, -rho], noise)[:, 500:]
+        posterior = NORMAL.update(x)
+        return {"mu": posterior.mean + posterior.sd * chains}
+
+    verdict = calibrate(NORMAL, sampler=sampler, replicates=300)
+    assert verdict
+    assert 15 < verdict.diagnostics["median_draws_kept"] < 45  # 2,000 × 0.03 / 1.97 = 30
+
+
+def test_failed_replicates_are_counted_and_shown():
+    def sampler(x, seed):
+        if x[0] > 4:
+            raise FloatingPointError("overflow")
+        return {"mu": np.full((1, 9), np.nan)} if x[0] < -4 else exact_sampler(NORMAL)(x, seed)
+
+    verdict = calibrate(NORMAL, sampler=sampler, replicates=100)
+    assert verdict.status == "inconclusive"
+    assert sorted(verdict.failures) == np.flatnonzero(np.isnan(verdict.ranks["mu"])).tolist()
+    assert "FloatingPointError: overflow" in str(verdict)
+    assert any("NaN" in reason for reason in verdict.failures.values())
+
+
+@pytest.fixture(scope="module")
+def model():
+    with pm.Model(coords={"side": ["left", "right"]}) as model:
+        rate = pm.Gamma("rate", 3, 1, dims="side")
+        pm.Poisson("count", rate, observed=pm.Data("counts", np.zeros((4, 2), dtype=int)))
+    return model
+
+
+def test_a_model_is_compiled_once_and_gives_the_same_ranks_on_any_workers(model, monkeypatch):
+    compiled, original = [], nutpie.compile_pymc_model
+    monkeypatch.setattr(
+        nutpie, "compile_pymc_model", lambda *a, **k: compiled.append(1) or original(*a, **k)
+    )
+    verdict = calibrate(model, replicates=100)
+    assert (verdict.status, len(compiled)) == ("agree", 1)
+    assert list(verdict.ranks) == ["rate[left]", "rate[right]", "log-likelihood"]
+    assert not model["counts"].get_value().any()
+    in_parallel = calibrate(model, replicates=40, n_jobs=2)
+    for name, ranks in in_parallel.ranks.items():
+        np.testing.assert_array_equal(ranks, verdict.ranks[name][:40])
+
+
+@pytest.mark.parametrize(("rows_used", "status"), [(4, "agree"), (0, "disagree"), (2, "disagree")])
+def test_a_sampler_of_a_model_must_use_all_the_data(model, rows_used, status):
+    def sampler(data, seed):
+        counts = data["count"][:rows_used]
+        posterior = stats.gamma(3 + counts.sum(axis=0), scale=1 / (1 + len(counts)))
+        return {"rate": posterior.rvs((1, 200, 2), random_state=seed)}
+
+    assert calibrate(model, sampler=sampler, replicates=300).status == status
+
+
+def test_discrete_parameters_are_sampled_reproducibly():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Poisson("k", 4), 2, observed=0.0)
+    longer, shorter = calibrate(model, replicates=12), calibrate(model, replicates=3)
+    assert not longer.failures
+    assert not longer.findings
+    np.testing.assert_array_equal(shorter.ranks["k"], longer.ranks["k"][:3])
+
+
+def test_prior_draws_that_a_transform_excludes_are_failures():
+    with pm.Model() as model:
+        mu = pm.Normal("mu", shape=2, transform=pm.distributions.transforms.ordered, initval=[0, 1])
+        pm.Normal("y", mu, observed=[0, 0])
+    verdict = calibrate(model, sampler=lambda data, seed: 1 / 0, replicates=20)
+    assert any("transform excludes" in reason for reason in verdict.failures.values())
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: pm.Normal("y", pm.Flat("mu"), observed=0), "'mu' needs a proper"),
+        (lambda: pm.Potential("p", pm.Normal("y", pm.Normal("mu"), observed=0)), "potential 'p'"),
+        (lambda: pm.Normal("mu"), "no observed"),
+        (lambda: pm.Normal("y", observed=0), "no free"),
+        (
+            lambda: pm.CustomDist("y", pm.Normal("mu"), logp=lambda y, mu: y * mu, observed=0.0),
+            "cannot simulate",
+        ),
+    ],
+)
+def test_models_that_are_not_generative_are_refused(build, message):
+    with pm.Model() as model:
+        build()
+    with pytest.raises(pe.InputError, match=message):
+        calibrate(model)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        (pe.NormalMean.noninformative(1), {}, "must be proper"),
+        (FAMILIES[-1][0], {}, "matrix X"),
+        ("model", {}, "pm.Model"),
+        (NORMAL, {"rows": 0}, "rows"),
+        (NORMAL, {"replicates": 0}, "replicates"),
+        (NORMAL, {"alpha": 1}, "alpha"),
+        (NORMAL, {"sampler": "nuts"}, "sampler"),
+        (NORMAL, {"n_jobs": 0}, "n_jobs"),
+    ],
+)
+def test_bad_arguments(model, options, message):
+    with pytest.raises(pe.InputError, match=message):
+        calibrate(model, **options)
