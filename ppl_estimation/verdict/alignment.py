@@ -1,26 +1,128 @@
-"""Matching the dimensions and labels of draws to those of a variable."""
+"""Matching the dimensions and labels of draws to those of a variable.
 
-from collections.abc import Sequence
+Both go by name where both sides have names, and by position where one side has none. What ArviZ
+makes up for want of a name, such as ``theta_dim_0`` with the coordinates 0, 1, ..., is a position.
+"""
 
+import re
+import unicodedata
+import warnings
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
 import xarray as xr
 
-from ..errors import InputError
+from ..errors import EstimationWarning, InputError
 from ..targets.variables import Axis
 
 RUNS = ["chain", "draw"]
 
+FIRST_INDEX = "first_index"
+"""An attribute of coordinates 0, 1, ... that were written from this number, and may be labels."""
+
+_MADE_UP = re.compile(r"(?:.*_)?dim_?(\d+)", re.DOTALL)
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
+
 
 def aligned(values: xr.DataArray, name: str, axes: Sequence[Axis]) -> xr.DataArray:
-    """Order the axes, and the labels on each. Labels with nothing in common go by position."""
+    """Put the dimensions, and the entries along each, in the order of ``axes``."""
     if not set(RUNS) <= set(values.dims):
         raise InputError(f"variable {name!r} needs dimensions chain and draw, not {values.dims}")
     values = values.transpose(*RUNS, ...)
-    for dim, axis in zip(values.dims[2:], axes, strict=False):
-        if not axis.labels or dim not in values.coords:
-            continue
-        given, labels = ([*map(str, each)] for each in (values[dim].values, axis.labels))
-        if sorted(given) == sorted(labels):
-            values = values.isel({dim: [given.index(label) for label in labels]})
-        elif values[dim].dtype.kind not in "iu" and {*given} & {*labels}:
-            raise InputError(f"variable {name!r} is labelled {given}, not {labels}")
-    return values
+    if values.ndim != len(RUNS) + len(axes):
+        return values
+    dims = _matched_dims(values, axes)
+    orders = {
+        dim: _order(values[dim], axis, name)
+        for dim, axis in zip(dims, axes, strict=True)
+        if dim in values.coords
+    }
+    return values.transpose(*RUNS, *dims).isel(orders)
+
+
+def has_labels(values: xr.DataArray) -> bool:
+    """Tell whether the entries of a variable are known by anything but their positions."""
+    dims = [dim for dim in values.dims if dim in values.coords and dim not in RUNS]
+    return not all(_counts(_keys(values[dim].values)) for dim in dims)
+
+
+def _matched_dims(values: xr.DataArray, axes: Sequence[Axis]) -> list[Hashable]:
+    """Find each axis by its name, or else by labels that only it has, or else by position."""
+    free = list(values.dims[len(RUNS) :])
+    numbers = {dim: int(match[1]) for dim in free if (match := _MADE_UP.fullmatch(str(dim)))}
+    if len(numbers) == len(free):
+        free.sort(key=numbers.__getitem__)
+    found: dict[int, Hashable] = {}
+    for place, axis in enumerate(axes):
+        if axis.name in free:
+            found[place] = free.pop(free.index(axis.name))
+    wanted = {i: {*_keys(axis.labels or ())} for i, axis in enumerate(axes) if i not in found}
+    for dim in [dim for dim in free if dim in values.coords]:
+        given = _keys(values[dim].values)
+        places = [place for place, labels in wanted.items() if labels == {*given}]
+        if len(places) == 1 and places[0] not in found and not _counts(given):
+            found[places[0]] = free.pop(free.index(dim))
+    return [found[place] if place in found else free.pop(0) for place in range(len(axes))]
+
+
+def _order(coordinate: xr.DataArray, axis: Axis, name: str) -> slice | list[int]:
+    """Return where the draws hold each entry along an axis."""
+    first = coordinate.attrs.get(FIRST_INDEX)
+    written = list(coordinate.values + first if first else coordinate.values)
+    given, labels = _keys(written), _keys(axis.labels or ())
+    if len({*labels}) < len(labels):  # Versions such as 1.1 and 1.10 differ only as text.
+        given, labels = [*map(str, written)], [*map(str, axis.labels or ())]
+    if given == labels:
+        return slice(None)
+    is_whole = coordinate.dtype.kind in "iu"
+    if is_whole and first is None and _MADE_UP.fullmatch(str(coordinate.name)):
+        order = np.argsort(written).tolist()
+        if _counts([given[place] for place in order]):
+            return order
+    if len(given) == len(labels) and {*given} == {*labels}:
+        if is_whole and _counts(given) and (first is not None or given[0] == 0):
+            raise InputError(
+                f"variable {name!r} is indexed {_shown(written)}, which could be positions or the "
+                f"model's labels {_shown(axis.labels or ())}; store labelled entries in the "
+                f"model's order, or mark positions as such: {name}.1 in a CSV, and no "
+                "coordinates in xarray"
+            )
+        places = {label: place for place, label in enumerate(given)}
+        return [places[label] for label in labels]
+    if labels and not _counts(given):
+        fault = f"variable {name!r} is labelled {_shown(written)}, not {_shown(axis.labels or ())}"
+        if {*map(_folded, given)} & {*map(_folded, labels)}:
+            raise InputError(fault)
+        warnings.warn(f"{fault}, so it is matched by position", EstimationWarning, stacklevel=2)
+    return slice(None)
+
+
+def _counts(keys: Sequence[Hashable]) -> bool:
+    """Tell whether labels count up from 0 or from 1, as positions do."""
+    return any(list(keys) == list(range(start, start + len(keys))) for start in (0, 1))
+
+
+def _keys(labels: Iterable[Hashable]) -> list[Hashable]:
+    return [_key(label) for label in labels]
+
+
+def _key(label: Hashable) -> Hashable:
+    """Return what a label is in any file: 2, 2.0 and "2" are one, and so is a date in any form."""
+    text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+    text = unicodedata.normalize("NFC", text.strip())
+    if _DATE.fullmatch(text):
+        with suppress(ValueError):
+            return pd.Timestamp(text)
+    return Decimal(text) if _NUMBER.fullmatch(text) else text
+
+
+def _folded(key: Hashable) -> Hashable:
+    return key.casefold() if isinstance(key, str) else key
+
+
+def _shown(labels: Sequence[Hashable], most: int = 8) -> str:
+    return str([*map(str, labels[:most]), *["..."] * (len(labels) > most)])

@@ -33,7 +33,10 @@ def as_draws(draws: Any, variables: Variables) -> Draws:
     if isinstance(draws, xr.DataTree) or hasattr(draws, "posterior"):
         tree = convert_to_datatree(draws)
         groups = {name: group.data_vars for name, group in tree.children.items()}
-        return Draws(groups.get("posterior", tree.data_vars), groups.get("sample_stats", {}))
+        # A column such as "weight" gives no weights if it is one of the variables.
+        given = groups.get("sample_stats", {}).items()
+        stats = {n: each for n, each in given if each.attrs.get("variable") not in variables}
+        return Draws(groups.get("posterior", tree.data_vars), stats)
     if not variables.keys() & draws.keys():
         raise _lacking(next(iter(variables)), draws)
     return Draws({n: _labelled(draws[n], n, variables[n]) for n in variables if n in draws}, {})

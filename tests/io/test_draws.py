@@ -12,7 +12,7 @@ import ppl_estimation as pe
 
 RNG = np.random.default_rng(0)
 DRAWS = {"sigma": RNG.gamma(3, size=(2, 6)), "Z": RNG.normal(size=(2, 6, 2, 3))}
-ignoring_warnings = pytest.mark.filterwarnings("ignore::ppl_estimation.EstimationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::ppl_estimation.EstimationWarning")
 
 
 def columns(draws, style, base=1):
@@ -199,7 +199,7 @@ def test_bad_renaming_and_deriving(read, options, message):
         ([tidy().drop(columns="chain")], "line 8 repeats"),
         ([tidy()[:-1]], "chain 2 has 5 draws and chain 1 has 6"),
         ([tidy().drop(columns="Z[2,3]")], r"shape \(2, 3\), and only 5"),
-        ([tidy().drop(columns=["Z[1,2]", "Z[2,2]"])], "skip"),
+        ([tidy(style="dots").drop(columns=["Z.1.2", "Z.2.2"])], "skip"),
         ([tidy().assign(Z=1.5)], "numbers of indices"),
         ([tidy().assign(**{"Z.1.1": 1.5})], "name of its own"),
         ([tidy().assign(sigma="high")], "line 2 has 'high' in the column 'sigma'"),
@@ -209,7 +209,7 @@ def test_bad_renaming_and_deriving(read, options, message):
         ([tidy(), tidy().query("draw < 6")], "5 draws a chain"),
         ([cmdstan(warmup=3, saved="0")], "promise 0 rows of warm-up and 6 draws, and it has 9"),
         ([cmdstan(warmup=3, saved="0").replace("samples = 6", "samples = 9")], "contradicts"),
-        ([cmdstan().replace("= sample", "= variational")], "variational"),
+        ([cmdstan().replace("= sample", "= optimize")], "'optimize', which gives no draws"),
         ([cmdstan().replace("thin = 1", "thin = 0")], "valid"),
     ],
 )
@@ -281,7 +281,7 @@ def test_tidy_cut_at_any_byte_gives_no_wrong_number_in_silence(read):
 
 def test_a_whole_file_without_its_last_line_end_is_read_with_a_warning(read):
     with pytest.warns(pe.EstimationWarning, match="no line end"):
-        result = read("draw,x\n1,0.5\n2,3.125")
+        result = read("chain,draw,x\n1,1,0.5\n1,2,3.125")
     assert_holds(result, {"x": np.array([[0.5, 3.125]])})
 
 
@@ -297,7 +297,6 @@ PIECES = st.sampled_from(
 )
 
 
-@ignoring_warnings
 @settings(max_examples=300)
 @given(
     text=st.sampled_from([cmdstan(warmup=2, digits=3), tidy().round(2).to_csv(index=False)]),
@@ -309,7 +308,6 @@ def test_damaged_text_is_read_or_refused_in_one_line(read, text, edits):
     assert_read_or_refused(read, text)
 
 
-@ignoring_warnings
 @settings(max_examples=200)
 @given(st.lists(st.lists(PIECES | st.just("Z"), max_size=5).map("".join), min_size=1, max_size=4))
 def test_any_header_is_read_or_refused_in_one_line(read, names):

@@ -10,12 +10,13 @@ import numpy as np
 import xarray as xr
 
 from ...errors import EstimationWarning, InputError
+from .contents import Contents
 from .deriving import Formula, derived, renamed
+from .stores import NETCDF, is_zarr, read_store
 from .text import read_csv
+from .weights import holds_weights, weighted, with_densities
 
-_NETCDF = (".nc", ".nc4", ".netcdf", ".h5")
-_SUFFIXES = (".csv", ".csv.gz", ".tsv", *_NETCDF)
-_GROUPS = ("posterior", "sample_stats")
+_SUFFIXES = (".csv", ".csv.gz", ".tsv", *NETCDF)
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -26,7 +27,7 @@ def read_draws(
     rename: Mapping[str, str] | None = None,
     derive: Mapping[str, Formula] | None = None,
 ) -> xr.DataTree:
-    r"""Read ArviZ netCDF, CmdStan CSV, or a tidy CSV with ``chain`` and ``draw`` columns.
+    r"""Read ArviZ netCDF or zarr, Stan's CSV, or a tidy CSV with ``chain`` and ``draw`` columns.
 
     Parameters
     ----------
@@ -42,7 +43,14 @@ def read_draws(
     Returns
     -------
     xarray.DataTree
-        ``posterior``, and ``sample_stats`` if the files have any. Warm-up is left out.
+        ``posterior``, and ``sample_stats`` if the files have any. Weights become ``log_weight``
+        there, and an approximation's log density and the model's become ``log_q`` and ``log_p``.
+
+    Warns
+    -----
+    EstimationWarning
+        Of whatever was left out or assumed, such as saved warm-up. The same sentences are in
+        ``attrs["notes"]`` of the result, one to a line.
 
     Examples
     --------
@@ -53,7 +61,8 @@ def read_draws(
     """
     files = find_files(paths)
     parts = [_read(path) for path in files]
-    posterior = _join(files, [part["posterior"] for part in parts])
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    posterior = _join(files, [part.groups["posterior"] for part in parts])
     _refuse_repeated_chains(posterior)
     if rounded := [name for name, each in posterior.items() if each.attrs.get("rounded")]:
         warnings.warn(
@@ -62,21 +71,25 @@ def read_draws(
             EstimationWarning,
             stacklevel=2,
         )
-    groups = {"posterior": derived(renamed(posterior, rename or {}), derive or {})}
-    if all("sample_stats" in part for part in parts):
-        groups["sample_stats"] = _join(files, [part["sample_stats"] for part in parts])
+    posterior = derived(renamed(posterior, rename or {}), derive or {}, notes)
+    statistics = _statistics(files, parts, notes)
+    groups = weighted(posterior, statistics, notes, is_tidy=all(part.is_tidy for part in parts))
     try:
-        return xr.DataTree.from_dict(groups)
+        tree = xr.DataTree.from_dict(groups)
     except ValueError as error:
         raise InputError(f"a variable needs another name; use rename: {error}") from error
+    for note in notes:
+        warnings.warn(note, EstimationWarning, stacklevel=2)
+    tree.attrs = {"notes": "\n".join(notes)} if notes else {}
+    return tree
 
 
 def find_files(paths: Paths) -> list[Path]:
     """Expand patterns and folders, each in sorted order."""
     files = []
     for given in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if given.is_dir():
-            found = [path for path in given.iterdir() if path.name.lower().endswith(_SUFFIXES)]
+        if given.is_dir() and not is_zarr(given):
+            found = [*filter(_is_draws, given.iterdir())]
         else:
             found = [given] if given.exists() else [*map(Path, glob.glob(str(given)))]  # noqa: PTH207
         if not found:
@@ -87,29 +100,29 @@ def find_files(paths: Paths) -> list[Path]:
     return files
 
 
-def _read(path: Path) -> dict[str, xr.Dataset]:
+def _is_draws(path: Path) -> bool:
+    return is_zarr(path) or path.name.lower().endswith(_SUFFIXES)
+
+
+def _read(path: Path) -> Contents:
     try:
-        return _read_netcdf(path) if path.suffix.lower() in _NETCDF else read_csv(path)
+        is_store = is_zarr(path) or path.suffix.lower() in NETCDF
+        return read_store(path) if is_store else read_csv(path)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _read_netcdf(path: Path) -> dict[str, xr.Dataset]:
-    try:
-        with xr.open_datatree(path, engine="h5netcdf") as tree:
-            nodes = {name: tree[name] for name in _GROUPS if name in tree.children}
-            groups = {name: node.to_dataset().load() for name, node in nodes.items()}
-            if "posterior" not in groups:
-                groups = {"posterior": tree.to_dataset().load()}
-    except (OSError, ValueError, KeyError, RuntimeError) as error:
-        raise InputError(f"it is cut short, damaged or not netCDF-4 ({error})") from error
-    if not {"chain", "draw"} <= set(groups["posterior"].dims):
-        raise InputError("it has no posterior group with the dimensions chain and draw")
-    return {
-        name: group.transpose("chain", "draw", ...)
-        for name, group in groups.items()
-        if {"chain", "draw"} <= set(group.dims)
-    }
+def _statistics(files: list[Path], parts: list[Contents], notes: list[str]) -> xr.Dataset:
+    """Join the sampler's statistics, if every file has some."""
+    each = [with_densities(part) for part in parts]
+    if all(each):
+        return _join(files, each)
+    if any(each):
+        lacking = next(path for path, stats in zip(files, each, strict=True) if not stats)
+        if any(map(holds_weights, each)):
+            raise InputError(f"{lacking} has no weights, and another of the files has")
+        notes.append(f"{lacking} has no sampler statistics, so those of every file are left out.")
+    return xr.Dataset()
 
 
 def _join(files: list[Path], parts: list[xr.Dataset]) -> xr.Dataset:

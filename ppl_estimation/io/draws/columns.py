@@ -9,10 +9,11 @@ import xarray as xr
 
 from ...aliases import Array, Mask
 from ...errors import InputError
+from ...verdict.alignment import FIRST_INDEX
 from ...verdict.rounding import precision
 
 _BRACKETS = re.compile(r"(.+?)\[(.+)\]")
-_DOTS = re.compile(r"(.+?)\.([0-9]+(?:\.[0-9]+)*)")
+_DOTS = re.compile(r"(.+?)\.([0-9]+(?:\.[0-9]+)*)\.?")  # R turns Z[1,2] into Z.1.2.
 _INDEX = re.compile(r"[0-9]{1,9}")
 _STATISTICS = {
     "accept_stat__": "acceptance_rate",
@@ -27,15 +28,19 @@ _COARSE = 0.1
 Entries = dict[tuple[str, ...], int]
 """The column of each entry of a variable, by its indices as they were written."""
 
+Coordinates = tuple[list[int] | list[str], dict[str, int]]
+"""The coordinates along an axis, and their attributes."""
 
-def assemble(header: list[str], values: Array) -> dict[str, xr.Dataset]:
+
+def assemble(header: list[str], values: Array, *, by_stan: bool) -> dict[str, xr.Dataset]:
     """Group (chain, draw, column) values into ``posterior`` and any ``sample_stats``.
 
     Each entry is placed by its indices, so the order of the columns does not matter. A variable
-    that has too few digits for its spread gets the attribute ``rounded``.
+    that has too few digits for its spread gets the attribute ``rounded``. Indices are surely
+    positions if they follow dots or were written ``by_stan``, which knows no labels.
     """
     variables: dict[str, Entries] = defaultdict(dict)
-    statistics = {}
+    statistics, positional = {}, set()
     for column, label in enumerate(header):
         if label.endswith("__"):
             name, series = _STATISTICS.get(label, label[:-2]), values[..., column]
@@ -44,12 +49,15 @@ def assemble(header: list[str], values: Array) -> dict[str, xr.Dataset]:
         name, indices = _parse(label)
         if not name or variables[name].setdefault(indices, column) != column:
             raise InputError(f"the column {label!r} needs a name of its own")
+        if by_stan or not label.endswith("]"):
+            positional.add(name)
     if not variables:
         raise InputError("it has no column of draws")
     coarse = _coarse_columns(values.reshape(-1, len(header)))
     try:
         posterior = {
-            name: _variable(name, entries, values, coarse) for name, entries in variables.items()
+            name: _variable(name, entries, values, coarse, name in positional)
+            for name, entries in variables.items()
         }
         groups = {"posterior": xr.Dataset(posterior), "sample_stats": xr.Dataset(statistics)}
     except ValueError as error:
@@ -66,10 +74,12 @@ def _parse(label: str) -> tuple[str, tuple[str, ...]]:
     return label, ()
 
 
-def _variable(name: str, entries: Entries, values: Array, coarse: Mask) -> xr.DataArray:
+def _variable(
+    name: str, entries: Entries, values: Array, coarse: Mask, positional: bool
+) -> xr.DataArray:
     if len({len(indices) for indices in entries}) > 1:
         raise InputError(f"the columns of {name!r} have different numbers of indices")
-    axes = [_axis(name, written) for written in zip(*entries, strict=True)]
+    axes = [_axis(name, written, positional) for written in zip(*entries, strict=True)]
     shape = tuple(len(labels) for labels, _ in axes)
     if math.prod(shape) != len(entries):
         raise InputError(f"{name!r} has shape {shape}, and only {len(entries)} column(s)")
@@ -80,24 +90,32 @@ def _variable(name: str, entries: Entries, values: Array, coarse: Mask) -> xr.Da
     return xr.DataArray(
         values[..., columns],
         dims=("chain", "draw", *dims),
-        coords={dim: coords for dim, (_, coords) in zip(dims, axes, strict=True)},
+        coords={dim: (dim, *coords) for dim, (_, coords) in zip(dims, axes, strict=True)},
         attrs={"rounded": 1} if coarse[columns].any() else {},
     )
 
 
-def _axis(name: str, written: tuple[str, ...]) -> tuple[dict[str, int], list[int] | list[str]]:
+def _axis(
+    name: str, written: tuple[str, ...], positional: bool
+) -> tuple[dict[str, int], Coordinates]:
     """Return the position of each index along an axis, and the axis's coordinates.
 
-    Whole numbers that start at 0 or 1 are positions. Anything else is a label.
+    Whole numbers that count from 0 or 1 are put in order. Unless they are surely positions, the
+    coordinates keep enough of them to be matched with a model that has such labels.
     """
     labels = list(dict.fromkeys(written))
-    coords: list[int] | list[str] = labels
+    coords: Coordinates = labels, {}
     if all(map(_INDEX.fullmatch, labels)):
-        labels.sort(key=int)
-        if (first := int(labels[0])) <= 1:
-            coords = list(range(len(labels)))
-            if [int(label) - first for label in labels] != coords:
-                raise InputError(f"the indices of {name!r} skip or repeat a number")
+        ordered, positions = sorted(labels, key=int), list(range(len(labels)))
+        first = int(ordered[0])
+        if first <= 1 and [int(label) - first for label in ordered] == positions:
+            if positional or labels in (ordered, sorted(labels)):
+                coords = positions, {} if positional else {FIRST_INDEX: first}
+            else:
+                coords = ordered, {}
+            labels = ordered
+        elif first <= 1 and positional:
+            raise InputError(f"the indices of {name!r} skip or repeat a number")
     return {label: position for position, label in enumerate(labels)}, coords
 
 

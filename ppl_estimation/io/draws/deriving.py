@@ -9,6 +9,7 @@ from scipy import special
 
 from ...errors import InputError
 from ...validation import as_floats
+from ...verdict.alignment import has_labels
 
 Formula = str | Callable[[Mapping[str, Any]], Any]
 """An expression in the variables of one draw, or a function of them."""
@@ -33,8 +34,9 @@ def renamed(posterior: xr.Dataset, names: Mapping[str, str]) -> xr.Dataset:
         raise InputError(f"cannot rename the draws: {error}") from error
 
 
-def derived(posterior: xr.Dataset, formulas: Mapping[str, Formula]) -> xr.Dataset:
+def derived(posterior: xr.Dataset, formulas: Mapping[str, Formula], notes: list[str]) -> xr.Dataset:
     """Add or replace variables, in order, so that a formula may use those before it."""
+    labelled = any(map(has_labels, posterior.values()))
     for name, formula in formulas.items():
         try:
             posterior = _derive(posterior, name, formula)
@@ -43,6 +45,11 @@ def derived(posterior: xr.Dataset, formulas: Mapping[str, Formula]) -> xr.Datase
                 f"cannot derive {name!r} from draws of {list(posterior.data_vars)}: "
                 f"{type(error).__name__}: {error}"
             ) from error
+        if labelled and posterior[name].ndim > 2:
+            notes.append(
+                f"The derived {name!r} has no labels, so it is matched by position, in the order "
+                "in which the draws were stored."
+            )
     return posterior
 
 

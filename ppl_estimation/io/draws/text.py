@@ -1,9 +1,8 @@
-"""Draws in CSV: as CmdStan writes them, or tidy, with chain and draw columns."""
+"""Draws in CSV: as Stan writes them, or tidy, with chain and draw columns."""
 
 import csv
 import io
 import re
-import warnings
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -11,21 +10,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import xarray as xr
 
 from ...aliases import Array
-from ...errors import EstimationWarning, InputError
+from ...errors import InputError
 from ..tables.cells import BadCell, Notation, quoted, tidy
 from ..tables.options import ReadOptions
+from . import stan
 from .columns import assemble
+from .contents import Contents
 
-# In order of preference. The dotted names are those of R's posterior package.
-_CHAIN = ("chain", ".chain")
-_DRAW = ("draw", ".iteration", "iteration", ".draw")
+# In order of preference. The dotted names are those of R's posterior package, and the
+# underscored ones CmdStanPy's.
+_CHAIN = ("chain", ".chain", "chain__")
+_DRAW = ("draw", ".iteration", "iteration", "iter__", ".draw", "draw__")
 _MISSING = ("", *ReadOptions.missing)
 _NOTATION_ROWS, _NOTATION_COLUMNS = 200, 50
 _INDICES = re.compile(r"\[[^][]*\]")
-_SETTING = re.compile(r"#\s*(\w+)\s*=\s*(\S*)")
 
 
 class _Table(NamedTuple):
@@ -53,16 +53,13 @@ class _Table(NamedTuple):
         return values
 
 
-def read_csv(path: Path) -> dict[str, xr.Dataset]:
-    """Return the ``posterior`` of one file, and its ``sample_stats`` if it has any."""
+def read_csv(path: Path) -> Contents:
+    """Read one file of Stan's, or one tidy table."""
     try:
         with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig") as file:
             table = _split(file.read())
     except (OSError, UnicodeError, pa.ArrowException) as error:
         raise InputError(f"it cannot be read as CSV in UTF-8 ({error})") from error
-    settings: dict[str, str] = {}
-    for match in filter(None, map(_SETTING.match, table.comments.values())):
-        settings.setdefault(*match.groups())
     # A column with no name holds the row numbers of R or pandas, or follows a last separator.
     columns = [
         index
@@ -70,10 +67,21 @@ def read_csv(path: Path) -> dict[str, xr.Dataset]:
         if name.lower() not in (*_CHAIN, *_DRAW)
         and (name or (index and any(row[index].strip() for row in table.rows)))
     ]
-    order = (
-        _cmdstan_rows(table, settings) if "stan_version_major" in settings else _tidy_rows(table)
-    )
-    return assemble([table.header[index] for index in columns], table.numbers(columns)[order])
+    header = [table.header[index] for index in columns]
+    stan.refuse_diagnostic_file(header)
+    notes: list[str] = []
+    if run := stan.Run.of(table.comments):
+        rows = run.draws(table.lines, table.ends_in_row, notes)
+        groups = assemble(header, table.numbers(columns)[None, rows], by_stan=True)
+        return Contents(groups, notes, is_tidy=False, has_own_density=run.has_own_density)
+    order = _tidy_rows(table, notes)
+    values = table.numbers(columns)[order]
+    if "stepsize__" in header:
+        values = values[
+            :, stan.rows_of_adaptation(values[..., header.index("stepsize__")], notes) :
+        ]
+    by_stan = not {"lp__", "chain__"}.isdisjoint(table.header)
+    return Contents(assemble(header, values, by_stan=by_stan), notes, is_tidy=True)
 
 
 def _split(text: str) -> _Table:
@@ -112,35 +120,7 @@ def _split(text: str) -> _Table:
     return _Table(header, rows, body, comments, body[-1] == len(lines), notation)
 
 
-def _cmdstan_rows(table: _Table, settings: dict[str, str]) -> np.ndarray:
-    """Index the rows after warm-up as one chain, if there are as many as the comments promise."""
-    if settings.get("method") != "sample":
-        raise InputError(
-            f"its method is {settings.get('method')!r}, and only CmdStan's 'sample' is read; "
-            "save these draws as a CSV with chain and draw columns"
-        )
-    try:
-        thin, warmup, draws = (int(settings[key]) for key in ("thin", "num_warmup", "num_samples"))
-        saved = {"0": False, "false": False, "1": True, "true": True}[settings["save_warmup"]]
-        saved = saved and settings.get("algorithm") != "fixed_param"
-        warmup, draws = -(-warmup * saved // thin), -(-draws // thin)
-    except (KeyError, ValueError, ZeroDivisionError) as error:
-        raise InputError(
-            "its comments lack a valid num_samples, num_warmup, save_warmup or thin"
-        ) from error
-    found = len(table.rows) - table.ends_in_row
-    if found != warmup + draws or min(warmup, draws - 1) < 0:
-        raise InputError(
-            f"its comments promise {warmup} rows of warm-up and {draws} draws, and it has {found} "
-            "whole rows; it is cut short or was edited"
-        )
-    for line, comment in table.comments.items():
-        if "Adaptation terminated" in comment and np.searchsorted(table.lines, line) != warmup:
-            raise InputError(f"warm-up ends at line {line}, which contradicts its save_warmup")
-    return np.arange(warmup, warmup + draws)[None]
-
-
-def _tidy_rows(table: _Table) -> np.ndarray:
+def _tidy_rows(table: _Table, notes: list[str]) -> np.ndarray:
     """Index the rows by chain and draw, in whatever order they were written."""
     names = [name.lower() for name in table.header]
     chain, draw = (
@@ -148,9 +128,11 @@ def _tidy_rows(table: _Table) -> np.ndarray:
         for choices in (_CHAIN, _DRAW)
     )
     if draw is None:
-        raise InputError("it is not CmdStan's output, so it needs the columns chain and draw")
+        raise InputError("it is not Stan's output, so it needs the columns chain and draw")
     if table.ends_in_row:
-        _doubt_last_number(table)
+        notes.append(_doubt_last_number(table))
+    if chain is None:
+        notes.append("There is no column named chain, so a file is read as one chain.")
     keys = pd.DataFrame(
         {
             "chain": ["1" if chain is None else tidy(row[chain]) for row in table.rows],
@@ -177,7 +159,7 @@ def _tidy_rows(table: _Table) -> np.ndarray:
     return np.array([chains[name] for name in labels])
 
 
-def _doubt_last_number(table: _Table) -> None:
+def _doubt_last_number(table: _Table) -> str:
     """Object to a file with no last line end, since its last number may be incomplete."""
     *others, last = (row[-1] for row in table.rows)
     if len(last) < min(map(len, others), default=1):
@@ -185,8 +167,4 @@ def _doubt_last_number(table: _Table) -> None:
             f"it stops within line {table.lines[-1]}, so it is cut short; if that line is whole, "
             "add a line end"
         )
-    warnings.warn(
-        f"the draws end in {last!r} with no line end, so that number may be cut short",
-        EstimationWarning,
-        stacklevel=6,
-    )
+    return f"The draws end in {last!r} with no line end, so that number may be cut short."
