@@ -5,6 +5,6 @@
 these, and ``posterior`` is what users get.
 """
 
-from .posterior import ModelPosterior, exact_posterior
+from .posterior import ModelPosterior, affordable_posterior, exact_posterior
 
-__all__ = ["ModelPosterior", "exact_posterior"]
+__all__ = ["ModelPosterior", "affordable_posterior", "exact_posterior"]

@@ -27,6 +27,11 @@ def gaussian_parameters(model: Snapshot) -> list[Parameter]:
     return [each for each in model.parameters if each in chosen]
 
 
+def conditional_work(model: Snapshot, size: int, coupled: int) -> int:
+    """Return how many numbers it takes to find the Gaussian for one value of the scales."""
+    return (coupled + 4) * (model.work + size)
+
+
 class Conditional(NamedTuple):
     """The Gaussians for a batch of scales, and the log of their unnormalised integrals."""
 
@@ -100,8 +105,7 @@ class LinearGaussian:
 
     @property
     def work(self) -> int:
-        """How many numbers it takes to find the Gaussian for one value of the scales."""
-        return (self.coupled + 4) * (self._model.work + self.size)
+        return conditional_work(self._model, self.size, self.coupled)
 
     def find_leaves(self, given: Values, count: int) -> None:
         """Learn from a few values of the scales which entries of the precision are zero."""

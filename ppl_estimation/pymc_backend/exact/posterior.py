@@ -12,6 +12,7 @@ from ...errors import InputError, NoExactPosterior
 from ...targets.exact import ExactPosterior, Scores
 from ...targets.variables import Variables
 from ...validation import as_count, as_floats
+from .cost import CHEAP, Budget
 from .graph.evaluation import measure
 from .graph.reading import read_model
 from .graph.snapshot import Snapshot
@@ -62,6 +63,20 @@ def exact_posterior(model: Any) -> "ModelPosterior":
     return ModelPosterior(read_model(model))
 
 
+def affordable_posterior(model: Any) -> "ModelPosterior":
+    """Return :func:`exact_posterior`, unless it would take more than about three seconds.
+
+    The cost includes that of scoring 4,000 draws. It is estimated beforehand from the model's
+    counts, so the choice is the same on every machine.
+
+    Raises
+    ------
+    NoExactPosterior
+        If the model has no exact posterior, or no cheap one.
+    """
+    return ModelPosterior(read_model(model), CHEAP)
+
+
 class ModelPosterior(ExactPosterior):
     """The posterior of a model's free variables, on their constrained scale.
 
@@ -76,12 +91,12 @@ class ModelPosterior(ExactPosterior):
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, model: Snapshot) -> None:
-        self._model, self._solution = model, solve(model)
+    def __init__(self, model: Snapshot, limit: float = np.inf) -> None:
+        self._model, self._solution = model, solve(model, Budget(limit))
         self._marginals = Marginals(model, self._solution)
         self.method = self._solution.method
         self.numerical_error = float(self._solution.error)
-        self.log_evidence = self._solution.log_total if _has_proper_prior(model) else None
+        self.log_evidence = self._solution.log_total if _has_proper_prior(model, limit) else None
 
     def __repr__(self) -> str:
         return (
@@ -198,7 +213,10 @@ class ModelPosterior(ExactPosterior):
     @cached_property
     @np.errstate(all="ignore")
     def _whole_quadrature(self) -> Quadrature:
-        solution = by_quadrature(self._model) if self._solution.block else self._solution
+        solution = self._solution
+        if solution.block:
+            with (budget := Budget()).running():
+                solution = by_quadrature(self._model, budget)
         assert solution.quadrature is not None
         return solution.quadrature
 
@@ -246,12 +264,12 @@ class ModelPosterior(ExactPosterior):
         return marginal_scores(self.marginal(name), np.asarray(values, dtype=float))
 
 
-def _has_proper_prior(model: Snapshot) -> bool:
+def _has_proper_prior(model: Snapshot, limit: float) -> bool:
     """Tell whether the prior integrates to one, which for a user's own density takes a test."""
     if model.has_flat_prior or not model.has_custom_prior:
         return not model.has_flat_prior
     try:
-        prior = solve(replace(model, observations={}, potentials=[]))
+        prior = solve(replace(model, observations={}, potentials=[]), Budget(limit))
     except NoExactPosterior:
         return False
     return abs(prior.log_total) < 1e-6 + prior.error

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import cost
 from .graph.snapshot import Parameter, Snapshot
 from .limits import (
     EPSILON,
@@ -14,7 +15,7 @@ from .limits import (
     MOST_SCALES,
     refusal,
 )
-from .linear_gaussian import Conditional, LinearGaussian, gaussian_parameters
+from .linear_gaussian import Conditional, LinearGaussian, conditional_work, gaussian_parameters
 from .mixtures import Mixtures
 from .quadrature.integration import Quadrature, integrate
 from .quadrature.transforms import Transform
@@ -32,8 +33,13 @@ class Solution(NamedTuple):
     mixtures: Mixtures | None = None
 
 
-def solve(model: Snapshot) -> Solution:
+def solve(model: Snapshot, budget: cost.Budget) -> Solution:
     """Integrate analytically what is Gaussian, and the rest numerically."""
+    with budget.running():
+        return _solve(model, budget)
+
+
+def _solve(model: Snapshot, budget: cost.Budget) -> Solution:
     gaussian = gaussian_parameters(model)
     others = [each for each in model.parameters if each not in gaussian]
     if _count(gaussian) > MOST_GAUSSIAN:
@@ -42,13 +48,15 @@ def solve(model: Snapshot) -> Solution:
             f"{MOST_GAUSSIAN:,}"
         )
     if not others:
+        size = _count(gaussian)
+        budget.reserve(cost.of_linear_algebra(size, model.work), f"{size:,} Gaussian parameters")
         solution = _linear_gaussian(LinearGaussian(model, gaussian))
     elif gaussian and _count(others) <= MOST_SCALES:
-        solution = _given_scales(model, LinearGaussian(model, gaussian))
+        solution = _given_scales(model, gaussian, others, budget)
         if not solution.error < LARGEST_ERROR and _count(model.parameters) <= MOST_INTEGRATED:
-            solution = by_quadrature(model)
+            solution = by_quadrature(model, budget)
     elif _count(model.parameters) <= MOST_INTEGRATED:
-        solution = by_quadrature(model)
+        solution = by_quadrature(model, budget)
     else:
         raise refusal(
             f"of the model's {_count(model.parameters):,} scalar parameters, {_count(others):,} "
@@ -63,9 +71,12 @@ def solve(model: Snapshot) -> Solution:
     return solution
 
 
-def by_quadrature(model: Snapshot) -> Solution:
+def by_quadrature(model: Snapshot, budget: cost.Budget) -> Solution:
     """Integrate over all of the parameters numerically."""
-    quadrature = integrate(model.log_density, _transform(model.parameters), model, model.work)
+    transform, task = _transform(model.parameters), f"quadrature over {_names(model.parameters)}"
+    budget.reserve(cost.of_quadrature(len(transform.axes), model.work), task)
+    density = budget.metered(model.log_density, model.work)
+    quadrature = integrate(density, transform, model, model.work)
     if quadrature is None:
         raise _nowhere()
     return Solution("quadrature", quadrature.log_total, quadrature.error, quadrature)
@@ -80,8 +91,13 @@ def _linear_gaussian(block: LinearGaussian) -> Solution:
     return Solution("linear-Gaussian", float(fixed.log_mass[0]), error, block=block, fixed=fixed)
 
 
-def _given_scales(model: Snapshot, block: LinearGaussian) -> Solution:
-    transform = _transform(block.scales)
+def _given_scales(
+    model: Snapshot, gaussian: list[Parameter], scales: list[Parameter], budget: cost.Budget
+) -> Solution:
+    transform, counts = _transform(scales), (_count(scales), _count(gaussian))
+    task = f"linear algebra at each node of {_names(scales)}"
+    budget.foresee(cost.of_both(*counts, conditional_work(model, counts[1], coupled=1)), task)
+    block = LinearGaussian(model, gaussian)
     probes = transform.values(np.random.default_rng(0).normal(size=(2, len(transform.axes))))[0]
     block.find_leaves(probes, 2)
     if block.coupled > MOST_COUPLED:
@@ -89,7 +105,10 @@ def _given_scales(model: Snapshot, block: LinearGaussian) -> Solution:
             f"{block.coupled:,} Gaussian parameters are coupled to one another, and beside "
             f"unknown scales ({_names(block.scales)}) the limit is {MOST_COUPLED}"
         )
-    quadrature = integrate(block.log_mass, transform, model, block.work)
+    budget.reserve(cost.of_both(*counts, block.work), task)
+    quadrature = integrate(
+        budget.metered(block.log_mass, block.work / 2), transform, model, block.work
+    )
     if quadrature is None:
         raise _unidentified(block, next(block.given(probes, 1)))
     mixtures = Mixtures(quadrature, block.moments)

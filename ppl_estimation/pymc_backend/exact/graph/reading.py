@@ -15,6 +15,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.random.type import RandomType
 
 from ....errors import InputError
+from ...atoms import atoms
 from ...functions import axes_of
 from ..limits import refusal
 from .evaluation import Tensor, evaluate, inner_graph, rebuild, scalar_op
@@ -28,8 +29,6 @@ _FIXED_BOUNDS = {
     transforms.CircularTransform: (-np.pi, np.pi),
 }
 
-_POINT_MASSES = {"CensoredRV", "DiracDeltaRV", "Clip", "Maximum", "Minimum"}
-_POINT_MASSES |= {"Floor", "Ceil", "RoundHalfToEven"}
 _IMPROPER = {"FlatRV", "HalfFlatRV", "ICARRV"}
 _CUSTOM = {"CustomDistRV", "CustomSymbolicDistRV"}
 
@@ -46,12 +45,11 @@ def read_model(model: Any) -> Snapshot:
 
     if not all(isinstance(each.type, pt.TensorType) for each in model.unobserved_RVs + observed):
         raise refusal("variables of the experimental `pymc.dims` module cannot be read")
-    makings = {
-        rv.name: set(_makings([rv], [e for e in model.basic_RVs if e is not rv])) for rv in free
-    }
-    if lumpy := [name for name, kinds in makings.items() if kinds & _POINT_MASSES]:
+    if lumpy := atoms(model):
         raise refusal(f"the prior of {', '.join(lumpy)} has a point mass, so it is partly discrete")
-    kinds = set().union(*makings.values())
+    kinds = {
+        kind for rv in free for kind in _makings([rv], [e for e in model.basic_RVs if e is not rv])
+    }
 
     shapes = [tuple(shape.tolist()) for shape in evaluate([rv.shape for rv in free])]
     parameters = [_parameter(model, rv, shape) for rv, shape in zip(free, shapes, strict=True)]
