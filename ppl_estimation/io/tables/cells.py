@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,6 +21,7 @@ _ANY_NUMBER = re.compile(
     re.IGNORECASE,
 )
 _AMBIGUOUS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
+_BELOW_THOUSAND = re.compile(r"[+\-−]?\d{1,3}")
 _FRACTION = re.compile(r"[+\-−]?\d*([.,])\d+([eE][+\-−]?\d+)?")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
 _TRIAL = 1000
@@ -59,6 +60,11 @@ def is_ambiguous(text: str) -> bool:
     return _AMBIGUOUS.fullmatch(text) is not None
 
 
+def is_boolean(text: str) -> bool:
+    """Tell whether tidied text is true or false, as Python, R or a spreadsheet writes it."""
+    return text.lower() in ("true", "false")
+
+
 def holds_numbers(kind: pa.DataType) -> bool:
     """Tell whether a column of this type holds numbers as numbers, and not as text."""
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
@@ -74,12 +80,13 @@ class Notation:
     """How one file writes numbers.
 
     ``decimal`` is None if the file leaves that open. Then either mark is read, and only an
-    ambiguous number is refused.
+    ambiguous number is refused. It ``is_assumed`` if it is a point only for want of evidence.
     """
 
     decimal: str | None
     thousands: str | None
     missing: tuple[str, ...]
+    is_assumed: bool = False
 
     @classmethod
     def of(cls, cells: Iterable[str], options: ReadOptions, *, regional: bool) -> "Notation":
@@ -92,11 +99,25 @@ class Notation:
             fractions = filter(None, map(_FRACTION.fullmatch, cells))
             marks = [match[1] for match in fractions if not is_ambiguous(match[0])]
             if marks or not regional:
-                decimal = max(".,", key=marks.count)
+                return cls(
+                    max(".,", key=marks.count), options.thousands, options.missing, not marks
+                )
         return cls(decimal, options.thousands, options.missing)
+
+    def doubt(self, cells: Sequence[str]) -> str | None:
+        """Object to an assumed decimal point in a column that has 1.200 beside 950."""
+        marked = next(filter(is_ambiguous, cells), None) if self.is_assumed else None
+        whole = next(filter(_BELOW_THOUSAND.fullmatch, cells), None) if marked else None
+        if whole is None or marked is None or "." not in marked:
+            return None
+        return (
+            f"has {marked!r} beside {whole!r}, and its point is read as a decimal mark; "
+            "pass --thousands '.' if it is not, or --decimal '.' if it is"
+        )
 
     def numbers(self, column: pa.Array) -> Array:
         """Convert to the nearest float64, with NaN where missing, or raise ``BadCell``."""
+        stored = column.type.to_pandas_dtype() if pa.types.is_floating(column.type) else float
         if pa.types.is_decimal(column.type):  # Arrow's direct cast is not correctly rounded.
             column = column.cast(pa.string()).cast(pa.float64())
         if holds_numbers(column.type) or pa.types.is_boolean(column.type):
@@ -107,8 +128,9 @@ class Notation:
             raise BadCell(0, f"values of type {column.type} are not numbers")
         values = column.to_numpy(zero_copy_only=False)
         texts = (text.replace(self.decimal or ",", ".") for text in self.missing)
-        codes = [float(text) for text in texts if _PLAIN.fullmatch(text)]
-        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+        with np.errstate(over="ignore"):  # A code is rounded as the column's values were.
+            codes = np.array([float(text) for text in texts if _PLAIN.fullmatch(text)], stored)
+        return np.where(np.isin(values, codes), np.nan, values) if len(codes) else values
 
     def _parse(self, texts: pa.Array) -> pa.Array:
         """Try the text as it is, then tidied, then cell by cell. Each way is slower."""
@@ -119,6 +141,9 @@ class Notation:
         texts = pc.utf8_trim(texts, "\t\r\n\u3000" + _SPACES + _INVISIBLE)
         absent = pc.is_in(texts, pa.array(["", *self.missing]))
         texts = pc.if_else(absent, pa.scalar(None, pa.string()), texts)
+        if any(map(is_boolean, texts.drop_null()[:1].to_pylist())):
+            with suppress(pa.ArrowInvalid):
+                return texts.cast(pa.bool_()).cast(pa.float64())
         if not self.thousands and self.decimal:
             with suppress(pa.ArrowInvalid):
                 return (texts if self.decimal == "." else _swap_marks(texts)).cast(pa.float64())

@@ -1,6 +1,7 @@
 """Sources whose columns have names and types already: Parquet files and data frames."""
 
-from collections.abc import Generator, Sequence
+import re
+from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,15 @@ from ...errors import InputError
 from .cells import Notation, tidy
 from .header import require_distinct
 from .options import ReadOptions
-from .source import CHUNK_CELLS, Chunk, Source
+from .source import CHUNK_CELLS, UNNAMED, Chunk, Source
+
+_NAMELESS = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+def is_parquet(path: Path) -> bool:
+    """Tell a Parquet file by its signature."""
+    with path.open("rb") as file:
+        return file.read(5) == b"PAR1\x15"
 
 
 class _Columnar(Source):
@@ -21,31 +30,55 @@ class _Columnar(Source):
         self.name = name
         self.columns = tuple(tidy(field) or f"x{i}" for i, field in enumerate(fields, 1))
         require_distinct(self.columns, name)
-        self.unnamed = frozenset(self.columns) & {"__index_level_0__", "__null_dask_index__"}
+        self.indices = dict.fromkeys(filter(_NAMELESS.fullmatch, self.columns), UNNAMED)
         self.notation = Notation.of((), options, regional=False)
 
 
 class Parquet(_Columnar):
-    """A Parquet file, of which only the wanted columns are read."""
+    """A Parquet file, of which only the wanted columns are read.
 
-    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
-        self._path = path
+    ``partition`` gives further columns, each with one value for the whole file.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        name: str,
+        options: ReadOptions,
+        partition: Mapping[str, str | None] | None = None,
+    ) -> None:
+        self.path = path
         with pa.OSFile(str(path)) as file:
-            self._fields = pq.read_schema(file).names
+            schema = pq.read_schema(file)
+        self._partition = {k: v for k, v in (partition or {}).items() if k not in schema.names}
+        self._fields = [*schema.names, *self._partition]
         super().__init__(name, self._fields, options)
+        index = _index_fields(schema)
+        named = [
+            own for own, field in zip(self.columns, self._fields, strict=True) if field in index
+        ]
+        self.indices = {**dict.fromkeys(named, "the data frame's index"), **self.indices}
 
     def chunks(self, positions: Sequence[int]) -> Generator[Chunk, None, None]:
         fields, start = [self._fields[i] for i in positions], 1
-        with pa.OSFile(str(self._path)) as file:
+        stored = [field for field in fields if field not in self._partition]
+        # pandas tells Arrow of all its own types, such as periods, when it first converts one.
+        pa.array(pd.array([], "period[D]"))
+        with pa.OSFile(str(self.path)) as file:
             # Buffered, so that memory does not follow the size of a row group.
             buffer = max(8 * CHUNK_CELLS // len(fields), 1 << 14)
             reader = pq.ParquetFile(file, pre_buffer=False, buffer_size=buffer)
             step = max(CHUNK_CELLS // len(fields), 1)
-            for batch in reader.iter_batches(step, columns=fields, use_threads=False):
+            for batch in reader.iter_batches(step, columns=stored, use_threads=False):
                 if len(batch):
-                    columns = [_decoded(batch[name]) for name in fields]
+                    columns = [self._column(batch, field) for field in fields]
                     yield Chunk(columns, range(start, start + len(batch)))
                 start += len(batch)
+
+    def _column(self, batch: pa.RecordBatch, field: str) -> pa.Array:
+        if field in self._partition:
+            return pa.repeat(pa.scalar(self._partition[field], pa.string()), len(batch))
+        return _decoded(batch[field])
 
 
 class Frame(_Columnar):
@@ -70,11 +103,26 @@ class Frame(_Columnar):
             yield Chunk(columns, range(start + 1, start + 1 + len(part)))
 
 
+def _index_fields(schema: pa.Schema) -> list[Any]:
+    """List the fields that were a data frame's index, if the file says so legibly."""
+    try:
+        return list(schema.pandas_metadata["index_columns"])
+    except (TypeError, KeyError, ValueError):
+        return []
+
+
 def _decoded(column: pa.Array) -> pa.Array:
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    """Give a column the values that pandas shows, where the file holds codes for them."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    of_pandas = getattr(column.type, "extension_name", "").startswith("pandas.")
+    is_coded = of_pandas or pa.types.is_duration(column.type)
+    return _as_arrow(column.to_pandas()) if is_coded else column
 
 
 def _as_arrow(series: pd.Series) -> pa.Array:
+    if series.dtype.kind == "m":  # Converted together, their form would depend on the chunk.
+        series = series.astype(object)
     if series.dtype.kind not in "biuf":
         series = series.astype("string")
     return pa.table({"": series})[0].combine_chunks()

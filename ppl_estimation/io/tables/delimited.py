@@ -23,6 +23,7 @@ from .options import ReadOptions
 BLOCK_BYTES = 1 << 21
 _HEAD_CHARACTERS = 1 << 20
 _NOTATION_ROWS = 200
+_SPACED_NUMBERS = re.compile(r"{0}( {0})+".format(r"[+-]?(\d+(\.\d*)?([eE][+-]?\d+)?|nan|inf)"))
 _SPACED_QUOTE = r'^ +"(.*)" *$'
 
 
@@ -44,12 +45,19 @@ class Delimited(Grid):
             if declared := re.fullmatch(r'"?sep=([,;\t|])"?[,;\s]*', text[0], re.IGNORECASE):
                 text[0] = "\n"
             self._delimiter = options.delimiter or (declared[1] if declared else _sniff(text))
+            if self._delimiter == " ":
+                text[0] = text[0].removeprefix("# ")  # As NumPy writes a header.
             head = [*head, *_split(text, self._delimiter)][: options.last_row]
         cells = chain.from_iterable(head[: options.skip_rows + _NOTATION_ROWS])
         self.notation = Notation.of(cells, options, regional=self._delimiter == ";")
         super().__init__(name, head, options)
         self._spaced_quotes = any(f'{self._delimiter} "' in line for line in text)
         body = [row for row in head[self._above :] if any(row)]
+        self.doubts = {
+            column: doubt
+            for column, i in zip(self.columns, self._fields, strict=True)
+            if (doubt := self.notation.doubt([row[i] for row in body if i < len(row)]))
+        }
         self._well_formed = False
         self._empty = ended and not body
         self._width = max(usual_width(body) if body else 0, self._fields[-1] + 1)
@@ -182,7 +190,10 @@ def _sniff(lines: list[str]) -> str:
             return 1.25 * share
         return share + 0.5 * (len(rows[0]) >= max(usual_width(rows) - 1, 2))
 
-    return max("\t;|,", key=merit)
+    # Spaces also part words and thousands, so they delimit only what is nothing but numbers.
+    body = [line.strip() for line in lines[1:100] or lines if line.strip()]
+    spaced = all(map(_SPACED_NUMBERS.fullmatch, body)) and not all(map(looks_numeric, body))
+    return " " if spaced else max("\t;|,", key=merit)
 
 
 def _has_line_break(column: pa.Array) -> bool:

@@ -1,10 +1,7 @@
 """What text files and sheets share: a header to find, and blank rows and columns to pass over."""
 
-import re
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -13,17 +10,14 @@ from numpy.typing import NDArray
 
 from ...aliases import Mask
 from ...errors import InputError
+from . import totals
 from .cells import quoted, tidy
 from .header import Row, find_header, require_distinct
 from .options import ReadOptions
-from .source import Chunk, Source
+from .source import UNNAMED, Chunk, Source
 
 HEAD_ROWS = 1000
 """The layout and the notation are judged from this many rows, and then held to in every row."""
-
-_TOTAL = re.compile(
-    r"((grand )?totals?|totale|totaal|sum|summe|gesamt|mean|average|median|stdev):?", re.IGNORECASE
-)
 
 
 class Grid(Source):
@@ -42,12 +36,17 @@ class Grid(Source):
         ]
         self.columns = tuple(header.names[i] or f"x{i + 1}" for i in self._fields)
         require_distinct(self.columns, name)
-        totals = Counter(filter(_TOTAL.fullmatch, chain.from_iterable(body)))
-        self._categories = {word for word, count in totals.items() if count > 1}
+        self._categories = totals.categories(body)
+        if suspect := totals.doubtful(dict(enumerate(body, header.rows + 1)), self._categories):
+            self.notes += (
+                f"Warning: {self.locate(suspect.row)} is read as data, though "
+                f"{quoted(suspect.text)} may name a summary; if so, delete the row, or end the "
+                "table above it with --last-row.",
+            )
         if self.notation.decimal == "," and not (options.decimal or options.thousands):
             self.notes += ("Commas in numbers are read as decimal marks.",)
         if any(header.names):
-            self.unnamed = frozenset(self.columns) - set(header.names)
+            self.indices = dict.fromkeys({*self.columns} - {*header.names}, UNNAMED)
         else:
             self.notes += (f"{name} is read as having no header; its columns are x1, x2, ...",)
 
@@ -61,7 +60,7 @@ class Grid(Source):
 
     def chunks(self, positions: Sequence[int]) -> Generator[Chunk, None, None]:
         start = written = self._above + 1
-        last = None
+        tail: list[Chunk] = []
         for block in self._blocks():
             rows = np.arange(start, start + len(block[0]))
             start += len(rows)
@@ -78,10 +77,10 @@ class Grid(Source):
                 rows, written = np.arange(written, end), end
             elif blank.any():
                 block, rows = [column.filter(~blank) for column in block], rows[~blank]
-            last = Chunk(block, rows)
+            tail = [*tail[-1:], Chunk(block, rows)]
             yield Chunk([block[i] for i in positions], rows)
-        if last and self._options.last_row is None:
-            self._require_no_total(last)
+        if self._options.last_row is None:
+            self._require_no_summary(tail)
 
     def _require_nothing_outside(self, block: list[pa.Array], rows: NDArray[np.int64]) -> None:
         for field in sorted(set(range(len(block))) - set(self._fields)):
@@ -92,15 +91,26 @@ class Grid(Source):
                     "the delimiter, or name every field, row names too"
                 )
 
-    def _require_no_total(self, last: Chunk) -> None:
-        for column in last.columns:
-            text, row = column[-1].as_py() or "", last.rows[-1]
-            suspect = _TOTAL.fullmatch(tidy(text)) and tidy(text) not in self._categories
-            if suspect and pc.index(column, text).as_py() == len(column) - 1:
-                raise InputError(
-                    f"{self.locate(row)}: {quoted(text)} looks like a row of totals; pass "
-                    f"--last-row {row - 1} to leave it out, or --last-row {row} to keep it"
-                )
+    def _require_no_summary(self, tail: list[Chunk]) -> None:
+        """Refuse a table whose last chunks end in a row of totals, means or the like."""
+        rows: dict[int, Row] = {}
+        for columns, numbers in tail:
+            ends = (column[-totals.FOOTER_ROWS :].fill_null("").to_pylist() for column in columns)
+            for number, *cells in zip(numbers[-totals.FOOTER_ROWS :], *ends, strict=True):
+                rows[number] = list(map(tidy, cells))
+        found = totals.footer(rows, self._categories)
+        found = [each for each in found if not _recurs(each.text, tail)]
+        if plain := [each for each in found if each.is_plain]:
+            raise InputError(
+                f"{self.locate(plain[0].row)}: {quoted(plain[0].text)} looks like a row of totals "
+                f"or statistics; pass --last-row {found[0].row - 1} to end the table above them, "
+                f"or --last-row {max(rows)} to keep every row"
+            )
+
+
+def _recurs(text: str, chunks: list[Chunk]) -> bool:
+    columns = map(pa.chunked_array, zip(*(chunk.columns for chunk in chunks), strict=True))
+    return any(pc.sum(pc.equal(column, text), min_count=0).as_py() > 1 for column in columns)
 
 
 def _blank_rows(block: list[pa.Array]) -> Mask:

@@ -6,31 +6,17 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from ...errors import InputError
-from .columnar import Frame, Parquet
+from .columnar import Frame, Parquet, is_parquet
 from .delimited import Delimited
+from .folders import open_folder
 from .options import ReadOptions
-from .source import Source
+from .source import Source, explained
 from .workbook import Sheet
-
-
-@contextmanager
-def explained(name: str) -> Iterator[None]:
-    """Turn a failure to read into one line that names the file."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except (OSError, pa.ArrowException) as error:
-        code = getattr(error, "errno", None)
-        reason = os.strerror(code) if code else " ".join(str(error).split())
-        raise InputError(f"cannot read {name}: {reason}") from error
 
 
 def open_sources(data: Any, options: ReadOptions, cleanup: ExitStack) -> list[Source]:
@@ -38,17 +24,20 @@ def open_sources(data: Any, options: ReadOptions, cleanup: ExitStack) -> list[So
     patterns = list(data) if isinstance(data, list | tuple) else [data]
     if not patterns or not all(isinstance(item, str | os.PathLike) for item in patterns):
         return [Frame(data, options)]
-    sources, seen = [], set()
+    sources: list[Source] = []
+    seen: set[Path] = set()
     for name in _expand([os.fspath(pattern) for pattern in patterns]):
-        path = Path(name).resolve()
-        if path in seen:
-            raise InputError(f"{name} is given twice, which would count its rows twice")
-        seen.add(path)
-        shown = "standard input" if name == "-" else name
+        path, shown = Path(name).resolve(), "standard input" if name == "-" else name
+        is_folder = name != "-" and path.is_dir()
         with explained(shown):
-            if name == "-" or not path.is_file():
+            parts = open_folder(Path(name), options) if is_folder else []
+            files = {part.path for part in parts} or {path}
+            if files & seen:
+                raise InputError(f"{name} is given twice, which would count its rows twice")
+            seen |= files
+            if name == "-" or not (is_folder or path.is_file()):
                 path = _copy_of_pipe(name, cleanup)
-            sources.append(_open(path, shown, options))
+            sources += parts or [_open(path, shown, options)]
     return sources
 
 
@@ -61,11 +50,7 @@ def _expand(patterns: Sequence[str]) -> Iterator[str]:
             names = sorted(glob.glob(home, recursive=True))  # noqa: PTH207
         if not names:
             raise InputError(f"cannot read {pattern}: no such file")
-        for name in names:
-            if Path(name).is_dir():
-                example = Path(name, "*.parquet")
-                raise InputError(f"{name} is a folder; name its files, as in '{example}'")
-            yield name
+        yield from names
 
 
 def _copy_of_pipe(name: str, cleanup: ExitStack) -> Path:
@@ -82,9 +67,9 @@ def _copy_of_pipe(name: str, cleanup: ExitStack) -> Path:
 def _open(path: Path, name: str, options: ReadOptions) -> Source:
     """Tell the format by its signature, since a pipe has no extension."""
     with path.open("rb") as file:
-        signature = file.read(5)
+        signature = file.read(4)
     if signature.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         return Sheet(path, name, options)
-    if signature == b"PAR1\x15":
+    if is_parquet(path):
         return Parquet(path, name, options)
     return Delimited(path, name, options, "gzip" if signature[:2] == b"\x1f\x8b" else "detect")

@@ -13,9 +13,8 @@ from ...aliases import Array, Columns, Index
 from ...errors import InputError
 from .cells import BadCell, quoted
 from .labels import Labels
-from .opening import explained
 from .options import ReadOptions
-from .source import Chunk, Source
+from .source import Chunk, Source, explained
 
 _T = TypeVar("_T")
 Coded = tuple[Array, Index | None]
@@ -50,7 +49,7 @@ class Selection:
     parts: tuple[Part, ...]
     options: ReadOptions
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Generator[Batch, None, None]:
         """Read every row, in file order. Each call starts again from the top."""
         labels, rows = self.new_labels(), 0
         for part in self.parts:

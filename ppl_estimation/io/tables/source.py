@@ -1,17 +1,35 @@
 """One file, sheet or data frame, seen as chunks of Arrow columns."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...errors import InputError
 from .cells import Notation
 
 CHUNK_CELLS = 1 << 20
 """Cells read at a time. Memory follows this, and not the length of the file."""
+
+UNNAMED = "no name, like a row index"
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turn a failure to read into one line that names the file."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (OSError, pa.ArrowException) as error:
+        code = getattr(error, "errno", None)
+        reason = os.strerror(code) if code else " ".join(str(error).split())
+        raise InputError(f"cannot read {name}: {reason}") from error
 
 
 class Chunk(NamedTuple):
@@ -29,8 +47,10 @@ class Source(ABC):
     name : str
         What messages call it.
     columns : tuple of str
-    unnamed : frozenset of str
-        The columns whose names were made up, because the header has none for them.
+    indices : {column: reason}
+        The columns that seem to name the rows, and not to measure them.
+    doubts : {column: sentence}
+        What to warn of, if a column is used.
     notes : tuple of str
         What the reader assumed.
     hint : str
@@ -40,7 +60,8 @@ class Source(ABC):
     name: str
     columns: tuple[str, ...]
     notation: Notation
-    unnamed: frozenset[str] = frozenset()
+    indices: Mapping[str, str] = {}
+    doubts: Mapping[str, str] = {}
     notes: tuple[str, ...] = ()
     hint: str = ""
 

@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from ...errors import InputError
-from .cells import holds_numbers, holds_text, listed, looks_numeric, quoted, tidy
-from .opening import explained, open_sources
+from .cells import holds_numbers, holds_text, is_boolean, listed, looks_numeric, quoted, tidy
+from .indicators import redundant
+from .opening import open_sources
 from .options import ReadOptions
 from .selection import Part, Selection
-from .source import Source
+from .source import Source, explained
 
 MAX_COLUMNS = 2000
 """A scatter matrix of this size takes 32 MB."""
@@ -73,13 +74,20 @@ class Table:
         *,
         label: str | None = None,
         exclude: Iterable[str] = (),
+        booleans: bool = False,
     ) -> Selection:
-        """Choose numeric columns, by default all but ``label`` and those in ``exclude``."""
+        """Choose numeric columns, by default all but ``label`` and those in ``exclude``.
+
+        With ``booleans`` the default also takes the columns of true and false that a regression
+        with an intercept can use.
+        """
         label = None if label is None else self.resolve(label)
         notes = list(dict.fromkeys(note for source, _ in self._layouts for note in source.notes))
+        excluded = [self.resolve(name) for name in exclude]
         if columns is None:
-            taken = {label, *map(self.resolve, exclude)}
-            chosen = self._numeric([name for name in self.columns if name not in taken], notes)
+            taken = {label, *excluded}
+            candidates = [name for name in self.columns if name not in taken]
+            chosen = self._numeric(candidates, booleans, notes)
         else:
             chosen = [self.resolve(name) for name in columns]
         if not chosen:
@@ -93,25 +101,45 @@ class Table:
         if len(set(wanted)) < len(wanted):
             twice = next(name for name in wanted if wanted.count(name) > 1)
             raise InputError(f"column {quoted(twice)} is chosen twice")
-        parts = tuple(self._parts(wanted))
+        # An excluded column is one that the caller reads in another role.
+        notes += self._doubts([*chosen, *excluded])
+        return self._selection(chosen, label, notes)
+
+    def _selection(self, chosen: list[str], label: str | None, notes: list[str]) -> Selection:
+        parts = tuple(self._parts(chosen if label is None else [*chosen, label]))
         return Selection(self.name, tuple(chosen), label, tuple(notes), parts, self._options)
+
+    def _doubts(self, names: list[str]) -> list[str]:
+        """Warn of each column's first doubt, in whichever file it arises."""
+        found: dict[str, str] = {}
+        for source, at in self._layouts:
+            for name in names if source.doubts else ():
+                if doubt := source.doubts.get(source.columns[at[name]]):
+                    found.setdefault(name, f"Warning: column {quoted(name)} {doubt}.")
+        return list(found.values())
 
     def _parts(self, names: Sequence[str]) -> list[Part]:
         return [Part(source, [at[name] for name in names]) for source, at in self._layouts]
 
-    def _numeric(self, candidates: list[str], notes: list[str]) -> list[str]:
+    def _numeric(self, candidates: list[str], booleans: bool, notes: list[str]) -> list[str]:
         """Keep the columns whose first values are mostly numbers, and note what was decided."""
         chosen, left_out, warnings = [], [], []
         found, rows = self._first_values(candidates)
+        indices = self._first.indices
+        usable = (name for name, values in found.items() if values and name not in indices)
+        flags = [name for name in usable if booleans and all(map(is_boolean, found[name]))]
+        baselines = redundant(self._selection(flags, None, [])) if flags else []
         for name, values in found.items():
-            words = [value for value in values if not looks_numeric(value)]
+            words = [] if name in flags else [text for text in values if not looks_numeric(text)]
             if not values:
                 extent = f" in the first {rows:,} rows" if rows >= _JUDGED_ROWS else ""
                 left_out.append(f"{quoted(name)} (empty{extent})")
             elif 2 * len(words) > len(values):
                 left_out.append(f"{quoted(name)} (not numbers: {quoted(words[0])})")
-            elif name in self._first.unnamed:
-                left_out.append(f"{quoted(name)} (no name, like a row index)")
+            elif name in indices:
+                left_out.append(f"{quoted(name)} ({indices[name]})")
+            elif name in baselines:
+                left_out.append(f"{quoted(name)} (a baseline, which the intercept stands for)")
             else:
                 chosen.append(name)
                 if _counts_rows(values):
@@ -123,6 +151,8 @@ class Table:
             others = f"; it has {', '.join(left_out[:20])}" if left_out else ""
             raise InputError(f"{self.name} has no numeric column to use{others}{self._first.hint}")
         notes.append(f"Columns used: {listed(chosen, MAX_COLUMNS)}.")
+        if used := [name for name in flags if name in chosen]:
+            notes.append(f"True is read as 1 and false as 0 in {listed(used)}.")
         if left_out:
             notes.append(f"Columns not used: {', '.join(left_out)}.")
         notes.extend(warnings)
@@ -148,7 +178,7 @@ class Table:
 
 def _as_text(column: pa.Array, missing: tuple[str, ...]) -> list[str]:
     """Return the first values that are not missing, or the name of a type that has no numbers."""
-    if not holds_numbers(column.type) and not holds_text(column.type):
+    if not any(test(column.type) for test in (holds_numbers, holds_text, pa.types.is_boolean)):
         return [str(column.type)]
     found: list[str] = []
     for start in range(0, len(column), _JUDGED_VALUES):

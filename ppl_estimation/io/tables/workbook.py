@@ -1,17 +1,23 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from ...errors import InputError
 from .cells import Notation, is_ambiguous, listed, quoted, tidy
 from .grid import HEAD_ROWS, Grid, as_block
+from .layout import Layout, layout_of
 from .options import ReadOptions
 from .source import CHUNK_CELLS
+
+_DAMAGE = CalamineError, BadZipFile, zlib.error, ParseError, KeyError, NotImplementedError
 
 
 class Sheet(Grid):
@@ -20,9 +26,10 @@ class Sheet(Grid):
     def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
         try:
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-                title, cells = _choose(book, name, options.sheet)
+                sheet, cells = _choose(book, name, options.sheet)
+                title, layout = sheet.name, layout_of(path, sheet)
                 others = [other for other in book.sheet_names if other != title]
-        except CalamineError as error:
+        except _DAMAGE as error:
             raise InputError(f"{name} is not a workbook that can be read: {error}") from error
         if others and options.sheet is None:
             self.hint = f"; sheet {quoted(title)} was read, so pass --sheet for {listed(others)}"
@@ -34,12 +41,36 @@ class Sheet(Grid):
             [tidy(self._text(c)) for c in row] for row in cells[: options.skip_rows + HEAD_ROWS]
         ]
         super().__init__(name, head, options)
+        self._apply(layout, cells)
         width = len(cells[-1])
         step = max(CHUNK_CELLS // width, 1)
         self._cells = [
             as_block([list(map(self._text, row)) for row in cells[start : start + step]], width)
             for start in range(self._above, len(cells), step)
         ]
+
+    def _apply(self, layout: Layout, cells: list[list[Any]]) -> None:
+        """Give each row of a merged cell its value, and say so, and that hidden rows are read."""
+        names, filled = dict(zip(self._fields, self.columns, strict=True)), {}
+        for rows, field in layout.merged:
+            if rows.start >= self._above and field in names:
+                for row in cells[rows.start + 1 : rows.stop]:
+                    row[field], filled[field] = cells[rows.start][field], names[field]
+        if filled:
+            self.notes += (
+                f"A merged cell gives its value to each of its rows, in {listed(filled.values())}.",
+            )
+        hidden = [
+            index + 1
+            for rows in layout.hidden
+            for index in range(max(rows.start, self._above), min(rows.stop, len(cells)))
+            if any(cell != "" for cell in cells[index])
+        ]
+        if hidden:
+            self.notes += (
+                f"{self.name} has {len(hidden):,} hidden row(s), from row {hidden[0]}. They are "
+                "read like the rest; delete them to leave them out.",
+            )
 
     def _text(self, cell: Any) -> str:
         """Write a cell as the sheet's own text would be, losing no digit of a number."""
@@ -52,8 +83,10 @@ class Sheet(Grid):
         return iter(self._cells)
 
 
-def _choose(book: CalamineWorkbook, name: str, wanted: str | None) -> tuple[str, list[list[Any]]]:
-    """Return the title and cells of the wanted sheet, or of the first visible one with any."""
+def _choose(
+    book: CalamineWorkbook, name: str, wanted: str | None
+) -> tuple[CalamineSheet, list[list[Any]]]:
+    """Return the wanted sheet, or the first visible one with any cells, and those cells."""
     titles = book.sheet_names
     if wanted is None:
         visible = SheetVisibleEnum.Visible
@@ -64,6 +97,7 @@ def _choose(book: CalamineWorkbook, name: str, wanted: str | None) -> tuple[str,
         if not matches:
             raise InputError(f"{name} has no sheet {wanted!r}; --sheet can be {listed(titles)}")
     for title in matches:
-        if cells := book.get_sheet_by_name(title).to_python(skip_empty_area=False):
-            return title, cells
+        sheet = book.get_sheet_by_name(title)
+        if cells := sheet.to_python(skip_empty_area=False):
+            return sheet, cells
     raise InputError(f"{name} is empty" if wanted is None else f"sheet {wanted!r} is empty")

@@ -72,7 +72,7 @@ class PriorChoice:
         if example is not None and example.columns:
             columns = _columns_of(example, table, columns)
         last = [] if target is None else [table.resolve(target)]
-        chosen = table.select(columns, label=by, exclude=last)
+        chosen = table.select(columns, label=by, exclude=last, booleans=bool(last))
         if len(chosen.columns) > MAX_COLUMNS:
             raise InputError(
                 f"{len(chosen.columns)} columns are more than the {MAX_COLUMNS} that estimate "
