@@ -118,6 +118,14 @@ def test_cmdstanpys_table(save, step_sizes, warm_up):
     assert ("3 rows of saved warm-up" in notes) == bool(warm_up)
 
 
+def test_warm_up_that_a_column_marks(save):
+    draws, notes = read(save(tidy(warmup=np.tile(np.arange(15) < 4, 2))))
+    np.testing.assert_array_equal(draws.posterior["theta"], THETA.reshape(2, 15)[:, 4:])
+    assert "4 rows of saved warm-up" in notes
+    with pytest.raises(pe.InputError, match="same first rows"):
+        read(save(tidy(tune=np.arange(30) < 4)))
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_zarr_is_found_by_its_contents(tmp_path, version):
     posterior = xr.Dataset({"theta": (("chain", "draw"), THETA.reshape(2, 15))})

@@ -17,12 +17,13 @@ from ..tables.cells import BadCell, Notation, quoted, tidy
 from ..tables.options import ReadOptions
 from . import stan
 from .columns import assemble
-from .contents import Contents
+from .contents import Contents, warm_up_note
 
 # In order of preference. The dotted names are those of R's posterior package, and the
 # underscored ones CmdStanPy's.
 _CHAIN = ("chain", ".chain", "chain__")
 _DRAW = ("draw", ".iteration", "iteration", "iter__", ".draw", "draw__")
+_WARM_UP = ("warmup", "warm_up", "is_warmup", "tune", "tuning")
 _MISSING = ("", *ReadOptions.missing)
 _NOTATION_ROWS, _NOTATION_COLUMNS = 200, 50
 _INDICES = re.compile(r"\[[^][]*\]")
@@ -48,7 +49,8 @@ class _Table(NamedTuple):
             except BadCell as cell:
                 raise InputError(
                     f"line {self.lines[cell.index]} has {quoted(cells[cell.index])} in the column "
-                    f"{quoted(self.header[column])}; write it as a plain number, such as 1234.5"
+                    f"{quoted(self.header[column])}; write it as a plain number, such as 1234.5, "
+                    "or delete the column"
                 ) from None
         return values
 
@@ -76,10 +78,7 @@ def read_csv(path: Path) -> Contents:
         return Contents(groups, notes, is_tidy=False, has_own_density=run.has_own_density)
     order = _tidy_rows(table, notes)
     values = table.numbers(columns)[order]
-    if "stepsize__" in header:
-        values = values[
-            :, stan.rows_of_adaptation(values[..., header.index("stepsize__")], notes) :
-        ]
+    values = values[:, _rows_of_warm_up(header, values, notes) :]
     by_stan = not {"lp__", "chain__"}.isdisjoint(table.header)
     return Contents(assemble(header, values, by_stan=by_stan), notes, is_tidy=True)
 
@@ -157,6 +156,23 @@ def _tidy_rows(table: _Table, notes: list[str]) -> np.ndarray:
             f"{len(chains[longest])}; the file may be cut short"
         )
     return np.array([chains[name] for name in labels])
+
+
+def _rows_of_warm_up(header: list[str], values: Array, notes: list[str]) -> int:
+    """Count the first rows of each chain that a column marks, or Stan's step sizes give away."""
+    for name, marks in zip(header, np.moveaxis(values, -1, 0), strict=True):
+        if name.lower().strip("._") in _WARM_UP and np.isin(marks, (0, 1)).all():
+            rows = int(marks[0].sum())
+            if marks[:, rows:].any() or not marks[:, :rows].all() or marks.all():
+                raise InputError(
+                    f"the column {quoted(name)} must mark the same first rows of every chain, "
+                    "and not all of them"
+                )
+            notes += [warm_up_note(rows)] * bool(rows)
+            return rows
+    if "stepsize__" in header:
+        return stan.rows_of_adaptation(values[..., header.index("stepsize__")], notes)
+    return 0
 
 
 def _doubt_last_number(table: _Table) -> str:
