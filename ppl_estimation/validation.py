@@ -13,6 +13,11 @@ from .errors import InputError
 
 def as_floats(value: Any, name: str) -> Array:
     """Convert to float64 without losing anything. Masked and missing cells become NaN."""
+    if hasattr(value, "isna") and hasattr(value, "__dask_graph__"):
+        raise InputError(
+            f"{name} is a Dask collection, and this needs all of its rows in memory; "
+            "call compute() on it, or on a sample of it"
+        )
     try:
         if hasattr(value, "isna"):
             for column, series in value.items() if value.ndim == 2 else [(value.name, value)]:

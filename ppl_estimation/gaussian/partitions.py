@@ -1,10 +1,11 @@
-"""Summarising data that come in parts, such as Dask arrays and data frames.
+"""Summarising and mapping data that come in parts, such as Dask arrays and data frames.
 
 Dask is imported only when one of its collections is passed.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -46,8 +47,8 @@ def reduce_partitions(
     from dask.delayed import delayed
 
     # Optimised apart, x and its labels could each repeat a shuffle, and get different orders.
-    alone = not any(map(is_partitioned, aligned))
-    parts = zip(_partitions(x, alone), *(_divided_like(x, other) for other in aligned), strict=True)
+    own = _partitions(x, optimise=not any(map(is_partitioned, aligned)))
+    parts = zip(own, *(_divided_like(x, own, other) for other in aligned), strict=True)
     leaf = delayed(partial(_summarise_part, summarise))
     node = delayed(partial(_merge_parts, merge))
     result = merge_in_tree(lambda part: leaf(*part), node, list(enumerate(parts))).compute()
@@ -56,37 +57,72 @@ def reduce_partitions(
     return result
 
 
+def map_partitions(function: Callable[[Any], np.ndarray], x: Any, example: np.ndarray) -> Any:
+    """Apply a function to each partition with rows, lazily, and join the results as a Dask array.
+
+    It must give a result for each row, of the type and shape of those in ``example``.
+    """
+    import dask.array as da
+    from dask.delayed import delayed
+
+    parts, task = _partitions(x, optimise=True), delayed(partial(_summarise_part, function))
+    blocks = [
+        da.from_delayed(task(number, [part]), (length, *example.shape[1:]), example.dtype)
+        for number, (part, length) in enumerate(zip(parts, _lengths(x, parts), strict=True))
+        if length
+    ]
+    if not blocks:
+        raise InputError("x has no rows")
+    return da.concatenate(blocks)
+
+
 def _partitions(x: Any, optimise: bool = False) -> list[Any]:
+    """List the partitions. Optimising may fuse them, so only this list says how many there are."""
     if not hasattr(x, "chunks"):
         return list(x.to_delayed(optimize_graph=optimise))
     x = x.rechunk(dict.fromkeys(range(1, x.ndim), -1)) if x.npartitions > x.numblocks[0] else x
     return list(x.to_delayed(optimize_graph=optimise).ravel())
 
 
-def _lengths(x: Any) -> tuple[int, ...]:
-    """Count the rows of each partition, which costs a pass unless Dask knows them."""
-    if not hasattr(x, "chunks"):
-        return tuple(x.map_partitions(len).compute())
-    return (x.copy().compute_chunk_sizes() if np.isnan(x.shape[0]) else x).chunks[0]
+def _lengths(x: Any, parts: list[Any]) -> tuple[int, ...]:
+    """Count the rows of each of the partitions of ``x``, which costs a pass unless Dask knows."""
+    from dask.base import compute
+    from dask.delayed import delayed
+
+    if hasattr(x, "chunks") and not np.isnan(x.shape[0]):
+        return x.chunks[0]
+    return compute(*map(delayed(len), parts))
 
 
-def _divided_like(x: Any, other: Any) -> list[Any]:
+def _divided_like(x: Any, own: list[Any], other: Any) -> list[Any]:
+    """Cut ``other`` into pieces as long as ``own``, the partitions of ``x``."""
     import dask.array as da
+    from dask.delayed import delayed
 
     if other is None:
-        return [None] * len(_partitions(x))
-    if hasattr(x, "divisions") and getattr(other, "divisions", None) == x.divisions:
-        return _partitions(other)
+        return [None] * len(own)
     if not is_partitioned(other):
         other = da.from_array(np.atleast_1d(other), chunks=-1)
-    elif not hasattr(other, "chunks"):
-        other = other.to_dask_array(lengths=True)
-    elif np.isnan(other.shape[0]):
-        other = other.copy().compute_chunk_sizes()
-    lengths = _lengths(x)
-    if len(other) != sum(lengths):
-        raise InputError(f"x has {sum(lengths)} rows, but its labels or weights have {len(other)}")
-    return _partitions(other.rechunk({0: lengths}))
+    theirs = _partitions(other)
+    alike = hasattr(x, "divisions") and getattr(other, "divisions", None) == x.divisions
+    if alike and len(theirs) == len(own):
+        return theirs
+    edges, their_edges = (np.cumsum([0, *_lengths(*each)]) for each in ((x, own), (other, theirs)))
+    if edges[-1] != their_edges[-1]:
+        raise InputError(
+            f"x has {edges[-1]} rows, but its labels or weights have {their_edges[-1]}"
+        )
+    pieces = []
+    for start, stop in pairwise(edges):
+        first = min(np.searchsorted(their_edges, start, "right"), len(theirs)) - 1
+        last = max(np.searchsorted(their_edges, stop), first + 1)
+        span = slice(start - their_edges[first], stop - their_edges[first])
+        pieces.append(delayed(partial(_joined, span))(*theirs[first:last]))
+    return pieces
+
+
+def _joined(span: slice, *parts: Any) -> np.ndarray:
+    return (np.concatenate(parts) if len(parts) > 1 else np.asarray(parts[0]))[span]
 
 
 def _summarise_part(summarise: Callable[..., _T], number: int, part: Sequence[Any]) -> _T | None:

@@ -24,6 +24,7 @@ def connect(address: str) -> Iterator[Any]:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     try:
         _require_workers(client, address)
+        _require_package(client, address)
         yield client
     except KilledWorker as error:
         raise InputError(
@@ -40,7 +41,17 @@ def _require_workers(client: Any, address: str) -> None:
         raise InputError(
             f"the scheduler at {address} has no workers; start some with: dask worker {address}"
         ) from None
-    # A function of this package could not be sent to a worker that lacks the package.
-    for worker, found in client.run(lambda: find_spec("ppl_estimation") is not None).items():
-        if not found:
-            raise InputError(f"worker {worker} lacks ppl-estimation; install it there too")
+
+
+def _require_package(client: Any, address: str) -> None:
+    """Refuse a cluster that cannot unpickle our tasks, as its scheduler does too."""
+
+    # Nested, so that it is sent whole: a module's function is sent as a name to import.
+    def has_package() -> bool:
+        return find_spec("ppl_estimation") is not None
+
+    found = {f"the scheduler at {address}": client.run_on_scheduler(has_package)}
+    found |= {f"worker {worker}": has for worker, has in client.run(has_package).items()}
+    for process, has in found.items():
+        if not has:
+            raise InputError(f"{process} lacks ppl-estimation; install it there too")

@@ -144,6 +144,13 @@ def test_a_scheduler_that_does_not_answer(monkeypatch):
             pass
 
 
+def test_a_scheduler_that_lacks_the_package(client, monkeypatch):
+    # A LocalCluster's scheduler shares this process, so its answer is given for it.
+    monkeypatch.setattr(Client, "run_on_scheduler", lambda *_: False)
+    with pytest.raises(InputError, match=r"the scheduler at .* lacks ppl-estimation"):
+        connect(client.scheduler.address).__enter__()
+
+
 def test_a_scheduler_with_no_workers(monkeypatch):
     monkeypatch.setattr("ppl_estimation.io.cluster._WORKER_SECONDS", 0.2)
     with (

@@ -87,3 +87,32 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(InputError, match=message):
             GaussianStats.from_data(*arguments)
+
+
+@pytest.fixture(scope="module")
+def parquet(tmp_path_factory):
+    """A wide table in many files, whose partitions Dask fuses when few columns are read."""
+    wide = FRAME.assign(w=WEIGHTS, **dict.fromkeys("defghijk", 0.5))
+    folder = tmp_path_factory.mktemp("parquet")
+    dd.from_pandas(wide, npartitions=8).to_parquet(folder, write_index=False)
+    table = dd.read_parquet(folder)
+    assert table["a"].optimize().npartitions < table.npartitions
+    return table
+
+
+def test_fused_partitions_keep_each_row_with_its_weight(parquet):
+    assert_describes(GaussianStats.from_data(parquet["a"]), ROWS[:, 0])
+    for weights in (WEIGHTS, parquet["w"], da.from_array(WEIGHTS, chunks=(3, 0, 30, 7))):
+        stats = GaussianStats.from_data(parquet[["a", "b"]], weights)
+        assert_describes(stats, ROWS[:, :2], WEIGHTS)
+    assert_describes(GaussianStats.from_data(da.from_array(ROWS, 9), parquet["w"]), ROWS, WEIGHTS)
+
+
+@given(*[st.lists(st.integers(0, 6), max_size=4)] * 2)
+def test_any_two_divisions_of_the_rows_are_matched(cuts, other_cuts):
+    x, labels = (
+        da.from_array(np.arange(6), chunks=(tuple(np.diff([0, *sorted(each), 6])),))
+        for each in (cuts, other_cuts)
+    )
+    pairs = reduce_partitions(lambda *part: list(zip(*part, strict=True)), operator.add, x, labels)
+    assert pairs == list(enumerate(range(6)))
