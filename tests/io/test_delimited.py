@@ -72,6 +72,7 @@ SETTLED = {
     "total": (CLEAN + "Total,119.85,11100\n", "--last-row 5", {"last_row": 5}),
     "mean and sd": (CLEAN + "Mean,30.2,3700\nSD,20.5,427\n", "--last-row 5", {"last_row": 5}),
     "total and note": (CLEAN + "\nTotal (n=4),1,2\nBy us,,\n", "--last-row 6", {"last_row": 6}),
+    "total and line": (CLEAN + ",,,,\nSum,1,2\n\nBy us\n", "--last-row 6", {"last_row": 6}),
     "count first": (CLEAN + "n,4,3\nStd. dev.,2,4\n", "--last-row 5", {"last_row": 5}),
     "unknown last": (CLEAN + "Mean,3,7\nSD,2,4\nSkew,0,1\n", "--last-row 5", {"last_row": 5}),
     "footer": (CLEAN + "Source: us\n", "--last-row 5", {"last_row": 5}),

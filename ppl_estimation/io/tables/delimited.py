@@ -19,6 +19,7 @@ from .cells import Notation, looks_numeric, quoted, tidy
 from .grid import HEAD_ROWS, Grid, as_block
 from .header import Row, usual_width
 from .options import ReadOptions
+from .source import Chunk
 
 BLOCK_BYTES = 1 << 21
 _HEAD_CHARACTERS = 1 << 20
@@ -140,6 +141,9 @@ class Delimited(Grid):
             row = next(csv.reader([text], delimiter=self._delimiter), [])
             fits = len(row) > self._fields[-1] and not "".join(row[self._width :]).strip()
             if not fits and tidy("".join(row)) and (last is None or number <= last):
+                # A note may follow the totals, and then the table ends above those.
+                above = np.delete(np.arange(start, number), [i + at for i, at in enumerate(places)])
+                self._require_no_summary([Chunk([cells[: len(above)] for cells in block], above)])
                 raise InputError(
                     f"{self.locate(number)} is ragged: {quoted(text)} has {len(row)} field(s), "
                     f"not {self._fields[-1] + 1}; correct it, or pass --last-row {number - 1} "

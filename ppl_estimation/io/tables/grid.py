@@ -79,8 +79,7 @@ class Grid(Source):
                 block, rows = [column.filter(~blank) for column in block], rows[~blank]
             tail = [*tail[-1:], Chunk(block, rows)]
             yield Chunk([block[i] for i in positions], rows)
-        if self._options.last_row is None:
-            self._require_no_summary(tail)
+        self._require_no_summary(tail)
 
     def _require_nothing_outside(self, block: list[pa.Array], rows: NDArray[np.int64]) -> None:
         for field in sorted(set(range(len(block))) - set(self._fields)):
@@ -93,6 +92,8 @@ class Grid(Source):
 
     def _require_no_summary(self, tail: list[Chunk]) -> None:
         """Refuse a table whose last chunks end in a row of totals, means or the like."""
+        if self._options.last_row is not None:
+            return
         rows: dict[int, Row] = {}
         for columns, numbers in tail:
             ends = (column[-totals.FOOTER_ROWS :].fill_null("").to_pylist() for column in columns)
