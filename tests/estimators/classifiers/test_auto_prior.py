@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import linalg, special, stats
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import log_loss
@@ -11,27 +10,58 @@ from ppl_estimation.estimators.auto_prior import STRENGTHS, Rows, Shrinkage
 from ppl_estimation.gaussian.shapes import get_shape
 
 
-def test_the_closed_form_equals_leaving_each_row_out(blobs, shape):
-    x, y = blobs(16)
-    groups = [pe.GaussianStats.from_data(x[y == k]) for k in range(3)]
-    rows, share = Rows(x, y, np.ones(16)), 0.3
-    model = Shrinkage(groups, get_shape(shape), rows)
-    diagonal, expected = get_shape(shape).join(model.diagonal), np.zeros(len(STRENGTHS))
-    for out, (at, strength) in ((i, pair) for i in range(16) for pair in enumerate(STRENGTHS)):
-        classes = [x[(y == k) & (np.arange(16) != out)] for k in range(3)]
-        scatters = np.array([np.cov(each.T, ddof=0) * len(each) for each in classes])
-        target = (1 - share) * scatters.sum(axis=0) / (16 - 3) + share * diagonal
+def precision_grid(df, psi):
+    """Lay a grid over an inverse Wishart's Bartlett factor, with the log weight of each node."""
+    logs, dim = np.arange(-9, 4.5, 0.3), len(psi)
+    axes = [np.exp(logs / 2)] * dim + [np.arange(-6, 6, 0.3)] * (dim - 1)
+    weights = [stats.chi2.logpdf(np.exp(logs), df - at) + logs for at in range(dim)]
+    weights += [stats.norm.logpdf(axis) for axis in axes[dim:]]
+    factors = np.zeros((np.prod([*map(len, axes)]), dim, dim))
+    for (i, j), values in zip([(0, 0), (1, 1), (1, 0)], np.meshgrid(*axes), strict=False):
+        factors[:, i, j] = values.ravel()
+    roots = np.linalg.cholesky(np.linalg.inv(psi)) @ factors
+    return roots, sum(np.meshgrid(*weights)).ravel()
+
+
+def log_likelihoods(rows, roots):
+    """The rows' density under each root of a precision, with a flat mean integrated out.
+
+    What is left of n rows is n − 1 orthonormal contrasts, which are independent and have mean 0.
+    """
+    (n, dim), contrasts = rows.shape, linalg.helmert(len(rows)) @ rows
+    white = np.tensordot(contrasts, roots, (1, 1))
+    log_scale = np.log(np.einsum("nii->in", roots)).sum(axis=0) - dim * np.log(2 * np.pi) / 2
+    return (n - 1) * log_scale - np.einsum("cni,cni->n", white, white) / 2 - dim * np.log(n) / 2
+
+
+def log_evidence(x, y, grid, shared):
+    roots, log_weights = grid
+    logs = np.array([log_likelihoods(x[y == k], roots) for k in np.unique(y)])
+    logs = logs.sum(axis=0, keepdims=True) if shared else logs
+    return special.logsumexp(logs + log_weights, axis=1).sum()
+
+
+@pytest.mark.parametrize("at", [0, 2], ids=["weak", "strong"])
+def test_left_out_probabilities_are_those_of_integrating_over_the_prior(blobs, shape, at):
+    x, y = blobs(7, dim=2)
+    y = np.minimum(y, 1)
+    rows, share, strength = Rows(x, y, np.ones(7)), 0.3, STRENGTHS[at]
+    model = Shrinkage(
+        [pe.GaussianStats.from_data(x[y == k]) for k in (0, 1)], get_shape(shape), rows
+    )
+    diagonal, expected = get_shape(shape).join(model.diagonal), 0
+    for out in range(7):
+        rest, labels = np.delete(x, out, axis=0), np.delete(y, out)
+        residuals = np.vstack([rest[labels == k] - rest[labels == k].mean(axis=0) for k in (0, 1)])
+        target = (1 - share) * residuals.T @ residuals / (7 - 2) + share * diagonal
         logs = np.log(np.bincount(y))
-        for k, (own, scatter) in enumerate(zip(classes, scatters, strict=True)):
-            gained, scatter = (12, sum(scatters)) if shape == "shared" else (len(own) - 1, scatter)
-            df, mean = strength + 2 + gained, own.mean(axis=0)
-            spread = (strength * target + scatter) * (1 + 1 / len(own)) / df
-            if shape == "diagonal":
-                logs[k] += stats.t.logpdf(x[out], df, mean, np.sqrt(np.diagonal(spread))).sum()
-            else:
-                logs[k] += stats.multivariate_t.logpdf(x[out], mean, spread, df)
-        expected[at] += special.log_softmax(logs)[y[out]]
-    assert_allclose(model.left_out_score(share, rows), expected, rtol=1e-8)
+        for block in [[0], [1]] if shape == "diagonal" else [[0, 1]]:
+            grid = precision_grid(len(block) + 1 + strength, strength * target[block][:, block])
+            for k in (0, 1):
+                guess = np.insert(labels, out, k)
+                logs[k] += log_evidence(x[:, block], guess, grid, shape == "shared")
+        expected += special.log_softmax(logs)[y[out]]
+    assert model.left_out_score(share, rows)[at] == pytest.approx(expected, abs=1e-4)
 
 
 def test_few_rows_give_better_probabilities_than_shrunk_lda():
