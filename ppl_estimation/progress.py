@@ -56,16 +56,20 @@ class Progress:
         self._work, self._units, self._total, self._done = work, units, total, 0
         self._start, self._has_spoken = time.monotonic(), False
         self._due = _FIRST_WAIT if wait is None else wait
+        self._first = 0.0, 0
 
     def add(self, count: int) -> None:
         self._done += count
         spent, is_over = time.monotonic() - self._start, self._done == self._total
+        # The first units bear the cost of starting, such as compiling, so they set no pace.
+        since, before = self._first = self._first if self._first[1] else (spent, self._done)
         if spent < self._due and not (is_over and self._has_spoken):
             return
         self._due, self._has_spoken = spent + min(max(spent, _FIRST_WAIT), _LONGEST_WAIT), True
         done, left = f"{self._done:,}", ""
         if self._total:
             done += f"/{self._total:,}"
-            if 0 < self._done < self._total:
-                left = f", about {spent * (self._total / self._done - 1):,.0f} s left"
+            if before < self._done < self._total:
+                pace = (spent - since) / (self._done - before)
+                left = f", about {pace * (self._total - self._done):,.0f} s left"
         logger.info(f"{self._work}: {done} {self._units}{left}")

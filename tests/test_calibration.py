@@ -1,4 +1,6 @@
+import itertools
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import nutpie
@@ -7,6 +9,7 @@ import pytest
 from scipy import signal, stats
 
 import ppl_estimation as pe
+from ppl_estimation import progress
 from ppl_estimation.calibration.experiments import as_experiment
 
 calibrate = partial(pe.calibrate, seed=0, progress=False)
@@ -80,6 +83,50 @@ def test_failed_replicates_are_counted_and_shown():
     assert sorted(verdict.failures) == np.flatnonzero(np.isnan(verdict.ranks["mu"])).tolist()
     assert "FloatingPointError: overflow" in str(verdict)
     assert any("NaN" in reason for reason in verdict.failures.values())
+
+
+def interrupted_after(count):
+    calls = itertools.count()
+
+    def sampler(x, seed):
+        if next(calls) == count:
+            raise KeyboardInterrupt
+        return exact_sampler(NORMAL)(x, seed)
+
+    return sampler
+
+
+@pytest.mark.parametrize(("count", "status"), [(7, "inconclusive"), (63, "agree")])
+def test_at_ctrl_c_the_replicates_that_are_done_are_judged(count, status):
+    stopped = calibrate(NORMAL, sampler=interrupted_after(count))
+    short = calibrate(NORMAL, sampler=exact_sampler(NORMAL), replicates=count)
+    assert (stopped.status, stopped.summary) == (status, short.summary)
+    np.testing.assert_array_equal(stopped.ranks["mu"], short.ranks["mu"])
+    assert f"interrupted after {count} of 500" in str(stopped)
+    assert "interrupted" not in str(short)
+
+
+def test_ctrl_c_is_raised_if_there_is_nothing_to_judge():
+    with pytest.raises(KeyboardInterrupt):
+        calibrate(NORMAL, sampler=interrupted_after(0))
+
+
+def test_the_time_left_does_not_count_the_cost_of_starting(monkeypatch, capsys):
+    costs, clock = iter([100, 40, 40, 40]), [0]
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: sum(clock)))
+
+    def sampler(x, seed):
+        clock.append(next(costs))
+        return exact_sampler(NORMAL)(x, seed)
+
+    calibrate(NORMAL, sampler=sampler, replicates=4, progress=True)
+    assert capsys.readouterr().err.splitlines() == [
+        "Calibrating: 0/4 replicates",
+        "Calibrating: 1/4 replicates",
+        "Calibrating: 2/4 replicates, about 80 s left",
+        "Calibrating: 3/4 replicates, about 40 s left",
+        "Calibrating: 4/4 replicates",
+    ]
 
 
 @pytest.fixture(scope="module")

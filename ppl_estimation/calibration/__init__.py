@@ -1,6 +1,7 @@
 """Simulation-based calibration: a check of a sampler that needs no exact posterior."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import joblib
@@ -12,10 +13,7 @@ from ..pymc_backend.simulation import Simulator
 from ..validation import as_count, as_level
 from ..verdict.sbc import Calibration, Replicate, judge_ranks
 from .experiments import as_experiment
-from .replicates import Plan, Sampler, Simulated, failed, run_batch
-
-_BATCH = 10
-"""Replicates travel to workers in batches, each with one copy of the model."""
+from .replicates import Plan, Sampler, Simulated, complete, failed
 
 
 def calibrate(
@@ -32,7 +30,7 @@ def calibrate(
     """Fit many data sets simulated from a model, and test whether the fits find the truth.
 
     Every scalar is tested, and so is the log-likelihood, which exposes a sampler that ignores
-    some or all of the data.
+    some or all of the data. At Ctrl-C, the replicates that are done are judged, with a note.
 
     Parameters
     ----------
@@ -87,29 +85,38 @@ def calibrate(
     root = np.random.SeedSequence(None if seed is None else as_count(seed, "seed", least=0))
     plan = Plan(as_experiment(model, rows), sampler)
     simulation_seed, *seeds = root.spawn(1 + replicates)
-    batches = _batches(plan.experiment.simulator(simulation_seed), seeds)
-    parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
+    simulations = _simulations(plan.experiment.simulator(simulation_seed), seeds)
+    parallel = joblib.Parallel(n_jobs, return_as="generator")
     done: list[Replicate] = []
     counter = Progress("Calibrating", "replicates", replicates, wait=0)
-    for batch in parallel(joblib.delayed(run_batch)(plan, batch) for batch in batches):
-        done += batch
+    try:
         if progress:
-            counter.add(len(batch))
+            counter.add(0)
+        # Results come in order, so those at hand at Ctrl-C are not a selection of the quick ones.
+        for replicate in parallel(joblib.delayed(complete)(plan, each) for each in simulations):
+            done.append(replicate)
+            if progress:
+                counter.add(1)
+    except KeyboardInterrupt:
+        if not done:
+            raise
     labels = [element.label for element in plan.experiment.variables.elements()]
-    return judge_ranks([*labels, "log-likelihood"], done, alpha)
+    verdict = judge_ranks([*labels, "log-likelihood"], done, alpha)
+    if len(done) == replicates:
+        return verdict
+    note = f"The run was interrupted after {len(done):,} of {replicates:,} replicates."
+    return replace(verdict, notes=(note, *verdict.notes))
 
 
-def _batches(
+def _simulations(
     simulate: Simulator, seeds: list[np.random.SeedSequence]
-) -> Iterator[list[Simulated | Replicate]]:
+) -> Iterator[Simulated | Replicate]:
     """Simulate here and in order, so that no replicate depends on the worker that fits it."""
-
-    def attempt(seed: np.random.SeedSequence) -> Simulated | Replicate:
+    for seed in seeds:
         try:
             with np.errstate(all="ignore"):
-                return Simulated(*simulate(), seed)
+                values = simulate()
         except Exception as error:
-            return failed("the simulation", error)
-
-    for start in range(0, len(seeds), _BATCH):
-        yield [attempt(seed) for seed in seeds[start : start + _BATCH]]
+            yield failed("the simulation", error)
+        else:
+            yield Simulated(*values, seed)

@@ -3,7 +3,7 @@
 import copy
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -49,12 +49,16 @@ class Simulated(NamedTuple):
     seed: np.random.SeedSequence
 
 
-def run_batch(plan: Plan, batch: Sequence[Simulated | Replicate]) -> list[Replicate]:
-    """Complete some replicates. Those whose simulation failed are complete already."""
+def complete(plan: Plan, simulated: Simulated | Replicate) -> Replicate:
+    """Fit and rank one replicate. One whose simulation failed is complete already."""
+    if isinstance(simulated, Replicate):
+        return simulated
     with _TURN, np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
-        plan = _first_copy(plan)
-        return [each if isinstance(each, Replicate) else _run(plan, each) for each in batch]
+        try:
+            return _rank(_first_copy(plan), *simulated)
+        except Exception as error:
+            return failed("the fit", error)
 
 
 def failed(stage: str, error: Exception) -> Replicate:
@@ -67,13 +71,6 @@ def failed(stage: str, error: Exception) -> Replicate:
 def _first_copy(plan: Plan) -> Plan:
     """Return the copy that reached this process first, which holds the compiled functions."""
     return plan
-
-
-def _run(plan: Plan, simulated: Simulated) -> Replicate:
-    try:
-        return _rank(plan, *simulated)
-    except Exception as error:
-        return failed("the fit", error)
 
 
 def _rank(plan: Plan, truth: Values, data: Any, seed: np.random.SeedSequence) -> Replicate:
