@@ -2,7 +2,7 @@
 
 
 class InputError(ValueError):
-    """An argument, column, class or file cannot be used. The message names it, in one line."""
+    """An argument, column, class or file cannot be used. The message names it."""
 
 
 class NoExactPosterior(InputError):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from ..aliases import Array, Distribution
+from ..aliases import Array, Distribution, Seed
 from ..gaussian.linalg import standardise
 
 
@@ -43,7 +43,9 @@ class MultivariateT(_FrozenT):
         standard = stats.multivariate_t(shape=correlation, df=self.df)
         return standard.cdf(self._centred(x) / scale, lower_limit=lower, **options)
 
-    def rvs(self, size: int | tuple[int, ...] = 1, random_state: Any = None) -> Array:
+    def rvs(
+        self, size: int | tuple[int, ...] = 1, random_state: Seed | np.random.RandomState = None
+    ) -> Array:
         white = self._white.rvs(size, random_state)
         return (self.loc + white.reshape(-1, self.dim) @ self._root.T).reshape(white.shape)
 

@@ -24,6 +24,10 @@ class MvNormalMean(Conjugate):
     NaN marks a missing cell. The posterior uses every cell that is present, and is exact if
     values are missing at random.
 
+    References
+    ----------
+    Gelman and others (2013). Bayesian Data Analysis, 3rd edition, section 3.5.
+
     Examples
     --------
     >>> prior = MvNormalMean.noninformative(noise_cov=np.eye(2))

@@ -17,6 +17,10 @@ class NormalInverseGamma(Conjugate):
 
     Rows are ``x ~ N(mu, sigma2)``. ``beta`` is the scale, as in ``scipy.stats.invgamma``.
 
+    References
+    ----------
+    Gelman and others (2013). Bayesian Data Analysis, 3rd edition, sections 3.2 and 3.3.
+
     Examples
     --------
     >>> NormalInverseGamma(mean=0, kappa=1, alpha=2, beta=1).update([1.0, 2.0, 3.0])

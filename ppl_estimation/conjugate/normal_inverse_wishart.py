@@ -22,6 +22,10 @@ class NormalInverseWishart(Conjugate):
     Rows are ``x ~ N(mu, cov)``. The inverse Wishart is ``scipy.stats.invwishart(df=nu,
     scale=psi)``, and ``nu`` is any real number above d − 1.
 
+    References
+    ----------
+    Gelman and others (2013). Bayesian Data Analysis, 3rd edition, section 3.6.
+
     Examples
     --------
     >>> rows = [[0.0, 2.0], [1.0, 0.0], [2.0, 2.0], [1.0, 4.0]]

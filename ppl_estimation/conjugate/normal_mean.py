@@ -14,6 +14,10 @@ from .family import Conjugate, require_one_column
 class NormalMean(Conjugate):
     """``mu ~ N(mean, sd²)`` for rows ``x ~ N(mu, noise_sd²)``.
 
+    References
+    ----------
+    Gelman and others (2013). Bayesian Data Analysis, 3rd edition, section 2.5.
+
     Examples
     --------
     >>> NormalMean(mean=0, sd=1, noise_sd=1).update([1.0, 2.0, 3.0])

@@ -45,6 +45,10 @@ class ConjugateRegression(Conjugate):
 
     Rows are ``y ~ N(X @ coef, sigma2)``. For an intercept, give X a column of ones.
 
+    References
+    ----------
+    Gelman and others (2013). Bayesian Data Analysis, 3rd edition, chapter 14.
+
     Examples
     --------
     >>> X = [[1.0, 0.0], [1.0, 1.0], [1.0, 2.0], [1.0, 3.0]]

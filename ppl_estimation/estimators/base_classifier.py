@@ -19,7 +19,7 @@ from ..validation import reject_non_finite
 from .class_stats import ClassStats, sort_labels, summarise_classes
 from .decision import Rule, softmax
 from .inputs import check_rows, fitted_columns
-from .priors import Prior, check_prior, class_probabilities
+from .priors import ClassPriors, Prior, check_prior, class_probabilities
 from .training import Training
 
 _CHUNK_CELLS = 1 << 16
@@ -38,9 +38,9 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     covariance: str
     prior: Prior
-    class_priors: Any
+    class_priors: ClassPriors
     _stats: ClassStats
-    _declared: Any
+    _declared: NDArray[Any] | None
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to rows, in which NaN marks a missing cell.
@@ -73,7 +73,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         first = not self.__sklearn_is_fitted__()
         diagonal = self.covariance == "diagonal"
         stats = summarise_classes(self, X, y, sample_weight, reset=first, diagonal=diagonal)
-        declared: Any = None if first else self._declared
+        declared = None if first else self._declared
         if not first:
             stats = self._stats + stats
         if classes is not None:

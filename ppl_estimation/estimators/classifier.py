@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..validation import as_finite
 from .base_classifier import BaseClassifier, Fitted
 from .decision import average_mode, bayes_rule, plug_in_rule
-from .priors import Prior, maximum_likelihood, posteriors
+from .priors import ClassPriors, Prior, maximum_likelihood, posteriors
 from .training import Training
 
 RULES = ("ml", "map", "bayes")
@@ -41,6 +41,12 @@ class GaussianClassifier(BaseClassifier):
         The ML estimates under "ml", and otherwise the posterior's mode. They are NaN for a class
         with no rows, and in a column that was ignored for having no values or only one.
 
+    References
+    ----------
+    Geisser (1964). Posterior odds for multivariate normal classifications. JRSS B 26, 69–76.
+
+    Friedman (1989). Regularized discriminant analysis. JASA 84, 165–175.
+
     Examples
     --------
     >>> X, y = [[-1], [1], [0], [2], [1], [3]], ["a", "a", "b", "b", "c", "c"]
@@ -55,7 +61,7 @@ class GaussianClassifier(BaseClassifier):
         covariance: str = "full",
         rule: str = "bayes",
         prior: Prior = "auto",
-        class_priors: Any = None,
+        class_priors: ClassPriors = None,
         ddof: float = 0,
     ) -> None:
         self.covariance = covariance

@@ -1,7 +1,7 @@
 """What the mixture and the hidden Markov model share as scikit-learn estimators."""
 
 import warnings
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,14 +17,14 @@ from ..gaussian.stats import summarise_rows
 from ..validation import as_count, as_positive, column_name
 from .em_search import RULES, Candidate, Model, Search, best_of, count_parameters
 from .em_table import StandardTable
-from .inputs import as_generator, fitted_columns
+from .inputs import RandomState, as_generator, fitted_columns
 
 
 class LatentGaussians(BaseEstimator):
     """Several Gaussians, of which an unseen one gives each row."""
 
     covariance: str
-    random_state: Any
+    random_state: RandomState
     rule: str
     n_init: int
     max_iter: int
@@ -130,7 +130,7 @@ class LatentGaussians(BaseEstimator):
         n = np.sum(~np.isnan(rows[:, at]).all(axis=1))
         return float(size * np.log(n) - 2 * log_likelihood)
 
-    def _generator(self, random_state: Any) -> np.random.Generator:
+    def _generator(self, random_state: RandomState) -> np.random.Generator:
         return as_generator(self.random_state if random_state is None else random_state)
 
     def _emit(self, labels: Index, rng: np.random.Generator) -> Array:

@@ -35,6 +35,10 @@ class FisherDiscriminant(Projection):
         The number of directions in which rows vary within their classes. Only these are searched,
         with a warning if the classes also differ in others.
 
+    References
+    ----------
+    Duda, Hart and Stork (2001). Pattern Classification, 2nd edition, section 3.8.
+
     Examples
     --------
     >>> X = [[0, 0], [2, 0], [1, 3], [1, -3], [4, 0], [6, 0], [5, 3], [5, -3]]

@@ -15,8 +15,8 @@ from .base_classifier import BaseClassifier, Fitted
 from .class_posterior import ClassPosterior, Parameters
 from .class_stats import check_labels
 from .decision import Average, Model, Rule, bayes_rule, softmax
-from .inputs import as_generator, check_rows
-from .priors import Prior, Weighted, posteriors
+from .inputs import RandomState, as_generator, check_rows
+from .priors import ClassPriors, Prior, Weighted, posteriors
 from .training import Training
 
 _CHOICES = {"sampler": ("exact", "nuts"), "draw": ("once", "per_row", "label")}
@@ -76,6 +76,11 @@ class GibbsClassifier(BaseClassifier):
     ----------
     classes_, class_counts_, class_priors_ : arrays of shape (k,)
 
+    References
+    ----------
+    Haussler, Kearns and Schapire (1994). Bounds on the sample complexity of Bayesian learning using
+    information theory and the VC dimension. Machine Learning 14, 83–113.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)
@@ -91,10 +96,10 @@ class GibbsClassifier(BaseClassifier):
         self,
         covariance: str = "full",
         sampler: str = "exact",
-        random_state: Any = None,
+        random_state: RandomState = None,
         *,
         prior: Prior = "auto",
-        class_priors: Any = None,
+        class_priors: ClassPriors = None,
         draw: str = "once",
         n_draws: int = 1,
     ) -> None:

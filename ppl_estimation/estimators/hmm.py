@@ -13,7 +13,7 @@ from ..validation import as_count, as_finite, as_rows, column_name
 from . import hmm_paths
 from .em_estimator import LatentGaussians, warn
 from .em_table import StandardTable, exponentiate
-from .inputs import check_rows, fitted_columns
+from .inputs import RandomState, check_rows, fitted_columns
 
 _OUTLIER_GAP, _OUTLIER_VALUES = 3, 20
 """Among at least 20 values, one is extreme if it lies 3 times the others' range beyond them."""
@@ -67,6 +67,11 @@ class GaussianHMM(LatentGaussians):
     means_, covariances_, log_likelihood_, status_, converged_, rule_, n_iter_, history_, bics_
         As for :class:`GaussianMixture`.
 
+    References
+    ----------
+    Rabiner (1989). A tutorial on hidden Markov models and selected applications in speech
+    recognition. Proceedings of the IEEE 77, 257–286.
+
     Examples
     --------
     >>> flow = [5.1, 4.8, 5.3, np.nan, 4.9, 1.2, 0.8, 1.1, 0.7, 1.0]
@@ -80,7 +85,7 @@ class GaussianHMM(LatentGaussians):
         self,
         n_states: int | None = None,
         covariance: str = "full",
-        random_state: Any = None,
+        random_state: RandomState = None,
         *,
         rule: str = "auto",
         max_states: int = 10,
@@ -99,9 +104,14 @@ class GaussianHMM(LatentGaussians):
         self.max_iter = max_iter
         self.tol = tol
 
-    def fit(self, X: Any, lengths: ArrayLike | None = None) -> Self:
-        """Learn the parameters by Baum-Welch."""
+    def fit(self, X: Any, y: ArrayLike | None = None, *, lengths: ArrayLike | None = None) -> Self:
+        """Learn the parameters by Baum-Welch.
+
+        ``y`` is ignored if it has an entry for each row, as a pipeline's has. Otherwise it is
+        taken for ``lengths``.
+        """
         rows = self._without_outliers(self._rows(X, reset=True), fitted=False)
+        lengths = _lengths_among(y, lengths, len(rows))
         model = _Chain(StandardTable(rows, fitted_columns(self)), _bounds(lengths, len(rows)))
         probabilities, expectation, order = self._fit(model, self.n_states, self.max_states)
         self.startprob_ = probabilities[0, order]
@@ -114,13 +124,16 @@ class GaussianHMM(LatentGaussians):
             )
         return self
 
-    def score(self, X: Any, lengths: ArrayLike | None = None) -> float:
-        """Return the total log-likelihood, by the forward algorithm."""
-        return hmm_paths.evaluate(*self._trellis(self._rows(X), lengths))
+    def score(
+        self, X: Any, y: ArrayLike | None = None, *, lengths: ArrayLike | None = None
+    ) -> float:
+        """Return the total log-likelihood, by the forward algorithm. ``y`` is as for ``fit``."""
+        rows = self._rows(X)
+        return hmm_paths.evaluate(*self._trellis(rows, _lengths_among(y, lengths, len(rows))))
 
     def bic(self, X: Any, lengths: ArrayLike | None = None) -> float:
         """Return the Bayesian information criterion on these sequences. Lower is better."""
-        return self._bic(self.score(X, lengths), self._rows(X), len(self.means_) + 1)
+        return self._bic(self.score(X, lengths=lengths), self._rows(X), len(self.means_) + 1)
 
     def predict_proba(self, X: Any, lengths: ArrayLike | None = None) -> Array:
         """Return the probability (n, k) of each state at each step, given the whole sequence."""
@@ -134,7 +147,7 @@ class GaussianHMM(LatentGaussians):
         """Return the most probable path, by the Viterbi algorithm."""
         return self.decode(X, lengths)[1]
 
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Index]:
+    def sample(self, n_samples: int = 1, random_state: RandomState = None) -> tuple[Array, Index]:
         """Draw one sequence, and return it with its states. The seed defaults to the fit's."""
         cumulative, rng = self._probabilities().cumsum(axis=1), self._generator(random_state)
         states = hmm_paths.walk(cumulative, rng.random(as_count(n_samples, "n_samples")))
@@ -195,6 +208,17 @@ def _lone_outlier(column: Array) -> int | None:
         if gap > _OUTLIER_GAP * (high - low) > 0:
             return int(np.argmax(column == value))
     return None
+
+
+def _lengths_among(y: ArrayLike | None, lengths: ArrayLike | None, steps: int) -> ArrayLike | None:
+    """Tell a target from lengths, which have an entry for each step only if all of them are 1."""
+    if y is None:
+        return lengths
+    if np.shape(y)[:1] == (steps,):
+        return y if lengths is None and np.array_equal(y, np.ones(steps)) else lengths
+    if lengths is not None:
+        raise InputError(f"with lengths given, y must have an entry for each of the {steps} rows")
+    return y
 
 
 def _bounds(lengths: ArrayLike | None, steps: int) -> Index:

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from ..aliases import Array, Columns
+from ..aliases import Array, Columns, Seed
 from ..errors import InputError
 from ..validation import as_floats, reject_non_finite
+
+RandomState = Seed | np.random.RandomState
 
 
 @contextmanager
@@ -33,13 +36,13 @@ def check_rows(estimator: BaseEstimator, x: Any, *, reset: bool, scan: bool = Tr
     """
     if not reset:
         check_is_fitted(estimator)
-    with as_input_error():
-        if hasattr(x, "isna") and x.ndim == 2:
-            validate_data(estimator, x, reset=reset, skip_check_array=True)
-            rows = as_floats(x, "X")
-            if not rows.size:
-                raise InputError(f"X has shape {rows.shape}, but needs a row and a column")
-        else:
+    if hasattr(x, "isna") and x.ndim == 2:
+        _match_columns(estimator, x, reset=reset)
+        rows = as_floats(x, "X")
+        if not rows.size:
+            raise InputError(f"X has shape {rows.shape}, but needs a row and a column")
+    else:
+        with as_input_error():
             x = as_floats(x, "X") if np.ma.isMaskedArray(x) else x
             rows = validate_data(
                 estimator, x, reset=reset, dtype=np.float64, ensure_all_finite=False
@@ -49,7 +52,9 @@ def check_rows(estimator: BaseEstimator, x: Any, *, reset: bool, scan: bool = Tr
     return rows
 
 
-def check_weights(sample_weight: Any, rows: Array, *, all_zero_ok: bool = False) -> Array | None:
+def check_weights(
+    sample_weight: ArrayLike | None, rows: Array, *, all_zero_ok: bool = False
+) -> Array | None:
     """Return a weight for each row, or None if none were given.
 
     ``all_zero_ok`` is for one partition of the data, which unlike the whole may have no weight.
@@ -71,7 +76,7 @@ def fitted_columns(estimator: BaseEstimator) -> Columns | None:
     return None if names is None else tuple(map(str, names))
 
 
-def as_generator(random_state: Any) -> np.random.Generator:
+def as_generator(random_state: RandomState) -> np.random.Generator:
     """Accept what scikit-learn and NumPy accept as a seed."""
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
@@ -87,6 +92,12 @@ def record_columns(
     estimator: BaseEstimator, dim: int, columns: Columns | None, *, reset: bool
 ) -> None:
     """Do what ``check_rows`` does about columns, for data of which only statistics are at hand."""
-    with as_input_error():
-        stand_in = pd.DataFrame(np.zeros((1, dim)), columns=columns)
-        validate_data(estimator, stand_in, reset=reset, skip_check_array=True)
+    _match_columns(estimator, pd.DataFrame(np.zeros((1, dim)), columns=columns), reset=reset)
+
+
+def _match_columns(estimator: BaseEstimator, frame: pd.DataFrame, *, reset: bool) -> None:
+    """Record or check the columns. The message keeps its lines, which scikit-learn prescribes."""
+    try:
+        validate_data(estimator, frame, reset=reset, skip_check_array=True)
+    except ValueError as error:
+        raise InputError(str(error)) from error

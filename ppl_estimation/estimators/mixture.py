@@ -12,7 +12,7 @@ from ..gaussian.em import Expectation, Parameters
 from ..validation import as_count
 from .em_estimator import LatentGaussians, warn
 from .em_table import StandardTable, exponentiate
-from .inputs import check_rows, fitted_columns
+from .inputs import RandomState, check_rows, fitted_columns
 
 
 class _Mixture(NamedTuple):
@@ -76,6 +76,11 @@ class GaussianMixture(DensityMixin, LatentGaussians):
     bics_ : dict
         The BIC for each number of components that was tried. NaN if that fit was degenerate.
 
+    References
+    ----------
+    Fraley and Raftery (2007). Bayesian regularization for normal mixture estimation and model-based
+    clustering. Journal of Classification 24, 155–181.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)
@@ -93,7 +98,7 @@ class GaussianMixture(DensityMixin, LatentGaussians):
         self,
         n_components: int | None = None,
         covariance: str = "full",
-        random_state: Any = None,
+        random_state: RandomState = None,
         *,
         rule: str = "auto",
         max_components: int = 10,
@@ -144,7 +149,7 @@ class GaussianMixture(DensityMixin, LatentGaussians):
         """Return the Bayesian information criterion on these rows. Lower is better."""
         return self._bic(self.score_samples(X).sum(), check_rows(self, X, reset=False), 1)
 
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Index]:
+    def sample(self, n_samples: int = 1, random_state: RandomState = None) -> tuple[Array, Index]:
         """Draw rows, and return them with their components. The seed defaults to the fit's."""
         check_is_fitted(self)
         rng = self._generator(random_state)

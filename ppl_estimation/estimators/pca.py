@@ -40,6 +40,10 @@ class PCA(Projection):
     rank_ : int
         The number of directions in which the rows vary beyond rounding, whatever the units.
 
+    References
+    ----------
+    Duda, Hart and Stork (2001). Pattern Classification, 2nd edition, section 3.8.
+
     Examples
     --------
     >>> pca = PCA().fit(np.array([[0, 0], [1, 1], [2, 2]]) + 1e9)

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..aliases import Array, Index
+from ..conjugate.family import Conjugate
 from ..conjugate.mv_normal_mean import MvNormalMean
 from ..conjugate.normal_inverse_gamma import NormalInverseGamma
 from ..conjugate.normal_inverse_wishart import NormalInverseWishart
@@ -27,6 +28,7 @@ from .class_posterior import (
 from .training import Training
 
 Prior = str | NormalMean | MvNormalMean | NormalInverseGamma | NormalInverseWishart
+ClassPriors = ArrayLike | Mapping[Any, float] | None
 
 _KNOWN = NormalMean, MvNormalMean
 _UNKNOWN = NormalInverseGamma, NormalInverseWishart
@@ -39,7 +41,7 @@ class Weighted(NamedTuple):
     posterior: ClassPosterior
 
 
-def check_prior(prior: Any) -> None:
+def check_prior(prior: object) -> None:
     """Refuse anything that is not a prior for a class."""
     if not isinstance(prior, _KNOWN + _UNKNOWN) and not (
         isinstance(prior, str) and prior == "auto"
@@ -89,7 +91,7 @@ def maximum_likelihood(
     return training, Parameters(means, scatters / counts[:, None, None, None])
 
 
-def _positions(prior: Any, training: Training) -> Index:
+def _positions(prior: Conjugate, training: Training) -> Index:
     """Find the prior's column for each one in use. One column serves all, if they are apart."""
     dim, columns = training.stats.dim, training.stats.columns
     if prior.dim == 1 and training.shape.split(np.empty((dim, dim))).shape[-1] == 1:

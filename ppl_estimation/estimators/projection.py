@@ -109,7 +109,7 @@ def fix_signs(components: Array, scale: Array | float = 1.0) -> Array:
     return components * np.sign(components[np.arange(len(components)), largest])[:, None]
 
 
-def count_components(wanted: Any, default: int, most: int, why: str) -> int:
+def count_components(wanted: float | None, default: int, most: int, why: str) -> int:
     """Check the argument ``n_components``."""
     count = default if wanted is None else as_count(wanted, "n_components")
     if count > most:

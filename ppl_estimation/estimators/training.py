@@ -117,7 +117,7 @@ class Training:
                 reason = f"{n:g} row(s) are too few for {len(self.used)} column(s)"
             raise InputError(f"{subject} is singular: {reason}; {remedy}")
 
-    def _column(self, index: Any) -> str:
+    def _column(self, index: int | np.integer) -> str:
         return column_name(self.stats.columns, int(index))
 
 

@@ -107,6 +107,11 @@ def maximum_likelihood(
     tol : float
         EM stops when an iteration raises the log-likelihood by less than this for each row.
 
+    References
+    ----------
+    Dempster, Laird and Rubin (1977). Maximum likelihood from incomplete data via the EM algorithm.
+    JRSS B 39, 1–38.
+
     Examples
     --------
     >>> rows = [[0, 2], [1, 0], [2, 2], [np.nan, 4]]

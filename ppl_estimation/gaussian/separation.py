@@ -99,6 +99,10 @@ def peaking_curve(means: ArrayLike, cov: ArrayLike, n: float) -> PeakingCurve:
     n : float
         The number of labelled rows, in both classes together.
 
+    References
+    ----------
+    Trunk (1979). A problem of dimensionality: a simple example. IEEE PAMI 1, 306–307.
+
     Examples
     --------
     >>> mean = 1 / np.sqrt(np.arange(1, 1001))

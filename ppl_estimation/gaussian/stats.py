@@ -43,6 +43,11 @@ class GaussianStats:
     columns : sequence of str, optional
         Names. Wherever both sides have them, columns are matched by name.
 
+    References
+    ----------
+    Chan, Golub and LeVeque (1983). Algorithms for computing the sample variance: analysis and
+    recommendations. The American Statistician 37, 242–247.
+
     Examples
     --------
     >>> stats = GaussianStats.from_data([1.0, 2.0]) + GaussianStats.from_data([6.0])

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from ..aliases import Array
 from ..workflows.curves import Curve
 from .figures import PALETTE
 
 
-def _collection(axes: Sequence[Any], data: Any, **aesthetics: Any) -> Any:
+def _collection(axes: Sequence[Axes], data: Any, **aesthetics: Any) -> Any:
     import xarray as xr
     from arviz_plots import PlotCollection
 
@@ -24,7 +25,7 @@ def _collection(axes: Sequence[Any], data: Any, **aesthetics: Any) -> Any:
 
 
 def draw_densities(
-    axes: Sequence[Any], curves: Sequence[Curve], colour: Any, alpha: float = 0.35
+    axes: Sequence[Axes], curves: Sequence[Curve], colour: Any, alpha: float = 0.35
 ) -> None:
     """Draw one sampled density, as a filled curve, in each of the axes."""
     import xarray as xr
@@ -39,7 +40,7 @@ def draw_densities(
     collection.map(visuals.fill_between_y, "sampled", color=colour, alpha=alpha, linewidth=0)
 
 
-def draw_traces(axes: Sequence[Any], draws: Sequence[Array]) -> None:
+def draw_traces(axes: Sequence[Axes], draws: Sequence[Array]) -> None:
     """Draw the chains (chain, draw) of one scalar in each of the axes, thinned to 250 points."""
     import xarray as xr
     from arviz_plots import plot_trace

@@ -12,6 +12,7 @@ import matplotlib as mpl
 import matplotlib.figure
 import numpy as np
 from matplotlib import rcsetup, ticker
+from matplotlib.axes import Axes
 
 from ..progress import log_level
 from .page import Figure
@@ -65,14 +66,14 @@ def _inches(panel: Any) -> float:
     return panel.figure.get_figwidth() * panel.get_position().width
 
 
-def title(panel: Any, text: str) -> None:
+def title(panel: Axes, text: str) -> None:
     """Give a panel a title, wrapped to the panel's width."""
     lines = textwrap.wrap(text, int(17.5 * _inches(panel)), max_lines=3)
     # A fixed height spares matplotlib from measuring the axis again for every title.
     panel.set_title("\n".join(lines), y=1)
 
 
-def as_density(panel: Any, text: str) -> None:
+def as_density(panel: Axes, text: str) -> None:
     """Title a panel of densities, and remove the scale of heights, which says nothing."""
     title(panel, text)
     panel.set_ylim(bottom=0)
@@ -86,7 +87,7 @@ def shortened(name: str) -> str:
     return name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}"
 
 
-def log_axes(panel: Any) -> None:
+def log_axes(panel: Axes) -> None:
     """Make both axes logarithmic, with a few labelled ticks however narrow their range."""
     panel.set(xscale="log", yscale="log")
     panel.minorticks_off()

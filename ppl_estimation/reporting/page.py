@@ -63,6 +63,12 @@ Block = str | Callout | Table | Figure | Subheading | Code
 """A plain string is a paragraph."""
 
 
+def take_care(warnings: Sequence[str]) -> list[Block]:
+    """Box some warnings as sentences, if there are any."""
+    items = [f"{each[0].upper()}{each[1:].removesuffix('.')}." for each in warnings]
+    return [Callout("warning", "Take care", items=items)] if items else []
+
+
 @dataclass(frozen=True)
 class Section:
     """A heading, and what stands under it."""

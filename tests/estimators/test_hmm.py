@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 import ppl_estimation as pe
 
@@ -179,6 +182,31 @@ def test_a_long_sample_gives_its_model_back():
 def test_lengths_must_cover_the_rows(lengths):
     with pytest.raises(pe.InputError, match="lengths"):
         sticky().score(sequence(0, 10), lengths)
+
+
+@quiet
+def test_a_pipelines_target_is_not_taken_for_lengths():
+    x, y, lengths = sequence(0, 60), np.arange(60) % 3, [20, 1, 39]
+    model = pe.GaussianHMM(2, random_state=0, n_init=1)
+    pipeline = make_pipeline(clone(model))
+    whole, parts = model.fit(x).score(x), model.fit(x, lengths).score(x, lengths)
+    assert whole != pytest.approx(parts)
+    assert model.fit(x, lengths=lengths).score(x, lengths=lengths) == parts
+    assert pipeline.fit(x, y).score(x, y) == whole
+    assert pipeline.fit(x, y, gaussianhmm__lengths=lengths)[0].score(x, lengths) == parts
+
+
+def test_an_entry_for_each_row_is_lengths_only_if_it_can_be():
+    model, x = sticky(), sequence(0, 4)
+    assert model.score(x, [1, 1, 1, 1]) == pytest.approx(sum(model.score([row]) for row in x))
+    for call in (
+        partial(model.score, x, lengths=[1, 1, 2, 2]),
+        partial(model.bic, x, [1, 1, 2, 2]),
+    ):
+        with pytest.raises(pe.InputError, match="sum to the 4 rows"):
+            call()
+    with pytest.raises(pe.InputError, match="y must have an entry for each"):
+        model.score(x, [2, 2], lengths=[1, 3])
 
 
 def test_stated_parameters_are_checked():

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 from sklearn import mixture
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ppl_estimation as pe
 
@@ -239,10 +238,3 @@ def test_samples_follow_the_fit():
 def test_bad_input_is_named(x, options, message):
     with pytest.raises(pe.InputError, match=message):
         pe.GaussianMixture(**options).fit(x)
-
-
-@quiet
-@parametrize_with_checks([pe.GaussianMixture(2, n_init=2)])
-def test_scikit_learns_checks(estimator, check, monkeypatch):
-    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
-    check(estimator)

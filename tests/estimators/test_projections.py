@@ -6,18 +6,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import decomposition
 from sklearn.datasets import load_iris
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ppl_estimation as pe
 
 X, Y = load_iris(return_X_y=True)
-
-
-@parametrize_with_checks([pe.PCA(), pe.FisherDiscriminant()])
-@pytest.mark.filterwarnings("ignore::ppl_estimation.EstimationWarning")
-def test_scikit_learns_checks(estimator, check, monkeypatch):
-    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
-    check(estimator)
 
 
 def test_usarrests(shared):

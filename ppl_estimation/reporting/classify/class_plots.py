@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ...aliases import Array
@@ -65,7 +66,7 @@ def densities(marginals: Sequence[Marginal], classes: Sequence[str], of_all: boo
     )
 
 
-def _boundary(panel: Any, regions: Regions, leads: Array, **style: Any) -> None:
+def _boundary(panel: Axes, regions: Regions, leads: Array, **style: Any) -> None:
     # The last class's border is made of the others'.
     for lead in leads[:-1]:
         if lead.min() < 0 < lead.max():

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...workflows.classify.record import ClassifyResult, Estimate, GibbsSpread
 from ..numbers import MISSING, count, number
-from ..page import Block, Callout, Page, Section, Table
+from ..page import Block, Callout, Page, Section, Table, take_care
 from . import class_plots, rule_plots
 from .rule_plots import NAMES
 
@@ -76,10 +76,7 @@ def _headline(result: ClassifyResult) -> list[Block]:
             f"predictions.csv has {count(result.rows_predicted, 'new row')}, classified by the "
             f"Bayes rule as fitted to {which} {fitted:,} rows."
         )
-    if result.warnings:
-        items = [f"{each[0].upper()}{each[1:].removesuffix('.')}." for each in result.warnings]
-        blocks.append(Callout("warning", "Take care", items=items))
-    return blocks
+    return blocks + take_care(result.warnings)
 
 
 def _rules(result: ClassifyResult) -> list[Block]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import ticker
+from matplotlib.axis import Axis
 
 from ...aliases import Array
 from ...workflows.classify.record import ClassifyResult, Curve, Estimate, GibbsSpread, Score
@@ -29,7 +30,7 @@ def _reach(estimates: list[Estimate]) -> Array:
     return np.array([(each.mean - each.lower, each.upper - each.mean) for each in estimates]).T
 
 
-def _percent(axis: Any) -> None:
+def _percent(axis: Axis) -> None:
     axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{100 * value:.4g}%"))
 
 

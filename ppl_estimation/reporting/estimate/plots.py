@@ -5,6 +5,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
@@ -21,7 +22,7 @@ _PLUG_IN: dict[str, Any] = {"color": PLUG_IN, "linewidth": 1.2, "linestyle": "--
 _MOST_VECTOR_POINTS = 400
 
 
-def _points(panel: Any, x: Any, y: Any, colour: str = "#8c959f") -> None:
+def _points(panel: Axes, x: Any, y: Any, colour: str = "#8c959f") -> None:
     dense = len(x) > _MOST_VECTOR_POINTS
     panel.plot(x, y, ".", color=colour, markersize=2 if dense else 4, rasterized=dense, zorder=1.5)
 

@@ -2,7 +2,7 @@
 
 from ...workflows.mixture.record import Chain, Component, MixtureResult
 from ..numbers import MISSING, count, number
-from ..page import Block, Callout, Page, Section, Table
+from ..page import Block, Callout, Page, Section, Table, take_care
 from . import plots
 
 _LISTED_STRETCHES = 12
@@ -65,10 +65,7 @@ def _headline(result: MixtureResult) -> list[Block]:
             f"The model was fitted to {part} {result.rows_considered:,} of the {result.rows:,} "
             f"rows, and --max-rows raises that. Every row was then given its {noun}."
         )
-    if result.warnings:
-        items = [f"{each[0].upper()}{each[1:].removesuffix('.')}." for each in result.warnings]
-        blocks.append(Callout("warning", "Take care", items=items))
-    return blocks
+    return blocks + take_care(result.warnings)
 
 
 def _components(result: MixtureResult) -> Table:

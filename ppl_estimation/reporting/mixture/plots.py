@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import ticker
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ...workflows.mixture.record import Component, Marginal, MixtureResult
@@ -95,7 +96,7 @@ def plane(result: MixtureResult) -> Figure:
     )
 
 
-def _ellipses(panel: Any, component: Component, pair: list[int], colour: str) -> None:
+def _ellipses(panel: Axes, component: Component, pair: list[int], colour: str) -> None:
     angles = np.linspace(0, 2 * np.pi, 120)
     root = np.linalg.cholesky(component.cov[np.ix_(pair, pair)])
     outline = component.mean[pair, None] + _RADIUS_95 * root @ [np.cos(angles), np.sin(angles)]

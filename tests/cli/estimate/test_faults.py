@@ -95,9 +95,9 @@ def test_the_draws_of_an_earlier_run_do_not_outlive_it(cli, frame, tmp_path):
     ],
 )
 def test_a_faulty_sampler_sets_the_exit_code(damage, code, text, cli, frame, monkeypatch):
-    def faulty(*arguments):
-        points, statistics = sampling._by_nutpie(*arguments)
-        return damage(points), statistics
+    def faulty(problem, **settings):
+        run = sampling._by_nutpie(problem, **settings)
+        return run._replace(posterior={name: damage(each) for name, each in run.posterior.items()})
 
     monkeypatch.setitem(sampling._SAMPLERS, "nutpie", faulty)
     result = cli("estimate", "data.csv", "--columns", "a")

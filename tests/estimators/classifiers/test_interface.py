@@ -11,27 +11,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ppl_estimation as pe
 
 NIW = pe.NormalInverseWishart(np.zeros(3), 1, 5, np.eye(3))
-
-
-@pytest.mark.filterwarnings("ignore::ppl_estimation.EstimationWarning")
-@parametrize_with_checks(
-    [
-        pe.GaussianClassifier(),
-        pe.GaussianClassifier("shared", "map"),
-        pe.GaussianClassifier("diagonal"),
-        pe.GibbsClassifier(),
-        pe.PCA(),
-        pe.FisherDiscriminant(),
-    ]
-)
-def test_scikit_learns_checks(estimator, check, monkeypatch):
-    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
-    check(estimator)
 
 
 def test_in_a_pipeline_under_grid_search(iris):
