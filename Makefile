@@ -3,23 +3,30 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
+INSTALL ?= $(BIN)/python -m pip install
 
-.PHONY: demo test lint examples gallery benchmarks
+# The tests and the examples already fill the cores, so the libraries under them get one thread.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+PYTEST := $(ONE_THREAD) $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+.PHONY: demo quick test lint examples gallery benchmarks
 
 demo: $(VENV)/.installed
 	$(BIN)/ppl-estimation demo --out demo-report
 
-# The tests already fill the cores, so the libraries under them get one thread each.
+quick: $(VENV)/.installed-dev
+	$(PYTEST) -m 'not slow'
+
 test: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-examples: $(VENV)/.installed-dev
-	$(BIN)/python scripts/run_examples.py README.md docs/*.md
+examples: $(VENV)/.installed-examples
+	$(ONE_THREAD) $(BIN)/python scripts/run_examples.py README.md docs/*.md
 
 gallery: $(VENV)/.installed-dev
 	$(BIN)/python scripts/make_gallery.py
@@ -31,9 +38,9 @@ $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --editable .
+	$(INSTALL) --editable .
 	touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --editable '.[$*]'
+	$(INSTALL) --editable '.[$*]'
 	touch $@ $(VENV)/.installed

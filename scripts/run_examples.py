@@ -1,4 +1,4 @@
-"""Run the examples in Markdown pages, and stop at the first that fails.
+"""Run the examples in Markdown pages, a page to each core, and show those that fail.
 
 Each page gets an empty folder that holds ``models/`` and ``wine.csv``. Its ``sh`` blocks run
 there in order, and then its ``python`` blocks as one script. Other blocks are only shown.
@@ -9,8 +9,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import joblib
 from sklearn.datasets import load_wine
 
 MODELS = Path(__file__).parents[1] / "models"
@@ -26,6 +28,7 @@ def write_wine(folder):
 
 def run_page(page):
     """Run one page's examples, and return whether all of them passed."""
+    start = time.monotonic()
     blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -38,13 +41,15 @@ def run_page(page):
                 [*interpreter, script], cwd=folder, capture_output=True, text=True
             )
             if done.returncode:
-                print(done.stdout, done.stderr, sep="\n")
+                print(f"{page}: FAILED\n{done.stdout}\n{done.stderr}", flush=True)
                 return False
+    print(f"{page}: {time.monotonic() - start:.0f} s", flush=True)
     return True
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        print(name, flush=True)
-        if not run_page(Path(name)):
-            sys.exit(f"An example in {name} failed.")
+    pages = [Path(name) for name in sys.argv[1:]]
+    parallel = joblib.Parallel(min(joblib.cpu_count(), 4), prefer="threads")
+    passed = parallel(joblib.delayed(run_page)(page) for page in pages)
+    if failed := [str(page) for page, ok in zip(pages, passed, strict=True) if not ok]:
+        sys.exit(f"An example failed in {', '.join(failed)}.")

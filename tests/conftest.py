@@ -1,13 +1,19 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-SHARED = Path(__file__).parents[2] / "shared"
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+
+# PyTensor's C compiler takes longer than running these small graphs in Python. nutpie needs none.
+os.environ["PYTENSOR_FLAGS"] = "cxx=," + os.environ.get("PYTENSOR_FLAGS", "")
 
 settings.register_profile(
     "seeded",
@@ -18,6 +24,39 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+IMPORTS_PYMC = re.compile(r"\b(import|from) (pymc|pytensor|nutpie|bambi)\b")
+IMPORTS_ARVIZ = re.compile(r"\b(import|from) (arviz|xarray)")
+SLOW_FIXTURES = {"cli", "command", "open_report"}
+
+
+@cache
+def marks_of_file(path):
+    text, parts = path.read_text(encoding="utf-8"), path.relative_to(ROOT).parts
+    if "pymc_backend" in parts or IMPORTS_PYMC.search(text):
+        return {"pymc"}
+    return {"both_stacks"} if "verdict" in parts or IMPORTS_ARVIZ.search(text) else set()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark each test by what its file imports and by its fixtures, and start on the slow files.
+
+    A test needs a mark of its own only if it reaches PyMC, or is slow, in some other way.
+    """
+    slow_files = set()
+    for item in items:
+        marks = marks_of_file(item.path) | {mark.name for mark in item.iter_markers()}
+        if "pymc" in marks:
+            marks |= {"both_stacks", "slow"}
+        if SLOW_FIXTURES.intersection(getattr(item, "fixturenames", ())):
+            marks.add("slow")
+        for name in marks & {"pymc", "both_stacks", "slow"}:
+            item.add_marker(name)
+        if "slow" in marks:
+            slow_files.add(item.path)
+    items.sort(key=lambda item: item.path not in slow_files)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -47,6 +86,12 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PPL_ESTIMATION_TRACEBACK", "1")
     return lambda *args, **options: CliRunner().invoke(app, [str(arg) for arg in args], **options)
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Build a report's figures but do not render them, where another test renders their like."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, to, **__: to.write("<svg/>"))
 
 
 @pytest.fixture

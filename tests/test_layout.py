@@ -88,6 +88,7 @@ def test_no_layer_reaches_for_the_underscore_names_of_another():
     assert reaches({"low": "def _hidden(): ...", "high": "low._hidden()"}) == [("high", "_hidden")]
 
 
+@pytest.mark.both_stacks
 def test_the_exact_core_loads_no_heavy_library():
     # arviz-base 0.8 imports the top of matplotlib, but not the part that draws.
     code = (
@@ -98,6 +99,7 @@ def test_the_exact_core_loads_no_heavy_library():
 
 
 @pytest.mark.parametrize("name", pe.__all__)
+@pytest.mark.pymc
 def test_every_public_name_is_documented(name):
     reference = (PACKAGE.parent / "docs" / "reference.md").read_text(encoding="utf-8")
     assert getattr(pe, name).__doc__

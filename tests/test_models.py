@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.pymc
+
 MODELS = sorted((Path(__file__).parents[1] / "models").glob("*.py"))
 EXPECTED = {
     "agree": (0, None),

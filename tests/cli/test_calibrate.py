@@ -49,6 +49,7 @@ def test_exit_codes(run, posterior, code, text):
     assert text in outcome.stdout
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_cluster_gives_the_local_result(run):
     local = json.loads(run("--json").stdout)
     options = {"n_workers": 2, "threads_per_worker": 2, "dashboard_address": None}

@@ -52,6 +52,7 @@ def test_nothing_leaks_from_the_held_out_rows(classify):
         assert rule["error"]["mean"] > 0.5 - 3 * np.sqrt(0.25 / 80)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_predictions_match_columns_by_name_and_use_every_row(classify, tmp_path):
     data, new = blobs(600), blobs(8, seed=1)
     new.loc[1, "x"] = new.loc[2, ["x", "y"]] = np.nan
@@ -85,6 +86,7 @@ def test_a_class_of_one_row_is_named_and_costs_only_the_ml_rule(classify):
     assert "rare" in " ".join(result["warnings"])
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_the_seed_fixes_the_result(classify):
     data = blobs(30, gap=1).drop(columns="y")
     assert classify(data, "--seed", 3) == classify(data, "--seed", 3)

@@ -17,6 +17,8 @@ from ppl_estimation.io.cluster import connect
 from ppl_estimation.io.tables.summary import summarise
 from ppl_estimation.io.tables.table import open_table
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def client():

@@ -53,6 +53,7 @@ def test_the_nile(mixture, shared):
     assert "States through time" in page
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_large_table_is_fitted_on_a_stated_sample_and_assigned_in_full(mixture):
     data, truth = humps(70_000)
     result, memberships, page = mixture(data, "--max-rows", 300, "--components", 2)
@@ -73,6 +74,7 @@ def test_missing_cells_cost_no_row_and_names_stay_text(mixture):
     assert "$x_1$, [red]" in page
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_interleaved_sequences_come_back_in_the_order_of_the_file(mixture):
     data, truth = humps(120)
     data["unit"], data["day"] = np.repeat(["=1+1", "b"], 60), np.tile(np.arange(60), 2)

@@ -148,6 +148,7 @@ def places(node):
 
 @settings(max_examples=400)
 @given(source=FILES, value=JSON, remove=st.booleans(), data=st.data())
+@pytest.mark.slow
 def test_any_value_in_any_place(path, source, value, remove, data):
     document = json.loads(source.read_text())
     node, key = data.draw(st.sampled_from(list(places(document))))

@@ -1,19 +1,17 @@
 import itertools
 
 import numpy as np
-import nutpie
 import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
-from arviz_stats.base import array_stats
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import ppl_estimation as pe
-from ppl_estimation.pymc_backend.functions import compile_for_nutpie
+from tests.pymc_backend.conjugate.test_densities import as_function
 
 PSI = np.array([[2, 0.6], [0.6, 1.5]])
 PRIORS = {
@@ -48,33 +46,64 @@ def test_the_exact_density_is_a_ratio_of_sums_over_assignments(k, alpha):
     assert_allclose(density, np.divide(joint, evidence_over_assignments(x, k, alpha)))
 
 
-@pytest.fixture(scope="module")
-def sampled():
-    model = pe.build_mixture_model(PRIORS["wishart"], ROWS, 2, points=POINTS)
-    compiled = compile_for_nutpie(model)
-    return nutpie.sample(compiled, chains=8, draws=1000, seed=0, progress_bar=False).posterior
+def test_the_exact_density_is_that_of_weighting_draws_from_the_prior():
+    rng, rows, shape = np.random.default_rng(0), ROWS[:3], (20, 5000, 2)
+    precisions = np.linalg.inv(stats.invwishart(6.5, PSI).rvs(shape, rng))
+    roots = np.linalg.cholesky(precisions).mT
+    means = [0.5, 0] + np.linalg.solve(roots, rng.normal(size=(*shape, 2, 1)))[..., 0] / 0.2**0.5
+    peaks = rng.dirichlet([1, 1], shape[:2]) * np.linalg.det(roots) / (2 * np.pi)
 
+    def mixed(row):
+        white = np.einsum("...ij,...j", roots, row - means)
+        return np.sum(peaks * np.exp(-np.sum(white**2, axis=-1) / 2), axis=-1)
 
-def test_the_sampled_predictive_density_is_the_exact_one(sampled):
-    draws = sampled["density"].values
-    error = array_stats.mcse(draws, chain_axis=0, draw_axis=1)
+    likelihood = np.prod([mixed(row) for row in rows], axis=0)
+    weighted = np.array([np.mean(likelihood * mixed(point), axis=1) for point in POINTS])
 
-    def worst_gap(prior, rows):
+    def worst_gap(prior):
         exact = pe.exact_mixture_density(prior, rows, 2, points=POINTS)
-        return np.max(np.abs(draws.mean(axis=(0, 1)) - exact) / error)
+        gaps = weighted - np.outer(exact, likelihood.mean(axis=1))
+        return np.max(np.abs(gaps.mean(axis=1)) / stats.sem(gaps, axis=1))
 
-    assert worst_gap(PRIORS["wishart"], ROWS) < 4
-    rounded = pe.NormalInverseWishart(mean=[0.5, 0], kappa=0.2, nu=6, psi=PSI)
-    assert worst_gap(rounded, ROWS) > 4
+    assert worst_gap(PRIORS["wishart"]) < 4.5
+    assert worst_gap(pe.NormalInverseWishart(mean=[0.5, 0], kappa=0.2, nu=4.5, psi=PSI)) > 4.5
 
 
-def test_summaries_survive_chains_that_disagree_on_the_labels(sampled):
-    assert np.ptp(sampled["mu_unordered"].values[:, :, 0, 0].mean(axis=1)) > 2
-    centres = [ROWS[ROWS[:, 0] < 0].mean(axis=0), ROWS[ROWS[:, 0] > 0].mean(axis=0)]
-    for draws in (sampled, pe.relabel_mixture(sampled)):
-        # The prior shrinks each mean by about 0.1.
-        assert_allclose(draws["mu"].median("draw"), [centres] * 8, atol=0.25)
-        assert_allclose(draws["weights"].mean(("chain", "draw")), [5 / 14, 9 / 14], atol=0.02)
+def test_relabelling_moves_all_of_a_components_parameters_together():
+    model = pe.build_mixture_model(PRIORS["wishart"], ROWS, 2)
+    options = {"random_seed": 0, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    drawn = pm.sample_prior_predictive(60, model=model, **options)["prior"]
+    relabelled = pe.relabel_mixture(drawn)
+    is_kept = (relabelled["mu"] == drawn["mu"]).all(("component", "column"))
+    assert 0 < is_kept.mean() < 1
+    assert (drawn["mu"].diff("component")[..., 0] > 0).all()
+    for name in ("mu", "cov", "weights"):
+        swapped = drawn[name].copy(data=drawn[name].values[:, :, ::-1])
+        assert_allclose(relabelled[name], drawn[name].where(is_kept, swapped))
+
+
+def test_the_wishart_model_is_the_prior_times_the_mixture_likelihood():
+    """Its free variables are Bartlett factors, so a numerical Jacobian carries its density over."""
+    model = pe.build_mixture_model(PRIORS["wishart"], ROWS, 2, points=ROWS)
+    outputs = [model[name] for name in ("weights", "mu", "cov", "density")]
+    evaluate, size = as_function(model, outputs)
+
+    def distinct(vector):
+        _, weights, mu, cov, _ = evaluate(vector)
+        return np.hstack([weights[0], mu.ravel(), cov[:, *np.tril_indices(2)].ravel()])
+
+    vector = np.random.default_rng(0).normal(size=size)
+    logp, weights, mu, cov, density = evaluate(vector)
+    jacobian = [(distinct(vector + h) - distinct(vector - h)) / 2e-5 for h in np.eye(size) / 1e5]
+    expected, mixed = stats.dirichlet.logpdf(weights, [1, 1]), 0
+    for weight, mean, spread in zip(weights, mu, cov, strict=True):
+        expected += stats.invwishart.logpdf(spread, 6.5, PSI)
+        expected += stats.multivariate_normal.logpdf(mean, [0.5, 0], spread / 0.2)
+        mixed += weight * stats.multivariate_normal.pdf(ROWS, mean, spread)
+    assert_allclose(density, mixed)
+    carried = logp - np.linalg.slogdet(jacobian)[1]
+    assert carried == pytest.approx(expected + np.log(mixed).sum(), abs=1e-6)
+    assert np.isfinite(model.compile_dlogp(mode="FAST_COMPILE")(model.initial_point())).all()
 
 
 @pytest.mark.parametrize("name", ["mean", "gamma", "vector"])

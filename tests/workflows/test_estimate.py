@@ -14,6 +14,7 @@ from ppl_estimation.workflows.estimate.problem import Problem
 from ppl_estimation.workflows.estimate.run import Sampling, estimate
 
 
+@pytest.mark.pymc
 def test_sharpening_and_the_predictive_of_one_column():
     x = np.random.default_rng(0).normal(5, 2, size=30)
     (fit,) = estimate({"x": x}, prior=PriorChoice(), sampling=Sampling(), seed=0).fits

@@ -59,6 +59,7 @@ def files_under(folder):
         (ZeroDivisionError("slip"), 4, "internal failure: ZeroDivisionError"),
     ],
 )
+@pytest.mark.usefixtures("undrawn")
 def test_a_failure_while_writing_leaves_earlier_output(
     fault, code, message, cli, frame, tmp_path, monkeypatch
 ):
@@ -77,6 +78,8 @@ def test_a_failure_while_writing_leaves_earlier_output(
     assert message in result.stderr
 
 
+@pytest.mark.pymc
+@pytest.mark.usefixtures("undrawn")
 def test_the_draws_of_an_earlier_run_do_not_outlive_it(cli, frame, tmp_path):
     cli("estimate", "data.csv", "--columns", "a")
     assert (tmp_path / "report/draws.nc").exists()
@@ -94,6 +97,7 @@ def test_the_draws_of_an_earlier_run_do_not_outlive_it(cli, frame, tmp_path):
         (lambda points: points * 0, 3, "stuck"),
     ],
 )
+@pytest.mark.pymc
 def test_a_faulty_sampler_sets_the_exit_code(damage, code, text, cli, frame, monkeypatch):
     def faulty(problem, **settings):
         run = sampling._by_nutpie(problem, **settings)
@@ -106,6 +110,7 @@ def test_a_faulty_sampler_sets_the_exit_code(damage, code, text, cli, frame, mon
     assert "fresh chains" in result.stdout
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_too_many_parameters_for_nuts_get_the_exact_result_alone(estimate):
     rows = np.random.default_rng(0).normal(size=(120, 54))
     pd.DataFrame(rows).add_prefix("c").to_csv("wide.csv", index=False)

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import arviz_stats
 import numpy as np
 import pandas as pd
+import pytest
 import xarray as xr
 
 import ppl_estimation as pe
@@ -26,6 +27,7 @@ def text_in_figures(page):
     return {text for figure in figures for text in figure.itertext()}
 
 
+@pytest.mark.pymc
 def test_python_and_the_command_give_the_same_for_the_same_seed(cli, frame, tmp_path, open_report):
     printed = json.loads(cli("estimate", "data.csv", "--seed", 3, "--json").stdout)
     assert printed == json.loads((tmp_path / "report/result.json").read_text())
@@ -40,6 +42,7 @@ def test_python_and_the_command_give_the_same_for_the_same_seed(cli, frame, tmp_
     np.testing.assert_allclose(summary.loc[["mu[a]", "mu[b]"], "mean"], sampled)
 
 
+@pytest.mark.pymc
 def test_users_text_stays_text(cli, frame, tmp_path, open_report):
     columns, groups = ['<script>a"b', "$x_1$ [red] a/b"], ["=1+1", "_[/]日本 $y$"]
     frame.set_axis([*columns, "<i>"], axis=1).assign(**{"<i>": groups * 20}).to_csv(
@@ -65,6 +68,7 @@ def test_twenty_columns_fit_the_page(tmp_path, open_report):
     assert page.locator(".table").first.evaluate("box => box.scrollWidth <= box.clientWidth")
 
 
+@pytest.mark.pymc
 def test_the_demo_passes_the_right_run_and_catches_the_mistake(cli, tmp_path, open_report):
     assert cli("demo").exit_code == 0
     result = json.loads((tmp_path / "report/result.json").read_text())

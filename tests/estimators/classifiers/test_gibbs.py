@@ -58,6 +58,7 @@ def test_an_average_of_draws_tends_to_the_bayes_rule(blobs, shape):
     assert gap(400) < gap(4) / 5
 
 
+@pytest.mark.pymc
 def test_nuts_and_exact_draws_give_the_same_errors(blobs, shape):
     x, y = blobs(n=240, dim=2)
     prior = pe.NormalInverseWishart(mean=[0, 0], kappa=1, nu=5, psi=2 * np.eye(2))
@@ -72,6 +73,7 @@ def test_nuts_and_exact_draws_give_the_same_errors(blobs, shape):
 
 
 @pytest.mark.parametrize(("dim", "spread", "ratio"), [(1, 1, 1.11), (5, 3, 2.24)])
+@pytest.mark.slow
 def test_the_factor_of_two_is_sure_only_for_drawn_labels(dim, spread, ratio):
     rng, eye = np.random.default_rng(0), np.eye(dim)
     prior = pe.MvNormalMean(mean=np.zeros(dim), cov=spread**2 * eye, noise_cov=eye)
