@@ -20,6 +20,7 @@ from .class_stats import ClassStats, sort_labels, summarise_classes
 from .decision import Rule, softmax
 from .inputs import check_rows, fitted_columns
 from .priors import ClassPriors, Prior, check_prior, class_probabilities
+from .partitioned import by_partition
 from .training import Training
 
 _CHUNK_CELLS = 1 << 16
@@ -121,6 +122,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._fitted  # noqa: B018
         return self._class_priors
 
+    @by_partition
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable class of each row. NaN cells are marginalised out."""
         rows = check_rows(self, X, reset=False, scan=False)
@@ -132,10 +134,12 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
             labels[where] = seen[self._choose(scores)]
         return labels
 
+    @by_partition
     def predict_proba(self, X: Any) -> Array:
         """Return the probability (n, classes) of each class. NaN cells are marginalised out."""
         return self._table(X, self._fitted.rule.scores, softmax, unseen=0.0)
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithms of ``predict_proba``, which do not underflow as it does."""
         return self._table(X, self._fitted.rule.scores, partial(special.log_softmax, axis=0))

@@ -10,6 +10,7 @@ from ..validation import as_finite
 from .base_classifier import BaseClassifier, Fitted
 from .decision import average_mode, bayes_rule, plug_in_rule
 from .priors import ClassPriors, Prior, maximum_likelihood, posteriors
+from .partitioned import by_partition
 from .training import Training
 
 RULES = ("ml", "map", "bayes")
@@ -104,11 +105,13 @@ class GaussianClassifier(BaseClassifier):
             covs[where] = training.shape.join(estimate.blocks)
         return covs
 
+    @by_partition
     def decision_function(self, X: Any) -> Array:
         """Return the log odds (n,) of the second of two classes, or else ``predict_log_proba``."""
         logs = self.predict_log_proba(X)
         return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
 
+    @by_partition
     def predict_joint_log_proba(self, X: Any) -> Array:
         """Return log P(class) + log p(row | class), of shape (n, classes).
 

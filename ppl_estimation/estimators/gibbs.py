@@ -129,6 +129,10 @@ class GibbsClassifier(BaseClassifier):
             rule = sampler if self.draw == "per_row" else sampler.average(self.n_draws)
         return Fitted(training, rule, sampler)
 
+    @property
+    def _draws_at_prediction(self) -> bool:
+        return self.draw != "once"
+
     def _choose(self, scores: Array) -> Index:
         if self.draw == "label":
             scores = scores - scores.max(axis=0)

@@ -13,6 +13,7 @@ from ..validation import as_count
 from .em_estimator import LatentGaussians, warn
 from .em_table import StandardTable, exponentiate
 from .inputs import RandomState, check_rows, fitted_columns
+from .partitioned import by_partition
 
 
 class _Mixture(NamedTuple):
@@ -129,14 +130,17 @@ class GaussianMixture(DensityMixin, LatentGaussians):
         """Fit, and return each row's most probable component."""
         return self.fit(X).predict(X)
 
+    @by_partition
     def predict(self, X: Any) -> Index:
         """Return each row's most probable component."""
         return self.predict_proba(X).argmax(axis=1)
 
+    @by_partition
     def predict_proba(self, X: Any) -> Array:
         """Return the responsibilities (n, k). A row with no values gets the weights."""
         return special.softmax(self._log_joint(check_rows(self, X, reset=False)), axis=1)
 
+    @by_partition
     def score_samples(self, X: Any) -> Array:
         """Return the log density of the cells that each row has."""
         return special.logsumexp(self._log_joint(check_rows(self, X, reset=False)), axis=1)

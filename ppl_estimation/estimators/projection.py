@@ -14,6 +14,7 @@ from ..gaussian.linalg import RANK_TOLERANCE, standardise
 from ..gaussian.threads import one_thread_if_narrow
 from ..validation import as_count, reject_non_finite
 from .inputs import check_rows, fitted_columns
+from .partitioned import by_partition
 
 _BLOCK_CELLS = 1 << 16
 
@@ -48,6 +49,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             del self.__dict__["_stats"]
             raise
 
+    @by_partition
     def transform(self, X: Any) -> Array:
         """Project rows onto the components."""
         rows = check_rows(self, X, reset=False, scan=False)

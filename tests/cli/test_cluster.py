@@ -85,10 +85,11 @@ def test_a_classifier_on_the_cluster(client, files):
     frame = dd.read_parquet(files / "*.parquet")
     with dask.config.set(scheduler=client):
         remote = GaussianClassifier().fit(frame[["x", "y"]], frame.kind)
+        predicted = remote.predict_proba(frame[["x", "y"]]).compute()
     rows = frame.compute(scheduler="sync")
     x = rows[["x", "y"]]
     local = GaussianClassifier().fit(x, rows.kind)
-    np.testing.assert_allclose(remote.predict_proba(x), local.predict_proba(x), atol=1e-10)
+    np.testing.assert_allclose(predicted, local.predict_proba(x), atol=1e-10)
 
 
 def test_the_command_reads_on_the_cluster(client, files, cli):
