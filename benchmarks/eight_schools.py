@@ -15,6 +15,7 @@ from scipy import stats
 import ppl_estimation as pe
 from ppl_estimation.pymc_backend.sampling import ModelSampler
 from ppl_estimation.verdict.confirmation import confirm
+from ppl_estimation.verdict.exact.basis import ExactBasis
 
 MODELS = Path(__file__).parents[1] / "models"
 STATUSES = ("agree", "inconclusive", "disagree")
@@ -28,7 +29,7 @@ def measure(form, seeds):
     runs = [sample(1000, seed) for seed in seeds]
     verdicts = {
         "4 × 1,000 draws": [pe.validate(draws, exact) for draws in runs],
-        "confirmed": [confirm(sample, exact, seed=seed)[1] for seed in seeds],
+        "confirmed": [confirm(sample, ExactBasis(exact), seed=seed)[1] for seed in seeds],
     }
     for name, found in verdicts.items():
         counts, most = Counter(each.status for each in found), int(share * len(seeds))

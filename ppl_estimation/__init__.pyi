@@ -1,8 +1,8 @@
 from . import testing as testing
 from . import theory as theory
-from .api import report as report
-from .calibration import calibrate as calibrate
-from .checking import check as check
+from .api.calibrate import calibrate as calibrate
+from .api.check import check as check
+from .api.estimate import report as report
 from .conjugate.mv_normal_mean import MvNormalMean as MvNormalMean
 from .conjugate.normal_inverse_gamma import NormalInverseGamma as NormalInverseGamma
 from .conjugate.normal_inverse_wishart import NormalInverseWishart as NormalInverseWishart
@@ -28,6 +28,7 @@ from .pymc_backend.conjugate.mixture_labels import relabel_mixture as relabel_mi
 from .pymc_backend.conjugate.sampling import sample as sample
 from .pymc_backend.exact import exact_posterior as exact_posterior
 from .targets.exact import ExactPosterior as ExactPosterior
+from .targets.log_density import LogDensity as LogDensity
 from .verdict.record import Verdict as Verdict
 from .verdict.validation import validate as validate
 

@@ -1,135 +1,190 @@
-"""Finding who is wrong: the closed form, the draws, or neither."""
+"""Finding who is wrong: the model, the closed form, the draws, or none of them."""
 
-import dataclasses
-from typing import Any, NamedTuple
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
 import xarray as xr
 
-from .errors import NoExactPosterior
+from .errors import EstimationWarning, InputError, NoExactPosterior
 from .progress import announce
-from .pymc_backend.closed_form import as_claim, judge_closed_form
-from .pymc_backend.exact import ModelPosterior, exact_posterior
-from .pymc_backend.functions import model_variables
-from .pymc_backend.sampling import ModelSampler, require_model
 from .targets.exact import ExactPosterior
+from .targets.log_density import Density, LogDensity
 from .validation import as_count
+from .verdict.basis import Basis
 from .verdict.confirmation import confirm
-from .verdict.draws import Draws, as_draws
-from .verdict.record import Verdict, details
-from .verdict.validation import validate
+from .verdict.decision import judge
+from .verdict.density.basis import DensityBasis
+from .verdict.density.functions import FunctionSubject
+from .verdict.draws import Draws
+from .verdict.exact.basis import ExactBasis
+from .verdict.record import Finding, Verdict, details
+from .verdict.run import Criteria
+from .verdict.weights import unweighted
+
+if TYPE_CHECKING:
+    from .pymc_backend.exact import ModelPosterior
+
+Method = Literal["auto", "exact", "density"]
 
 
-class Examination(NamedTuple):
-    """A verdict, and all that it rests on."""
+class Subject(Protocol):
+    """What is checked: a PyMC or Bambi model, or a ``LogDensity``."""
 
-    verdict: Verdict
-    exact: ModelPosterior | None
-    """What ``exact_posterior`` gave, or None if it refused the model."""
-    reference: ExactPosterior | None
-    """What the draws were, or would have been, judged against."""
-    claimed: ExactPosterior | None
-    of_closed_form: Verdict | None
-    draws: Draws | None
-    of_draws: Verdict | None
-    sampled: xr.DataTree | None
+    model: Any
+
+    def exact(self, at_any_cost: bool) -> "ModelPosterior": ...
+    def density(self, draws: Draws | None) -> Density: ...
+    def read(self, draws: Any, also: Collection[str], seed: int | None) -> Draws: ...
+    def sample(self, draws: int, seed: int) -> xr.DataTree: ...
+    def warnings(self) -> list[str]: ...
+    def contradictions(self, seed: int | None) -> list[Finding]: ...
+    def obstacle(self) -> str | None: ...
+
+
+@dataclass
+class Examination:
+    """A verdict, and all that it rests on. What was not needed is None."""
+
+    subject: Subject
+    seed: int | None
+    criteria: Criteria
+    warnings: list[str]
+    exact: "ModelPosterior | None" = None
+    refusal: str | None = None
+    """Why there is no exact posterior, if one was sought."""
+    claimed: ExactPosterior | None = None
+    reference: ExactPosterior | None = None
+    """The exact posterior or closed form that draws were, or would have been, judged against."""
+    basis: Basis | None = None
+    draws: Draws | None = None
+    sampled: xr.DataTree | None = None
     """The draws, if they were made here."""
+    of_model: Verdict | None = None
+    of_closed_form: Verdict | None = None
+    of_draws: Verdict | None = None
 
-
-def check(
-    model: Any, closed_form: Any = None, draws: Any = None, seed: int | None = None
-) -> Verdict:
-    """Check a closed form, and then draws, against a PyMC model's own exact posterior.
-
-    Parameters
-    ----------
-    model : pm.Model
-    closed_form : an exact posterior, or {name: frozen SciPy distribution}, optional
-        The posterior as you derived it. Its names are the model's variables or deterministics.
-        A dictionary gives marginals, of as few of them as you like.
-    draws : DataTree, InferenceData, Dataset or {name: array (chain, draw, ...)}, optional
-        By default the model is sampled with nutpie, unless the closed form is wrong.
-    seed : int, optional
-
-    Returns
-    -------
-    Verdict
-        If its status is "disagree", its ``cause`` is "closed_form" or "draws".
-
-    Raises
-    ------
-    NoExactPosterior
-        If the model has none, and no joint closed form was given. Use ``calibrate`` then.
-
-    Examples
-    --------
-    >>> from scipy import stats
-    >>> with pm.Model() as model:
-    ...     _ = pm.Binomial("heads", 10, pm.Beta("theta", 1, 1), observed=2)
-    >>> check(model, closed_form={"theta": stats.beta(3, 9.01)}).cause
-    'closed_form'
-    """
-    return examine(model, closed_form, draws, seed).verdict
+    @property
+    def verdict(self) -> Verdict:
+        """Let the first fault speak, or else the first doubt, and put the others in the notes."""
+        parts = {"model": self.of_model, "closed form": self.of_closed_form, "draws": self.of_draws}
+        given = {name: each for name, each in parts.items() if each is not None}
+        faults = (n for s in ("disagree", "inconclusive") for n in given if given[n].status == s)
+        verdict = given.pop(next(faults, [*given][-1]))
+        before, after = list(self.warnings), list(verdict.notes)
+        for name, other in given.items():
+            if name == "draws":
+                aside = f'The draws, judged against the model, get "{other.status}".'
+                after += [f"{aside} {other.summary}", *details(other)]
+                verdict = replace(verdict, diagnostics=other.diagnostics)
+            else:
+                before += [other.summary, *details(other)]
+        summary = verdict.summary + " But see the warning on the model." * bool(self.warnings)
+        return replace(verdict, summary=summary, notes=(*before, *after))
 
 
 def examine(
     model: Any,
-    closed_form: Any,
-    draws: Any,
-    seed: int | None,
+    closed_form: Any = None,
+    draws: Any = None,
+    seed: int | None = None,
+    *,
+    method: Method = "auto",
+    criteria: Criteria | None = None,
+    sample: bool = True,
 ) -> Examination:
     """Do the work of ``check``."""
-    require_model(model)
+    if method not in get_args(Method):
+        raise InputError(f"method must be one of {get_args(Method)}, not {method!r}")
+    if not sample and closed_form is None and draws is None:
+        raise InputError("without sampling there is nothing to judge; give a closed form or draws")
     seed = None if seed is None else as_count(seed, "seed", least=0)
-    claimed = None if closed_form is None else as_claim(closed_form, model)
+    subject = _as_subject(model)
+    found = Examination(subject, seed, criteria or Criteria(), subject.warnings())
+    for warning in found.warnings:
+        warnings.warn(warning, EstimationWarning, stacklevel=3)
+    if closed_form is not None:
+        from .pymc_backend.closed_form import as_claim
+
+        found.claimed = as_claim(closed_form, subject.model)
     if draws is not None:
-        names = [each.name for each in model.free_RVs] + [*(claimed.variables if claimed else ())]
-        draws = as_draws(draws, model_variables(model, names))
-    announce("Finding the exact posterior")
-    exact, refusal = None, None
+        also = found.claimed.variables if found.claimed else ()
+        found.draws = unweighted(subject.read(draws, also, seed))
+    _judge_model(found)
+    _choose_method(found, method)
+    if found.claimed is not None:
+        _judge_closed_form(found, method)
+    is_wrong = any(v is not None and v.cause for v in (found.of_model, found.of_closed_form))
+    if draws is not None or (sample and not is_wrong):
+        _judge_draws(found)
+    return found
+
+
+def _as_subject(model: Any) -> Subject:
+    if isinstance(model, LogDensity):
+        return FunctionSubject(model)
+    from .pymc_backend.subject import ModelSubject
+
+    return ModelSubject(model)
+
+
+def _judge_model(found: Examination) -> None:
+    if findings := found.subject.contradictions(found.seed):
+        summary = (
+            "The model contradicts itself, so its fits and its predictions cannot both be right."
+        )
+        found.of_model = Verdict(
+            "disagree", summary, tuple(findings), cause="model", basis="density"
+        )
+
+
+def _choose_method(found: Examination, method: Method) -> None:
+    """Use the exact posterior if it is asked for, or if it is cheap. Otherwise use the density."""
+    if method == "density":
+        return
+    announce("Looking for an exact posterior")
     try:
-        exact = exact_posterior(model)
-    except NoExactPosterior as error:
-        if claimed is None:
+        found.exact = found.reference = found.subject.exact(at_any_cost=method == "exact")
+    except NoExactPosterior as refusal:
+        if method == "exact" and found.claimed is None:
             raise
-        refusal = error
-    reference: ExactPosterior | None = exact
-    of_closed_form = None
-    if claimed is not None:
-        announce("Comparing the closed form with the model")
-        of_closed_form, is_whole = judge_closed_form(model, claimed, exact)
-        if exact is None and not is_whole:
-            raise NoExactPosterior(
-                f"{refusal} (A closed form can stand in for it only as a joint distribution that "
-                "determines every free variable.)"
-            ) from refusal
-        if of_closed_form and is_whole and (exact is None or _lacks(draws, exact)):
-            reference = claimed
-    of_draws = sampled = None
-    if draws is not None and reference is not None:
-        of_draws = validate(draws, reference)
-    elif of_closed_form is None or of_closed_form.status == "agree":
-        announce("Compiling and sampling")
-        sampled, of_draws = confirm(ModelSampler(model).tree, reference, seed=seed)
-        draws = as_draws(sampled, model_variables(model))
-    verdict = _combine(of_closed_form, of_draws)
-    return Examination(verdict, exact, reference, claimed, of_closed_form, draws, of_draws, sampled)
+        found.refusal = str(refusal)
 
 
-def _lacks(draws: Draws | None, exact: ExactPosterior) -> bool:
-    """Tell whether draws were given without some of the model's free variables."""
-    return draws is not None and not exact.variables.keys() <= draws.posterior.keys()
+def _judge_closed_form(found: Examination, method: Method) -> None:
+    """Judge the closed form, and let it stand for the posterior if it proves to be all of it."""
+    from .pymc_backend.closed_form import judge_closed_form
+
+    assert found.claimed is not None
+    announce("Comparing the closed form with the model")
+    exact, draws = found.exact, found.draws
+    found.of_closed_form, is_whole = judge_closed_form(found.subject.model, found.claimed, exact)
+    if exact is None and not is_whole:
+        raise NoExactPosterior(
+            f"{found.refusal} (A closed form can stand in for it only as a joint distribution "
+            "that determines every free variable.)"
+        )
+    is_needed = exact is None or (draws and not exact.variables.keys() <= draws.posterior.keys())
+    if found.of_closed_form and is_whole and is_needed and method != "density":
+        found.reference = found.claimed
 
 
-def _combine(of_closed_form: Verdict | None, of_draws: Verdict | None) -> Verdict:
-    """Let a wrong closed form speak first, and mention the other verdict in the notes."""
-    if of_closed_form is not None and of_closed_form.status == "disagree":
-        if of_draws is None:
-            return of_closed_form
-        aside = f'The draws, judged against the model, get "{of_draws.status}". {of_draws.summary}'
-        notes = (aside, *details(of_draws))
-        return dataclasses.replace(of_closed_form, notes=notes, diagnostics=of_draws.diagnostics)
-    assert of_draws is not None
-    if of_closed_form is None:
-        return of_draws
-    notes = (of_closed_form.summary, *of_closed_form.notes, *of_draws.notes)
-    return dataclasses.replace(of_draws, notes=notes)
+def _judge_draws(found: Examination) -> None:
+    subject, criteria = found.subject, found.criteria
+    if found.reference is not None:
+        found.basis = ExactBasis(found.reference)
+    elif obstacle := subject.obstacle():
+        summary = "Draws of this model cannot be judged."
+        found.of_draws = Verdict("inconclusive", summary, notes=(obstacle,), basis="density")
+        return
+    else:
+        found.basis = DensityBasis(subject.density(found.draws), found.seed)
+    if found.draws is not None:
+        found.of_draws = judge(found.draws, found.basis, criteria)
+        return
+    announce("Compiling and sampling")
+    found.sampled, found.of_draws = confirm(
+        subject.sample, found.basis, seed=found.seed, criteria=criteria
+    )
+    found.draws = subject.read(found.sampled, (), found.seed)

@@ -2,16 +2,23 @@
 
 from typing import Any
 
+from .checking import examine
 from .verdict.record import Verdict
+from .verdict.run import Criteria
 from .verdict.validation import validate
 
 __all__ = ["assert_agrees"]
 
 
 def assert_agrees(
-    draws: Any, reference: Any, alpha: float = 0.01, *, resolution: float = 0.25
+    draws: Any,
+    reference: Any,
+    alpha: float = 0.01,
+    *,
+    resolution: float = 0.25,
+    tolerance: float | None = None,
 ) -> Verdict:
-    """Fail unless the draws agree with the exact posterior. The arguments are ``validate``'s.
+    """Fail unless the draws agree with a reference, as in ``validate``, or with a model.
 
     Too few draws fail as well, so that a test cannot pass for want of evidence. Right draws fail
     with a chance of at most ``alpha``: seed the sampler, or lower it.
@@ -33,7 +40,11 @@ def assert_agrees(
     - The centre of theta is ... posterior sd too low: ...
     """
     __tracebackhide__ = True  # pytest then shows the user's own line.
-    verdict = validate(draws, reference, alpha, resolution=resolution)
+    if hasattr(reference, "free_RVs") or hasattr(reference, "formula"):
+        criteria = Criteria.of(alpha, resolution, tolerance)
+        verdict = examine(reference, draws=draws, criteria=criteria).verdict
+    else:
+        verdict = validate(draws, reference, alpha, resolution=resolution, tolerance=tolerance)
     if verdict.status == "agree":
         return verdict
     figures = [

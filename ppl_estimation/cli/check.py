@@ -1,5 +1,6 @@
 """The ``check`` command."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,14 @@ from .running import DEFAULT_OUT, Json, Out, Outcome, Seed
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL.py", help="Defines `model`. It is run as Python.")
 ]
+
+
+class Method(StrEnum):
+    """The values of ``--method``."""
+
+    auto = "auto"
+    exact = "exact"
+    density = "density"
 
 
 def _repeatable(metavar: str, text: str) -> object:
@@ -29,11 +38,21 @@ def check(
     derive: Annotated[
         list[str] | None, _repeatable("NAME=EXPR", "Add one to the draws: 'sigma2=sigma**2'.")
     ] = None,
+    method: Annotated[
+        Method, typer.Option(help="What to judge by. auto: the exact posterior where it is cheap.")
+    ] = Method.auto,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(metavar="SD", help="Ask only that every mean and sd be within this."),
+    ] = None,
+    sample: Annotated[
+        bool, typer.Option(" /--no-sample", show_default=False, help="Judge the closed form alone.")
+    ] = True,
     out: Out = DEFAULT_OUT,
     seed: Seed = 0,
     json: Json = False,
 ) -> Outcome:
-    """Find a PyMC model's exact posterior, and judge a closed form and draws against it."""
+    """Judge draws of any PyMC model, and a closed form, against the model's own posterior."""
     names, formulas = _assignments(rename, "--rename"), _assignments(derive, "--derive")
     if (names or formulas) and not draws:
         raise InputError("--rename and --derive apply to a file of draws; give it with --draws")
@@ -45,9 +64,19 @@ def check(
     given = read_draws(files, rename=names, derive=formulas) if files else None
 
     from ..reporting.check.page import check_page, check_summary
+    from ..verdict.run import Criteria
     from ..workflows.check.run import check_file
 
-    result = check_file(model, draws=given, files=files, seed=seed)
+    criteria = Criteria.of(*Criteria()[:2], tolerance)
+    result = check_file(
+        model,
+        draws=given,
+        files=files,
+        seed=seed,
+        method=method.value,
+        criteria=criteria,
+        sample=sample,
+    )
     return Outcome(result, check_page(result), check_summary(result))
 
 

@@ -38,25 +38,7 @@ class ModelSampler:
 
     def tree(self, draws: int, seed: int) -> xr.DataTree:
         """Run four chains, and label them with the model's dimensions."""
-        posterior, statistics = self.arrays(draws=draws, seed=seed, chains=4, tune=1000)
-        variables = {
-            name: (("chain", "draw", *self._dims(name, array.ndim - 2)), array)
-            for name, array in posterior.items()
-        }
-        used = {dim for dims, _ in variables.values() for dim in dims}
-        runs = {"chain": np.arange(4), "draw": np.arange(draws)}
-        coords = {
-            dim: _storable(labels)
-            for dim, labels in self._model.coords.items()
-            if dim in used and labels is not None
-        }
-        stats = {name: (("chain", "draw"), array) for name, array in statistics.items()}
-        return xr.DataTree.from_dict(
-            {
-                "posterior": xr.Dataset(variables, runs | coords),
-                "sample_stats": xr.Dataset(stats, runs),
-            }
-        )
+        return labelled(self._model, self.arrays(draws=draws, seed=seed, chains=4, tune=1000))
 
     def arrays(
         self, *, data: Values | None = None, cores: int | None = None, **settings: int
@@ -89,12 +71,33 @@ class ModelSampler:
         step = pm.CompoundStep(step) if isinstance(step, list) else step
         return step, step.sampling_state
 
-    def _dims(self, name: str, count: int) -> list[str]:
-        given = [*(self._model.named_vars_to_dims.get(name) or ()), *[None] * count]
-        return [
-            dim if dim and dim not in given[:axis] else f"{name}_dim_{axis}"
-            for axis, dim in enumerate(given[:count])
-        ]
+
+def labelled(model: pm.Model, chains: Chains) -> xr.DataTree:
+    """Give draws the model's dimensions and coordinates."""
+    variables = {
+        name: (("chain", "draw", *_dims(model, name, array.ndim - 2)), array)
+        for name, array in chains.posterior.items()
+    }
+    used = {dim for dims, _ in variables.values() for dim in dims}
+    count, length, *_ = next(iter(chains.posterior.values())).shape
+    runs = {"chain": np.arange(count), "draw": np.arange(length)}
+    coords = {
+        dim: _storable(labels)
+        for dim, labels in model.coords.items()
+        if dim in used and labels is not None
+    }
+    stats = {name: (("chain", "draw"), array) for name, array in chains.sample_stats.items()}
+    return xr.DataTree.from_dict(
+        {"posterior": xr.Dataset(variables, runs | coords), "sample_stats": xr.Dataset(stats, runs)}
+    )
+
+
+def _dims(model: pm.Model, name: str, count: int) -> list[str]:
+    given = [*(model.named_vars_to_dims.get(name) or ()), *[None] * count]
+    return [
+        dim if dim and dim not in given[:axis] else f"{name}_dim_{axis}"
+        for axis, dim in enumerate(given[:count])
+    ]
 
 
 def run_steps(

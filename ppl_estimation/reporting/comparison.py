@@ -1,10 +1,12 @@
 """Exact against sampled, as a table and as figures."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from ..aliases import Array
 from ..verdict.record import Verdict
 from ..workflows.comparison import Parameter
 from . import figures
@@ -78,7 +80,18 @@ def density_figure(parameters: Sequence[Parameter]) -> Figure:
     return figures.finish(figure, alt=alt, caption=caption)
 
 
-def diagnostics_blocks(verdict: Verdict, parameters: Sequence[Parameter]) -> list[Block]:
+class Traced(Protocol):
+    """A scalar whose chains can be drawn."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def draws(self) -> Array | None: ...
+    @property
+    def ess(self) -> float | None: ...
+
+
+def diagnostics_blocks(verdict: Verdict, parameters: Sequence[Traced]) -> list[Block]:
     """Describe the run, and draw the chains of the scalars that mixed least well."""
     found = verdict.diagnostics
     if "chains" not in found:
@@ -95,6 +108,8 @@ def diagnostics_blocks(verdict: Verdict, parameters: Sequence[Parameter]) -> lis
         MISSING if found["p_value"] is None else f"{found['p_value']:.2g}",
         number(verdict.detectable_error, verdict.detectable_error, digits=2),
     ]
+    if "pareto_k" in found:
+        header, row = [*header, "Pareto k̂"], [*row, f"{found['pareto_k']:.2f}"]
     blocks: list[Block] = [Table("The run behind the verdict.", header, [row], text_columns=0)]
     if sampled := [parameter for parameter in parameters if parameter.draws is not None]:
         blocks.append(_trace_figure(sorted(sampled, key=lambda each: each.ess or 0)[:_MOST_TRACES]))
@@ -102,7 +117,7 @@ def diagnostics_blocks(verdict: Verdict, parameters: Sequence[Parameter]) -> lis
 
 
 @figures.drawing()
-def _trace_figure(parameters: Sequence[Parameter]) -> Figure:
+def _trace_figure(parameters: Sequence[Traced]) -> Figure:
     figure, axes = figures.panels(len(parameters), columns=_MOST_TRACES, height=1.4)
     draw_traces(axes, [each.draws for each in parameters if each.draws is not None])
     for panel, parameter in zip(axes, parameters, strict=True):

@@ -2,32 +2,37 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from ..progress import announce
+from .basis import Basis
+from .decision import judge
+from .draws import as_draws
 from .record import Verdict
-from .validation import validate
+from .run import Criteria
 
 Draws = TypeVar("Draws")
 
-_ALPHA, _CONFIRMING_ALPHA = 0.01, 0.0004
+_CONFIRMING = 25
+"""How many times lower the level of a longer run is."""
 _LENGTHS = (4, 16)
 
 
 def confirm(
     run: Callable[[int, int], Draws],
-    reference: Any,
+    basis: Basis,
     *,
     draws: int = 1000,
     seed: int | None,
     checks: int = 1,
+    criteria: Criteria | None = None,
 ) -> tuple[Draws, Verdict]:
     """Sample and judge, and try anything but "agree" again on fresh, longer chains.
 
-    Only a longer run can end in "disagree". There are at most two, each at a level of 0.0004
-    divided by ``checks``, so that right models fail fewer than 1 time in 1,000 in all.
+    Only a longer run can end in "disagree". There are at most two, each at a level of alpha / 25
+    divided by ``checks``. So by default right models fail fewer than 1 time in 1,000 in all.
 
     Parameters
     ----------
@@ -38,7 +43,9 @@ def confirm(
     """
     first_seed, *seeds = np.random.SeedSequence(seed).generate_state(1 + len(_LENGTHS)).tolist()
     result = run(draws, first_seed)
-    verdict = validate(result, reference, _ALPHA)
+    criteria = criteria or Criteria()
+    verdict = judge(as_draws(result, basis.variables), basis, criteria)
+    stricter = criteria._replace(alpha=criteria.alpha / _CONFIRMING / checks)
     history: list[str] = []
     for factor, fresh_seed in zip(_LENGTHS, seeds, strict=True):
         if verdict.status == "agree" or (history and verdict.status == "disagree"):
@@ -46,7 +53,7 @@ def confirm(
         history.append(f'"{verdict.status}" with {verdict.diagnostics["draws"]:,} draws a chain')
         announce(f"Got {history[-1]}; confirming with {factor * draws:,}")
         result = run(factor * draws, fresh_seed)
-        verdict = validate(result, reference, _CONFIRMING_ALPHA / checks)
+        verdict = judge(as_draws(result, basis.variables), basis, stricter)
     if history:
         note = (
             f"This verdict is from fresh chains of {verdict.diagnostics['draws']:,} draws, "

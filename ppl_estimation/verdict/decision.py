@@ -1,153 +1,166 @@
-"""From a run and the tests of it to a verdict, by rules that hold for any target."""
+"""From draws and a basis to a verdict, by rules that hold for any target."""
 
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol
+from dataclasses import replace
 
 import numpy as np
 
 from ..aliases import Array
-from ..digits import number
-from ..targets.variables import Variables
-from .convergence import MOST_DIVERGENT, MOST_R_HAT, divergence_notes, r_hat, reasons_not_to_test
-from .draws import Draws, as_arrays, divergent
+from .basis import Basis, Tests
+from .convergence import (
+    MOST_DIVERGENT,
+    Mixing,
+    astray,
+    divergence_notes,
+    reasons_not_to_test,
+    repeated_chains,
+)
+from .draws import Draws
+from .ordering import regrouped, untangled
 from .record import Finding, Verdict
 from .rounding import rounding_steps
+from .run import Criteria, Run
+from .tolerance import within_tolerance
+from .weights import unweighted, with_pareto_k
+from .wording import in_sd, seriousness
 
 _FINE_ROUNDING = 0.02
 """The widest step between rounded draws, in posterior sd, that leaves every test honest."""
+_FEW_EFFECTIVE = 100
+"""With fewer effective draws than this, batch means may let even a wild error pass."""
+_GROSS = 0.5
+"""An error, in posterior sd, that stands even where the Monte Carlo error is in doubt."""
 
 
-class Criteria(NamedTuple):
-    """What is asked of a verdict."""
-
-    alpha: float = 0.01
-    resolution: float = 0.25
-
-
-@dataclass(frozen=True)
-class Run:
-    """Checked draws: ``arrays`` by variable, and ``values`` as (chain, draw, scalar)."""
-
-    arrays: dict[str, Array]
-    labels: list[str]
-    values: Array
-    divergences: int | None
-
-    @classmethod
-    def of(cls, draws: Draws, variables: Variables) -> "Run":
-        arrays, marks = as_arrays(draws, variables), divergent(draws)
-        labels = [element.label for element in variables.elements()]
-        divergences = None if marks is None else int(marks.sum())
-        return cls(arrays, labels, variables.stack(arrays), divergences)
+def judge(draws: Draws, basis: Basis, criteria: Criteria) -> Verdict:
+    """Give the verdict on some draws."""
+    verdict = _Judgement(draws, basis, criteria).verdict()
+    return replace(verdict, notes=(*verdict.notes, *basis.notes))
 
 
-@dataclass(frozen=True)
-class Tests:
-    """What a basis found. The arrays have an entry for each label, the run's own first."""
+class _Judgement:
+    def __init__(self, draws: Draws, basis: Basis, criteria: Criteria) -> None:
+        self._basis, self._criteria = basis, criteria
+        self._draws = draws = with_pareto_k(unweighted(draws))
+        run = untangled(Run.of(draws, basis.variables))
+        self._continuous = basis.continuous(run)
+        labels = [label for label, kept in zip(run.labels, self._continuous, strict=True) if kept]
+        values = run.values if self._continuous.all() else run.values[..., self._continuous]
+        self._obstacles = reasons_not_to_test(values, labels) or repeated_chains(run.values)
+        if self._continuous.any() and not self._obstacles:
+            run = regrouped(run)
+        self._run, self._impossible = basis.admit(run)
+        self._figures: dict[str, float | None] = dict.fromkeys(["ess", "r_hat", "p_value"])
+        self._detectable: float | None = None
 
-    p_value: float
-    """The least, corrected for the number of tests."""
-    findings: list[Finding]
-    labels: list[str]
-    times: Array
-    """Autocorrelation times."""
-    detectable: Array
-    scales: Array
-    """The posterior sd of each of the run's scalars."""
-    hints: list[str] = field(default_factory=list)
-    """Slips in handing over the draws that would explain a rejection."""
-
-
-class Basis(Protocol):
-    """A way to test draws, by what is known of their target."""
-
-    variables: Variables
-    notes: list[str]
-
-    def impossible(self, run: Run) -> list[Finding]:
-        """Report draws that the target cannot produce."""
-
-    def test(self, run: Run, criteria: Criteria) -> Tests:
-        """Test series whose means are known if the draws are right."""
-
-
-def decide(run: Run, basis: Basis, criteria: Criteria) -> Verdict:
-    """Give the verdict on a run."""
-    chains, length, _ = run.values.shape
-    diagnostics = {"chains": chains, "draws": length, "divergences": run.divergences}
-    blank = Verdict(
-        "inconclusive",
-        "These draws can neither confirm nor refute the exact posterior.",
-        notes=(*divergence_notes(run.divergences, chains * length), *basis.notes),
-        alpha=criteria.alpha,
-        diagnostics=diagnostics | dict.fromkeys(["ess", "r_hat", "p_value"]),
-    )
-    if findings := basis.impossible(run):
-        return _disagree(blank, findings)
-    if reasons := reasons_not_to_test(run.values, run.labels):
-        return _noting(blank, reasons)
-
-    tests, r_hats = basis.test(run, criteria), r_hat(run.values)
-    ess, detectable = chains * length / tests.times, tests.detectable
-    figures = {"ess": float(ess.min()), "r_hat": float(r_hats.max()), "p_value": tests.p_value}
-    tested = replace(
-        blank, detectable_error=float(detectable.max()), diagnostics=diagnostics | figures
-    )
-    if r_hats.max() > MOST_R_HAT:
-        reasons.append(
-            f"The chains have not mixed: R-hat is {r_hats.max():.2f} for "
-            f"{run.labels[r_hats.argmax()]}. Tune and run them for longer, or reparameterise."
+    def verdict(self) -> Verdict:
+        run, basis, criteria = self._run, self._basis, self._criteria
+        if self._impossible and criteria.tolerance is None:
+            return self._disagree(self._impossible, [])
+        if self._obstacles:
+            return self._unless_astray(self._obstacles)
+        if criteria.tolerance is None:
+            tests = basis.test(run, criteria)
+        else:
+            tests = within_tolerance(run, basis.reference(run, criteria), criteria)
+        ess, mixing = run.values[..., 0].size / tests.times, Mixing(run.values, run.labels)
+        self._figures = {"ess": float(ess.min()), "r_hat": mixing.r_hat, "p_value": tests.p_value}
+        self._figures |= tests.figures
+        self._detectable = (
+            float(tests.detectable.max()) if tests.detectable.max() < np.inf else None
         )
-    steps = rounding_steps(run.values) / tests.scales
-    if findings := [each for each in tests.findings if _beyond_rounding(each, run, steps)]:
-        return _disagree(_noting(tested, reasons + tests.hints), findings)
-    if tests.findings or steps.max() > criteria.resolution:
-        reasons.append(
-            f"The draws of {run.labels[steps.argmax()]} are rounded to steps of "
-            f"{_sd(steps.max())} posterior sd, which is too coarse to judge. Save more digits, or "
-            "subtract a constant from the data."
+
+        reasons = [mixing.reason] if mixing.reason else []
+        lost_order = run.lost_order or "Within each, the draws look shuffled." * mixing.is_shuffled
+        with np.errstate(divide="ignore", invalid="ignore"):
+            steps = np.where(self._continuous, rounding_steps(run.values) / tests.scales, 0)
+        findings = [each for each in tests.findings if _beyond_rounding(each, run, steps)]
+        if findings and (not lost_order or max(map(seriousness, findings)) > _GROSS):
+            return self._disagree(findings, reasons + tests.hints)
+        if findings:
+            reasons.append(
+                f"{lost_order} Out of their order, draws hide their Monte Carlo error, which could "
+                f"explain this: {findings[0].message} Pass the chains as they were made, or the "
+                "draws before resampling with their log_weight."
+            )
+        elif tests.findings or steps.max() > criteria.resolution:
+            reasons.append(
+                f"The draws of {run.labels[steps.argmax()]} are rounded to steps of "
+                f"{in_sd(steps.max())} posterior sd, which is too coarse to judge. Save more "
+                "digits, or subtract a constant from the data."
+            )
+        reasons += tests.doubts or self._too_few(tests, ess)
+        if reasons and ess.min() < _FEW_EFFECTIVE:
+            return self._unless_astray(reasons)
+        if reasons or (run.divergences or 0) > MOST_DIVERGENT * run.values[..., 0].size:
+            return self._inconclusive(reasons)
+        return self._agree(tests.notes)
+
+    def _too_few(self, tests: Tests, ess: Array) -> list[str]:
+        at, resolution = tests.detectable.argmax(), self._criteria.resolution
+        if self._criteria.tolerance or (detectable := tests.detectable[at]) <= resolution:
+            return []
+        # With little to go on, the t reference overstates the need; 50 / resolution² is ample.
+        factor = min((detectable / resolution) ** 2, max(50 / resolution**2 / ess[at], 2))
+        seen = f"an error below {in_sd(detectable)}" if detectable < 1 else "even an error of 1"
+        return [
+            f"The draws of {tests.labels[at]} are worth about {ess[at]:,.0f} independent ones, too "
+            f"few to see {seen} posterior sd, where {resolution:g} was asked for. "
+            f"Run about {np.ceil(1.2 * factor):,.0f} times as many draws."
+        ]
+
+    def _unless_astray(self, reasons: list[str]) -> Verdict:
+        reference = self._basis.reference(self._run, self._criteria)
+        findings = astray(self._run.values, self._run.labels, reference)
+        return self._disagree(findings, reasons) if findings else self._inconclusive(reasons)
+
+    def _inconclusive(self, reasons: list[str]) -> Verdict:
+        run, (chains, length, _) = self._run, self._run.values.shape
+        tolerated = [each.message for each in self._impossible if self._criteria.tolerance][:3]
+        sizes = {"chains": chains, "draws": length, "divergences": run.divergences}
+        return Verdict(
+            "inconclusive",
+            f"These draws can neither confirm nor refute {self._basis.subject}.",
+            notes=(
+                *reasons,
+                *tolerated,
+                *divergence_notes(run.divergences, chains * length),
+                *run.notes,
+            ),
+            alpha=self._criteria.alpha,
+            detectable_error=self._detectable,
+            diagnostics={**sizes, **self._figures, **self._draws.figures},
+            basis=self._basis.name,
         )
-    if detectable[at := detectable.argmax()] > criteria.resolution:
-        reasons.append(_too_few(tests.labels[at], ess[at], detectable[at], criteria.resolution))
-    if reasons or (run.divergences or 0) > MOST_DIVERGENT * chains * length:
-        return _noting(tested, reasons)
-    summary = (
-        "The draws match the exact posterior. An error as small as "
-        f"{_sd(detectable.max())} posterior sd, in any mean or sd, would have been seen."
-    )
-    return replace(tested, status="agree", summary=summary)
 
+    def _disagree(self, findings: list[Finding], notes: list[str]) -> Verdict:
+        summary = f"The draws do not match {self._basis.subject}"
+        if tolerance := self._criteria.tolerance:
+            summary += f" to within {tolerance:g} posterior sd"
+        return replace(
+            self._inconclusive(notes),
+            status="disagree",
+            summary=f"{summary}.",
+            findings=tuple(findings),
+            cause="draws",
+        )
 
-def _disagree(verdict: Verdict, findings: list[Finding]) -> Verdict:
-    summary = "The draws do not match the exact posterior."
-    return replace(
-        verdict, status="disagree", summary=summary, findings=tuple(findings), cause="draws"
-    )
-
-
-def _noting(verdict: Verdict, reasons: list[str]) -> Verdict:
-    return replace(verdict, notes=(*reasons, *verdict.notes))
+    def _agree(self, notes: list[str]) -> Verdict:
+        summary = f"The draws match {self._basis.subject}"
+        if tolerance := self._criteria.tolerance:
+            summary += f" to within {tolerance:g} posterior sd, in every mean and sd."
+        else:
+            summary += (
+                f". An error as small as {in_sd(self._detectable or 0)} posterior sd, in any mean "
+                "or sd, would have been seen."
+            )
+        notes = [*notes, *self._basis.limits()]
+        return replace(self._inconclusive(notes), status="agree", summary=summary)
 
 
 def _beyond_rounding(finding: Finding, run: Run, steps: Array) -> bool:
     """Tell whether a finding stands, given the steps to which the draws were rounded."""
-    if finding.aspect in ("correlation", "dependence"):
-        step = float(steps.max())
-    else:
+    if finding.aspect in ("centre", "spread", "tails"):
         step = steps[run.labels.index(finding.variables[0])]
+    else:
+        step = steps.max()
     return step <= _FINE_ROUNDING or (finding.aspect != "tails" and abs(finding.size) > step)
-
-
-def _sd(error: float) -> str:
-    return number(error, error, digits=2)
-
-
-def _too_few(label: str, effective: float, detectable: float, resolution: float) -> str:
-    # With little to go on, the t reference overstates the need; 50 / resolution² is ample.
-    factor = min((detectable / resolution) ** 2, max(50 / resolution**2 / effective, 2))
-    seen = f"an error below {_sd(detectable)}" if detectable < 1 else "even an error of 1"
-    return (
-        f"The draws of {label} are worth about {effective:,.0f} independent ones, too few to see "
-        f"{seen} posterior sd, where {resolution:g} was asked for. "
-        f"Run about {np.ceil(1.2 * factor):,.0f} times as many draws."
-    )

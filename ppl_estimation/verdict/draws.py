@@ -9,9 +9,11 @@ from arviz_base import convert_to_datatree, ndarray_to_dataarray
 
 from ..aliases import Array, Mask, Values
 from ..errors import InputError
-from ..targets.variables import Shape, Variables
+from ..targets.variables import Axis, Shape, Variables
 from ..validation import as_floats
-from .alignment import RUNS, aligned
+from .alignment import RUNS, aligned, has_labels
+
+_WEIGHTS = ("log_weight", ".log_weight")
 
 
 class Draws(NamedTuple):
@@ -19,10 +21,16 @@ class Draws(NamedTuple):
 
     posterior: Mapping[Hashable, xr.DataArray]
     sample_stats: Mapping[Hashable, xr.DataArray]
+    notes: tuple[str, ...] = ()
+    """What was dropped or assumed in reading them."""
+    tree: xr.DataTree | None = None
+    """What they were given as, if that was a tree."""
+    figures: Mapping[str, float] = {}
+    """Diagnostics of their weights."""
 
 
-def as_draws(draws: Any, variables: Variables) -> Draws:
-    """Convert what a user gave. Of a dictionary, only the entries in ``variables`` are read."""
+def as_draws(draws: Any, variables: Variables | None) -> Draws:
+    """Convert what a user gave. Of a dictionary, only ``variables`` and weights are read."""
     if isinstance(draws, Draws):
         return draws
     if not isinstance(draws, Mapping):
@@ -30,23 +38,87 @@ def as_draws(draws: Any, variables: Variables) -> Draws:
             "draws must be a DataTree, InferenceData, Dataset or {name: array (chain, draw, ...)}, "
             f"not {type(draws).__name__}"
         )
+    posterior: Mapping[Any, Any] = draws
+    notes: tuple[str, ...] = ()
+    stats, tree = {}, None
     if isinstance(draws, xr.DataTree) or hasattr(draws, "posterior"):
         tree = convert_to_datatree(draws)
         groups = {name: group.data_vars for name, group in tree.children.items()}
+        posterior = groups.get("posterior", tree.data_vars)
+        notes = tuple(str(tree.attrs.get("notes", "")).splitlines())
         # A column such as "weight" gives no weights if it is one of the variables.
         given = groups.get("sample_stats", {}).items()
-        stats = {n: each for n, each in given if each.attrs.get("variable") not in variables}
-        return Draws(groups.get("posterior", tree.data_vars), stats)
-    if not variables.keys() & draws.keys():
-        raise _lacking(next(iter(variables)), draws)
-    return Draws({n: _labelled(draws[n], n, variables[n]) for n in variables if n in draws}, {})
+        stats = {
+            n: each for n, each in given if each.attrs.get("variable") not in (variables or ())
+        }
+    for name in _WEIGHTS:
+        if name in posterior and name not in (variables or ()):
+            stats["log_weight"] = _labelled(posterior[name], name, ())
+    if tree is None:
+        if variables and not variables.keys() & draws.keys():
+            raise _lacking(next(iter(variables)), draws)
+        shapes = variables or dict.fromkeys(name for name in draws if name not in _WEIGHTS)
+        posterior = {n: _labelled(draws[n], n, shapes[n]) for n in shapes if n in draws}
+    return Draws(_in_order(posterior), _in_order(stats), notes, tree)
 
 
-def _labelled(values: Any, name: str, shape: Shape) -> xr.DataArray:
+def _labelled(values: Any, name: str, shape: Shape | None) -> xr.DataArray:
     if isinstance(values, xr.DataArray):
         return values
-    array = _shaped(as_floats(values, f"variable {name!r}"), name, shape)
+    array = as_floats(values, f"variable {name!r}")
+    array = _shaped(array, name, array.shape[2:] if shape is None else shape)
+    if np.asarray(values).dtype.kind in "biu":
+        array = array.astype(np.int64)
     return ndarray_to_dataarray(array, name, sample_dims=RUNS, check_conventions=False)
+
+
+def _in_order(group: Mapping[Hashable, xr.DataArray]) -> dict[Hashable, xr.DataArray]:
+    """Undo a shuffle that kept the draws' numbers."""
+    ordered = dict(group)
+    for name, values in ordered.items():
+        numbers = values.indexes.get("draw")
+        if (
+            numbers is not None
+            and numbers.dtype.kind in "iu"
+            and not numbers.is_monotonic_increasing
+        ):
+            ordered[name] = values.sortby("draw")
+    return ordered
+
+
+def variables_in(draws: Draws) -> dict[str, Shape]:
+    """Return the shape of every variable that the draws hold."""
+    if not draws.posterior:
+        raise InputError("the draws hold no variable")
+    return {
+        str(name): tuple(size for dim, size in values.sizes.items() if dim not in RUNS)
+        for name, values in draws.posterior.items()
+        if name not in _WEIGHTS
+    }
+
+
+def axes_in(draws: Draws, shapes: Mapping[str, Shape]) -> dict[str, list[Axis]]:
+    """Return the draws' own dimensions and labels, for each variable that has the given shape."""
+    return {
+        name: [
+            Axis(str(dim), values[dim].values.tolist()) for dim in values.dims if dim not in RUNS
+        ]
+        for name, shape in variables_in(draws).items()
+        if shapes.get(name) == shape and has_labels(values := draws.posterior[name])
+    }
+
+
+def as_tree(draws: Draws) -> xr.DataTree:
+    """Return the draws as ArviZ holds them. A tree's names cannot have "/", which becomes "∕"."""
+    if draws.tree is not None:
+        return draws.tree
+    groups = {}
+    for group, arrays in (("posterior", draws.posterior), ("sample_stats", draws.sample_stats)):
+        if arrays:
+            found = xr.Dataset(arrays)
+            names = [name for name in {*found.variables, *found.dims} if "/" in str(name)]
+            groups[group] = found.rename({name: str(name).replace("/", "∕") for name in names})
+    return xr.DataTree.from_dict(groups)
 
 
 def as_arrays(draws: Draws, variables: Variables) -> dict[str, Array]:
@@ -78,6 +150,15 @@ def divergent(draws: Draws) -> Mask | None:
     """Mark the divergent transitions, if the draws record them."""
     marks = draws.sample_stats.get("diverging")
     return None if marks is None else marks.values > 0
+
+
+def statistic(draws: Draws, name: str) -> Array | None:
+    """Return a figure that the draws record for each (chain, draw), if they do."""
+    if (values := draws.sample_stats.get(name)) is None:
+        return None
+    if set(values.dims) != set(RUNS):
+        raise InputError(f"{name} must have the dimensions chain and draw, not {values.dims}")
+    return as_floats(values.transpose(*RUNS), name)
 
 
 def _lacking(name: str, available: Mapping[Any, Any]) -> InputError:

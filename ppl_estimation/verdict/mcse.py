@@ -8,6 +8,9 @@ from scipy import stats
 
 from ..aliases import Array
 
+POWER = 0.9
+"""An error counts as detectable if it would be found with this probability."""
+
 _TIMES_PER_BATCH, _SHORTEST_BATCH = 5, 20
 
 

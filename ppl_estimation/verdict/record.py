@@ -1,26 +1,36 @@
 """The outcome of a check."""
 
 import html
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Status = Literal["agree", "disagree", "inconclusive"]
-Cause = Literal["closed_form", "draws"]
-Aspect = Literal["centre", "spread", "tails", "correlation", "dependence", "support", "density"]
+Cause = Literal["closed_form", "draws", "model"]
+BasisName = Literal["exact", "density", "calibration"]
+Aspect = Literal[
+    "centre", "spread", "tails", "correlation", "dependence", "support", "density", "mode"
+]
 
 _COLOURS = {"agree": "#1a7f37", "disagree": "#cf222e", "inconclusive": "#9a6700"}
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One way in which the thing checked differs from the exact posterior.
+    """One way in which the thing checked differs from the posterior.
 
     Attributes
     ----------
     variables : tuple of str
         The scalars concerned, such as ``("mu[body_mass_g]",)``.
     aspect : str
-        "centre", "spread", "tails", "correlation", "dependence", "support" or "density".
+        "centre", "spread", "tails", "correlation", "dependence", "support", "density" or "mode".
     size : float
         The signed error: in posterior sd for a centre, relative for a spread or a density, and
         a plain difference for a correlation or for a share of the draws.
@@ -39,7 +49,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether draws match the exact posterior. ``str(verdict)`` says why.
+    """Whether draws match the posterior. ``str(verdict)`` says why.
 
     Attributes
     ----------
@@ -50,14 +60,16 @@ class Verdict:
         What is wrong, worst first. Empty unless the status is "disagree".
     notes : tuple of str
         Why the check is inconclusive and what to do, and anything else worth knowing.
-    cause : {None, "closed_form", "draws"}
-        What is at fault, when the status is "disagree".
+    cause : {None, "closed_form", "draws", "model"}
+        What is at fault, when the status is "disagree". A model is if it contradicts itself.
     alpha : float
         The greatest chance that right draws get "disagree".
     detectable_error : float or None
         The smallest error in a mean or an sd, in posterior sd, that is found nine times in ten.
     diagnostics : dict
         Figures about the run, such as ``ess``, ``r_hat`` and ``divergences``.
+    basis : {"exact", "density", "calibration"}
+        What the verdict rests on: an exact posterior, the log density alone, or simulated data.
     """
 
     status: Status
@@ -68,6 +80,24 @@ class Verdict:
     alpha: float = 0.01
     detectable_error: float | None = None
     diagnostics: dict[str, Any] = field(default_factory=dict)
+    basis: BasisName = field(default="exact", kw_only=True)
+
+    @property
+    def draws(self) -> "xr.DataTree | None":
+        """The draws that ``check`` judged, whether they were given or made."""
+        source: Source | None = vars(self).get("_source")
+        return None if source is None else source.draws
+
+    def report(self, folder: str | os.PathLike[str] = "report") -> Path:
+        """Write what the command writes to a folder, and return the path of ``report.html``."""
+        if (source := vars(self).get("_source")) is None:
+            raise InputError("only a verdict straight from check or calibrate can write a report")
+        source.write(Path(folder))
+        return Path(folder, "report.html")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the model and the draws out of a pickle."""
+        return {name: value for name, value in vars(self).items() if name != "_source"}
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as plain Python values, as ``result.json`` holds them."""
@@ -91,6 +121,25 @@ class Verdict:
             f'<strong style="color:{colour}">{self.status.capitalize()}.</strong> '
             f'{html.escape(self.summary)}<ul style="margin:0.3em 0 0">{items}</ul></div>'
         )
+
+
+AnyVerdict = TypeVar("AnyVerdict", bound=Verdict)
+
+
+class Source(Protocol):
+    """The work behind a verdict, which can be made into a report."""
+
+    @property
+    def draws(self) -> "xr.DataTree | None": ...
+
+    def write(self, folder: Path) -> None: ...
+
+
+def with_source(verdict: AnyVerdict, source: Source) -> AnyVerdict:
+    """Return a copy that can report itself. It compares, prints and pickles as the original."""
+    copy = replace(verdict)
+    vars(copy)["_source"] = source
+    return copy
 
 
 def details(verdict: Verdict, most: int = 8) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special, stats
 
 from ..aliases import Array
-from .record import Finding, Status, Verdict
+from .record import BasisName, Finding, Status, Verdict
 
 GRID = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])
 """Where the distribution function of the ranks is tested and drawn."""
@@ -44,6 +44,7 @@ class Calibration(Verdict):
     failures : {replicate: reason}
     """
 
+    basis: BasisName = field(default="calibration", kw_only=True)
     ranks: dict[str, Array] = field(default_factory=dict)
     failures: dict[int, str] = field(default_factory=dict)
 

@@ -2,29 +2,40 @@
 
 from typing import Any
 
-from ..validation import as_level, as_positive
-from .decision import Criteria, Run, decide
+from ..targets.log_density import LogDensity
+from .basis import Basis
+from .decision import judge
+from .density.basis import DensityBasis
+from .density.functions import FunctionSubject
 from .draws import as_draws
 from .exact.basis import ExactBasis
 from .exact.marginals import as_reference
 from .record import Verdict
+from .run import Criteria
 
 
 def validate(
-    draws: Any, reference: Any, alpha: float = 0.01, *, resolution: float = 0.25
+    draws: Any,
+    reference: Any,
+    alpha: float = 0.01,
+    *,
+    resolution: float = 0.25,
+    tolerance: float | None = None,
 ) -> Verdict:
-    """Say whether MCMC draws match an exact posterior.
+    """Say whether MCMC draws match an exact posterior, or a log density.
 
     Parameters
     ----------
     draws : DataTree, InferenceData, Dataset or {name: array (chain, draw, ...)}
         Variables that the reference does not name are ignored.
-    reference : ExactPosterior or {name: frozen SciPy distribution}
+    reference : ExactPosterior, LogDensity or {name: frozen SciPy distribution}
         A dictionary states each variable's own distribution, and nothing about their dependence.
     alpha : float
         The greatest chance that right draws get "disagree", over all comparisons.
     resolution : float
         "agree" needs enough draws to have seen an error of this many posterior sd.
+    tolerance : float, optional
+        Ask only whether every mean and sd is within this many posterior sd of the right one.
 
     Returns
     -------
@@ -42,6 +53,11 @@ def validate(
     - The centre of theta is 0.32 posterior sd too low:
       the draws' mean is -0.02, and should be 0.30.
     """
-    criteria = Criteria(as_level(alpha), as_positive(resolution, "resolution"))
-    basis = ExactBasis(as_reference(reference))
-    return decide(Run.of(as_draws(draws, basis.variables), basis.variables), basis, criteria)
+    criteria = Criteria.of(alpha, resolution, tolerance)
+    basis: Basis
+    if isinstance(reference, LogDensity):
+        subject = FunctionSubject(reference)
+        basis = DensityBasis(subject.density(draws := subject.read(draws)))
+    else:
+        basis = ExactBasis(as_reference(reference))
+    return judge(as_draws(draws, basis.variables), basis, criteria)

@@ -43,6 +43,7 @@ class CalibrateResult:
         verdict = self.verdict.to_dict()
         ranks, failures = verdict.pop("ranks"), verdict.pop("failures")
         return {
+            "basis": self.verdict.basis,
             "model": self.name,
             "seed": self.seed,
             "verdict": verdict,

@@ -83,7 +83,7 @@ def compare(
             mean, sd, low, high = element.of({name: table}).tolist()
             exact = Summary(_if_finite(mean), _if_finite(sd), low, high)
             curve = curves.get(element.label)
-            sampled = {} if arrays is None else _of_draws(element.of(arrays), exact, bool(curve))
+            sampled = {} if arrays is None else of_draws(element.of(arrays), exact, bool(curve))
             parameters.append(Parameter(element.label, exact, exact_density=curve, **sampled))
     return parameters
 
@@ -108,7 +108,7 @@ def _exact_densities(
     }
 
 
-def _of_draws(draws: Array, exact: Summary, with_density: bool) -> dict[str, Any]:
+def of_draws(draws: Array, exact: Summary, with_density: bool) -> dict[str, Any]:
     """Summarise draws (chain, draw). A moment that the posterior lacks is left out here too."""
     from arviz_stats.base import array_stats
 

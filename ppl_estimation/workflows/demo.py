@@ -58,6 +58,7 @@ def demo(seed: int) -> DemoResult:
 
     from ..pymc_backend.conjugate.sampling import sample
     from ..verdict.confirmation import confirm
+    from ..verdict.exact.basis import ExactBasis
 
     rows, species = load_iris(return_X_y=True)
     lengths = rows[species == 0, 0]
@@ -72,7 +73,7 @@ def demo(seed: int) -> DemoResult:
     mistaken, exact = NormalMean(PRIOR.mean, PRIOR.sd, PRIOR.noise_sd**2), right.fits[0].posterior
     draws, verdict = confirm(
         lambda size, own_seed: sample(mistaken, lengths, draws=size, seed=own_seed),
-        exact,
+        ExactBasis(exact),
         seed=seed,
     )
     right = replace(right, source="50 flowers of Iris setosa (Anderson 1935, Fisher 1936)")

@@ -1,6 +1,7 @@
 """The report and the terminal summary of ``check``."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..comparison import comparison_table, density_figure, diagnostics_blocks, short_table
@@ -9,6 +10,8 @@ from ..estimate.tables import MOST_ROWS
 from ..numbers import MISSING, number
 from ..page import Block, Callout, Page, Section, Table
 from . import plots
+from .basis import basis_paragraphs
+from .sizes import errors_figure, overlay_figure, scalars_table
 
 if TYPE_CHECKING:
     from ...workflows.check.faults import Slip
@@ -22,9 +25,14 @@ _ADVICE = {
         "parameter, or a miscounted row."
     ),
     "draws": (
-        "The exact posterior comes from the model's own density, so the fault lies in the "
-        "sampling. Reparameterise (a hierarchy often needs its non-centred form), or raise "
-        "target_accept. Draws from another program may also come from a different model."
+        "The check uses nothing but the model's own density, so the fault lies in the sampling. "
+        "Reparameterise (a hierarchy often needs its non-centred form), or raise target_accept. "
+        "An approximation may need to give way to MCMC. Draws from another program may also come "
+        "from a different model."
+    ),
+    "model": (
+        "Fits use a distribution's logp, and prior and predictive draws use its generator. Look "
+        "for a variance given as an sd, a rate as a scale, or arguments in another order."
     ),
 }
 
@@ -34,15 +42,18 @@ def check_page(result: "CheckResult") -> Page:
     sampled = result.of_draws is not None
     sections = {
         "Verdict": _verdict(result),
+        "How far off each parameter is": _errors(result),
         "Where the draws go wrong": map(plots.departure_figure, filter(None, [result.departure])),
         "The closed form against the model": _closed_form(result),
         "Draws against the exact posterior" if sampled else "The exact posterior": _exact(result),
+        "The draws" + " against the reference" * bool(result.reference): _against(result),
         "Posterior sharpening": _sharpening(result),
         "Predictive densities": _predictions(result),
+        "What the verdict rests on": basis_paragraphs(result),
         "Diagnostics and inputs": _inputs(result),
     }
     filled = [Section(title, list(blocks)) for title, blocks in sections.items()]
-    subtitle = f"The model in {result.name}"
+    subtitle = f"The model in {result.name}" if result.name.endswith(".py") else result.name
     return Page("Is this posterior right?", subtitle, [each for each in filled if each.blocks])
 
 
@@ -50,15 +61,34 @@ def check_summary(result: "CheckResult") -> Iterator[Block]:
     """Give the blocks that are printed in the terminal."""
     if result.verdict.cause == "closed_form":
         yield _slips_table(result.slips[:_MOST_IN_TERMINAL])
-    else:
+    elif result.parameters:
         yield short_table(result.parameters, f"Exact posterior: {_method(result)}")
+    elif result.scalars:
+        yield scalars_table(result.scalars, 20, narrow=True)
     yield from _verdict(result)
 
 
 def _verdict(result: "CheckResult") -> Iterator[Block]:
-    yield Callout.of(result.verdict)
+    yield from (Callout("warning", "Warning on the model", each) for each in result.warnings)
+    notes = tuple(each for each in result.verdict.notes if each not in result.warnings)
+    yield Callout.of(replace(result.verdict, notes=notes))
     if result.verdict.cause:
         yield _ADVICE[result.verdict.cause]
+
+
+def _errors(result: "CheckResult") -> Iterator[Block]:
+    if result.of_draws is not None and any(
+        each.centre and each.centre.se for each in result.scalars
+    ):
+        yield errors_figure(result.scalars, result.of_draws.diagnostics.get("tolerance"))
+
+
+def _against(result: "CheckResult") -> Iterator[Block]:
+    if result.parameters or not result.scalars:
+        return
+    if any(each.curves for each in result.scalars):
+        yield overlay_figure(result.scalars, "The reference")
+    yield scalars_table(result.scalars, MOST_ROWS)
 
 
 def _method(result: "CheckResult") -> str:
@@ -132,7 +162,7 @@ def _predictions(result: "CheckResult") -> Iterator[Block]:
 
 def _inputs(result: "CheckResult") -> Iterator[Block]:
     if result.of_draws is not None:
-        yield from diagnostics_blocks(result.of_draws, result.parameters)
+        yield from diagnostics_blocks(result.of_draws, result.parameters or result.scalars)
     rows = [["Model", result.name]]
     if result.exact:
         evidence = result.exact["log_evidence"]
@@ -143,6 +173,6 @@ def _inputs(result: "CheckResult") -> Iterator[Block]:
         ]
     elif result.parameters:
         rows.append(["Exact posterior", "The closed form, which matches the model's density"])
-    own = "None" if result.of_draws is None else "Sampled here"
+    own = "Sampled here" if result.draws else "None" if result.of_draws is None else "Given"
     rows += [["Draws", ", ".join(result.files) or own], ["Seed", str(result.seed)]]
     yield Table("Inputs.", [], rows, text_columns=2)

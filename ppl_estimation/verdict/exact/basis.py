@@ -1,13 +1,20 @@
 """An exact posterior as the basis of a verdict."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ...aliases import Array
+from ...aliases import Array, Mask
 from ...targets.exact import ExactPosterior, independent_groups, variables_of
-from ..decision import Criteria, Run, Tests
-from ..record import Finding
+from ..basis import Tests
+from ..moments import Reference
+from ..record import BasisName, Finding
+from ..run import Criteria, Run
 from .battery import Battery, Scored
 from .findings import Explanation, outside_support
+from .unrounding import unrounded
+
+_MOST_DRAWS, _MOST_CELLS = 40_000, 8_000_000
 
 
 class ExactBasis:
@@ -18,6 +25,9 @@ class ExactBasis:
     Rosenblatt (1952). Remarks on a multivariate transformation. Annals of Mathematical
     Statistics 23, 470–472.
     """
+
+    name: BasisName = "exact"
+    subject = "the exact posterior"
 
     def __init__(self, posterior: ExactPosterior) -> None:
         self._posterior, self.variables = posterior, variables_of(posterior)
@@ -34,8 +44,19 @@ class ExactBasis:
             self._last = run, Scored.of(run, self._posterior)
         return self._last[1]
 
-    def impossible(self, run: Run) -> list[Finding]:
-        return outside_support(self._scored(run))
+    def admit(self, run: Run) -> tuple[Run, list[Finding]]:
+        if (arrays := unrounded(run.arrays, self._posterior)) is not None:
+            run = replace(run, arrays=arrays, values=self.variables.stack(arrays))
+        return run, outside_support(self._scored(run))
+
+    def continuous(self, run: Run) -> Mask:
+        return np.ones(len(run.labels), bool)
+
+    def reference(self, run: Run, criteria: Criteria) -> Reference:
+        return exact_reference(self._posterior)
+
+    def limits(self) -> list[str]:
+        return []
 
     def test(self, run: Run, criteria: Criteria) -> Tests:
         scored, alpha = self._scored(run), criteria.alpha
@@ -52,6 +73,13 @@ class ExactBasis:
             scales,
             _hints(scored),
         )
+
+
+def exact_reference(posterior: ExactPosterior) -> Reference:
+    """Draw a sample so large that its own error hardly counts."""
+    variables = variables_of(posterior)
+    size = min(_MOST_DRAWS, _MOST_CELLS // len(variables.elements()))
+    return Reference(variables.stack(posterior.sample(size, seed=0))[None])
 
 
 def _scales(scored: Scored) -> Array:

@@ -14,13 +14,10 @@ from ...targets.exact import (
     variables_of,
 )
 from ...targets.variables import Element
-from ..decision import Run
 from ..draws import flattened
-from ..mcse import Batches, autocorrelation_time
+from ..mcse import POWER, Batches, autocorrelation_time
+from ..run import Run
 from . import significance
-
-POWER = 0.9
-"""An error counts as detectable if it would be found with this probability."""
 
 # Each kind of test has a share of alpha, split evenly among the tests of that kind.
 _SHARES = {"centre": 0.3, "spread": 0.15, "shape": 0.1, "tails": 0.15, "extremes": 0.02}

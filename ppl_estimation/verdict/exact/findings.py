@@ -1,14 +1,15 @@
 """A rejection put in the user's terms: which variable, what about it, and by how much."""
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
-from ...aliases import Array
 from ...targets.exact import ExactPosterior, independent_groups
 from ...targets.variables import Element
+from ..ranks import rank_correlation
 from ..record import Finding
+from ..wording import correlation_finding, how_far, seriousness
 from .battery import Battery, Scored
-from .marginal_faults import ExactMarginal, MarginalFaults, how_far, seriousness
+from .marginal_faults import ExactMarginal, MarginalFaults
 
 _EXACT_CELLS = 2_000_000
 """How many exact values are drawn to say what a correlation should have been."""
@@ -110,7 +111,7 @@ class Explanation:
             return None
         exact_draws = self._reference.sample(min(_EXACT_CELLS // len(elements), 100_000), seed=0)
         exact_values = np.column_stack([element.of(exact_draws) for element in elements])
-        sampled, exact = map(_rank_correlation, (self._scored.values, exact_values))
+        sampled, exact = map(rank_correlation, (self._scored.values, exact_values))
         effective = self._battery.batches.draws / self._battery.times.max()
         gap = np.abs(np.arctanh(sampled) - np.arctanh(exact))
         if (groups := independent_groups(self._reference)) is not None:
@@ -120,19 +121,5 @@ class Explanation:
         noise = np.sqrt(1 / effective + 1 / len(exact_values))
         if gap[i, j] < noise * stats.norm.isf(0.05 / gap.size):
             return None
-        digits = 2 + int(-np.log10(1 - max(abs(sampled[i, j]), abs(exact[i, j]))))
-        message = (
-            f"The correlation of {elements[i].label} and {elements[j].label} is "
-            f"{sampled[i, j]:z.{digits}f} in the draws, and should be {exact[i, j]:z.{digits}f}."
-        )
-        names = (elements[i].label, elements[j].label)
-        return Finding(names, "correlation", float(sampled[i, j] - exact[i, j]), p_value, message)
-
-
-def _rank_correlation(values: Array) -> Array:
-    """Correlate the normal scores of ranks. That is Pearson's for Gaussians, and always exists."""
-    series = np.ascontiguousarray(values.reshape(-1, values.shape[-1]).T)
-    count, scores = series.shape[1], np.empty_like(series)
-    in_order = special.ndtri((np.arange(count) + 0.5) / count)
-    np.put_along_axis(scores, series.argsort(axis=1), in_order[None], axis=1)
-    return np.corrcoef(scores).clip(-1 + 1e-9, 1 - 1e-9)
+        labels = (elements[i].label, elements[j].label)
+        return correlation_finding(labels, sampled[i, j], exact[i, j], p_value)

@@ -11,6 +11,7 @@ from ...targets.exact import ExactPosterior, variables_of
 from ...targets.variables import Element
 from ..mcse import autocorrelation_time
 from ..record import Finding
+from ..wording import centre_finding, seriousness, spread_finding
 from . import significance
 from .battery import Battery, Scored
 from .significance import Tail
@@ -90,13 +91,7 @@ class MarginalFaults:
             gap = float(sampled - right)
             # The scores of a skewed posterior can be off centre where this measure is not.
             if np.sign(self._shift) * gap / (exact.width / 2) > min(abs(self._shift), 1) / 2:
-                size = float(gap / unit)
-                gap = min(abs(gap), unit)
-                message = (
-                    f"The centre of {self._label} is {number(abs(size), size, 2)} posterior sd too "
-                    f"{'high' if size > 0 else 'low'}: {_versus(kind, sampled, right, gap)}."
-                )
-                yield Finding((self._label,), "centre", size, self._p["centre"], message)
+                yield centre_finding(self._label, kind, sampled, right, unit, self._p["centre"])
                 return
 
     def _spread(self, off_centre: bool) -> Iterator[Finding]:
@@ -110,12 +105,7 @@ class MarginalFaults:
                 in_scores = np.log(self._stretch)
                 p_value = self._p["spread"] if log_ratio * in_scores > in_scores**2 / 2 else 1.0
             if p_value < self._alpha:
-                size, gap = float(sampled / right - 1), min(abs(sampled - right), sampled, right)
-                message = (
-                    f"The spread of {self._label} is {how_far(size)}: "
-                    f"{_versus(kind, sampled, right, gap)}."
-                )
-                yield Finding((self._label,), "spread", size, p_value, message)
+                yield spread_finding(self._label, kind, sampled, right, p_value)
                 return
 
     def _p_of_ratio(self, log_ratio: float) -> float:
@@ -178,23 +168,3 @@ class MarginalFaults:
         )
         share = float(np.mean(distance >= min(distance.max(), 5)))
         return Finding((self._label,), "tails", share, self._p["extremes"], message)
-
-
-def seriousness(finding: Finding) -> float:
-    """Say about how many sd a fault moves the end of a 95% interval. Tails come out last."""
-    if finding.aspect == "spread":
-        return 2 * abs(np.log1p(max(finding.size, -1 + 1e-15)))
-    return abs(finding.size) - (finding.aspect == "tails")
-
-
-def _versus(kind: str, sampled: float, right: float, gap: float) -> str:
-    """Quote two figures, down to the second digit of ``gap``."""
-    return f"the draws' {kind} is {number(sampled, gap, 2)}, and should be {number(right, gap, 2)}"
-
-
-def how_far(size: float) -> str:
-    """Put the relative error of a spread in words."""
-    factor = max(size + 1, 1 / max(size + 1, 1e-300))
-    amount = f"{abs(size):.0%}" if abs(size) > 0.095 else f"{abs(size):.1%}"
-    amount = f"{number(factor, factor, 2)} times" if factor > 3 else amount
-    return f"{amount} too {'large' if size > 0 else 'small'}"

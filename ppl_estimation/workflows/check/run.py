@@ -1,26 +1,35 @@
-"""Check the model in a file, and work out all that the report shows."""
+"""Check a model, and work out all that the report shows."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import xarray as xr
 
-from ...checking import examine
+from ...checking import Examination, Method, examine
 from ...errors import InputError, NoExactPosterior
 from ...io.model_file import run_model_file
 from ...progress import announce
-from ...pymc_backend.exact import ModelPosterior
 from ...targets.exact import ExactPosterior, variables_of
+from ...verdict.density.basis import DensityBasis
 from ...verdict.draws import Draws
+from ...verdict.exact.basis import exact_reference
 from ...verdict.exact.marginals import Marginals
 from ...verdict.record import Verdict
+from ...verdict.run import Criteria, Run
 from ..comparison import Parameter, compare
 from ..estimate.sharpening import Sharpening
 from .faults import Departure, Slip, departure, slips
-from .learning import Prediction, predictions, sharpening
+from .sizes import Scalar, scalars_of
+
+if TYPE_CHECKING:
+    from ...pymc_backend.exact import ModelPosterior
+    from .learning import Prediction
+
+Standing = Literal["passed", "unfinished", "moved"]
+"""What stands for the posterior: a reference run, or the draws where the test left them."""
 
 _MOST_DRAWN = 16
 _MOST_DERIVED = 200
@@ -29,10 +38,10 @@ _MOST_DERIVED = 200
 
 @dataclass(frozen=True)
 class CheckResult:
-    """The verdict on a model file. Parts that do not apply are None or empty."""
+    """The verdict on a model. Parts that do not apply are None or empty."""
 
     name: str
-    seed: int
+    seed: int | None
     files: list[str]
     """The files that the draws came from, if the model was not sampled here."""
     verdict: Verdict
@@ -44,8 +53,12 @@ class CheckResult:
     slips: list[Slip]
     departure: Departure | None
     sharpening: Sharpening | None
-    predictions: list[Prediction]
+    predictions: list["Prediction"]
     notes: list[str]
+    warnings: list[str]
+    refusal: str | None
+    scalars: list[Scalar]
+    reference: Standing | None
     draws: xr.DataTree | None = field(repr=False)
 
     @property
@@ -62,16 +75,18 @@ class CheckResult:
             }
         return {
             "cause": self.verdict.cause,
+            "basis": self.verdict.basis,
             "model": self.name,
             "draws_files": self.files,
             "seed": self.seed,
             "verdict": self.verdict.to_dict(),
             "exact": self.exact,
             "closed_form": closed_form,
-            "parameters": [each.to_dict() for each in self.parameters],
+            "parameters": [each.to_dict() for each in self.parameters or self.scalars],
             "deterministics": [each.to_dict() for each in self.derived],
             "predictive": [each.to_dict() for each in self.predictions],
             "notes": self.notes,
+            "warnings": self.warnings,
         }
 
 
@@ -81,25 +96,38 @@ def check_file(
     draws: xr.DataTree | None = None,
     files: Sequence[Path] = (),
     seed: int,
+    method: Method = "auto",
+    criteria: Criteria | None = None,
+    sample: bool = True,
 ) -> CheckResult:
     """Check a file's ``model``, its ``closed_form`` if it has one, and draws read from files."""
     names = run_model_file(path)
-    model = names["model"]
-    found = examine(model, names.get("closed_form"), draws, seed)
+    model, closed_form = names["model"], names.get("closed_form")
+    found = examine(
+        model, closed_form, draws, seed, method=method, criteria=criteria, sample=sample
+    )
+    return describe(found, path.name, files)
+
+
+def describe(found: Examination, name: str, files: Sequence[Path] = ()) -> CheckResult:
+    """Work out the tables and curves that go with a verdict."""
     announce("Drawing the report")
-    exact, reference = found.exact, found.reference
+    exact, reference, verdict = found.exact, found.reference, found.verdict
     notes: list[str] = []
-    blamed = [label for each in found.verdict.findings for label in each.variables]
+    blamed = [label for each in verdict.findings for label in each.variables]
+    draws = found.draws
     parameters, derived = [], []
     if reference is not None:
-        parameters = compare(reference, found.draws, _drawn(reference, blamed))
+        parameters = compare(reference, draws, _drawn(reference, blamed))
     if exact is not None and reference is exact:
-        derived = _derived(exact, found.draws, notes)
+        derived = _derived(exact, draws, notes)
+    scalars, standing = _scalars(found, blamed)
+    stages, forecasts = _learning(found)
     return CheckResult(
-        name=path.name,
-        seed=seed,
+        name=name,
+        seed=found.seed,
         files=[str(file) for file in files],
-        verdict=found.verdict,
+        verdict=verdict,
         of_closed_form=found.of_closed_form,
         of_draws=found.of_draws,
         exact=None
@@ -108,12 +136,42 @@ def check_file(
         parameters=parameters,
         derived=derived,
         slips=[] if found.claimed is None else slips(found.claimed, exact, blamed),
-        departure=departure(reference, found.draws, found.of_draws),
-        sharpening=sharpening(exact) if exact else None,
-        predictions=predictions(exact, [each.name for each in model.observed_RVs]) if exact else [],
+        departure=departure(reference, draws, found.of_draws),
+        sharpening=stages,
+        predictions=forecasts,
         notes=notes,
+        warnings=found.warnings,
+        refusal=found.refusal,
+        scalars=scalars,
+        reference=standing,
         draws=found.sampled,
     )
+
+
+def _scalars(found: Examination, blamed: list[str]) -> tuple[list[Scalar], Standing | None]:
+    """Measure each scalar's errors, unless an exact posterior's own tables say it all."""
+    basis = found.basis
+    if isinstance(basis, DensityBasis) and basis.latest_run is not None:
+        reference = basis.latest_reference or basis.latest_moved
+        standing: Standing | None = "passed" if basis.latest_reference else "moved"
+        if reference is None or reference.values is basis.latest_run.values:
+            reference = standing = None
+        elif reference.doubts:
+            standing = "unfinished"
+        return scalars_of(basis.latest_run, reference, blamed), standing
+    if basis and found.reference and found.draws and (blamed or found.criteria.tolerance):
+        run = Run.of(found.draws, basis.variables)
+        return scalars_of(run, exact_reference(found.reference), blamed), None
+    return [], None
+
+
+def _learning(found: Examination) -> tuple[Sharpening | None, list["Prediction"]]:
+    if found.exact is None:
+        return None, []
+    from .learning import predictions, sharpening
+
+    observed = [each.name for each in found.subject.model.observed_RVs]
+    return sharpening(found.exact) if observed else None, predictions(found.exact, observed)
 
 
 def _drawn(reference: ExactPosterior, blamed: list[str]) -> list[str]:
@@ -124,7 +182,7 @@ def _drawn(reference: ExactPosterior, blamed: list[str]) -> list[str]:
     return [*dict.fromkeys(label for label in blamed + labels if label in known)][:_MOST_DRAWN]
 
 
-def _derived(exact: ModelPosterior, draws: Draws | None, notes: list[str]) -> list[Parameter]:
+def _derived(exact: "ModelPosterior", draws: Draws | None, notes: list[str]) -> list[Parameter]:
     """Summarise each deterministic that has an exact marginal, and name the others."""
     derived, left_out = [], []
     sampled = () if draws is None else draws.posterior

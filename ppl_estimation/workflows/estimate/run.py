@@ -165,12 +165,13 @@ class _Run:
         subject = "" if problem.group.label is None else f" {problem.group.label}"
         announce(f"Sampling{subject} with {sampling.sampler}")
         from ...verdict.confirmation import confirm
+        from ...verdict.exact.basis import ExactBasis
 
         self._problem, self._sampling = problem, sampling
         self._rng = np.random.default_rng(seed)
         self.draws, self.verdict = confirm(
             lambda draws, own_seed: self._sample(problem.data, draws, own_seed),
-            problem.posterior,
+            ExactBasis(problem.posterior),
             draws=as_count(sampling.draws, "draws"),
             seed=seed,
             checks=groups,

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from .conjugate.storage import Saved
-from .files import require_writable, to_json
-from .reporting.estimate.page import estimate_page
-from .reporting.output import result_document, write_output
-from .workflows.estimate.priors import PriorChoice
-from .workflows.estimate.run import Sampling, estimate
+from ..conjugate.storage import Saved
+from ..files import require_writable, to_json
+from ..reporting.estimate.page import estimate_page
+from ..reporting.output import result_document, write_output
+from ..workflows.estimate.priors import PriorChoice
+from ..workflows.estimate.run import Sampling, estimate
 
 
 def report(

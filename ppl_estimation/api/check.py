@@ -1,0 +1,98 @@
+"""``check``, whose verdict can write its own report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from ..checking import Examination, Method, examine
+from ..files import require_writable
+from ..verdict.draws import as_tree
+from ..verdict.record import Verdict, with_source
+from ..verdict.run import Criteria
+
+
+def check(
+    model: Any,
+    closed_form: Any = None,
+    draws: Any = None,
+    seed: int | None = None,
+    *,
+    method: Method = "auto",
+    alpha: float = 0.01,
+    resolution: float = 0.25,
+    tolerance: float | None = None,
+    sample: bool = True,
+) -> Verdict:
+    """Say whether draws, and a closed form, match a model's own posterior.
+
+    Parameters
+    ----------
+    model : pm.Model, bambi.Model or LogDensity
+    closed_form : an exact posterior, or {name: frozen SciPy distribution}, optional
+        The posterior as you derived it. Its names are the model's variables or deterministics.
+        A dictionary gives marginals, of as few of them as you like.
+    draws : DataTree, InferenceData, Dataset, {name: array (chain, draw, ...)} or a ``pm.fit``
+        By default the model is sampled with nutpie, unless it or the closed form is wrong.
+    seed : int, optional
+    method : {"auto", "exact", "density"}
+        Judge by the exact posterior, or by the log density, which every model has. "auto" takes
+        the exact posterior where there is one and it is cheap.
+    alpha : float
+        The greatest chance that right draws get "disagree", over all comparisons.
+    resolution : float
+        "agree" needs enough draws to have seen an error of this many posterior sd.
+    tolerance : float, optional
+        Ask only whether every mean and sd is within this many posterior sd of the right one, as
+        suits an approximation.
+    sample : bool
+        False judges the closed form alone.
+
+    Returns
+    -------
+    Verdict
+        If its status is "disagree", its ``cause`` is "model", "closed_form" or "draws".
+        ``verdict.report(folder)`` writes the report, and ``verdict.draws`` are those it judged.
+
+    Raises
+    ------
+    NoExactPosterior
+        If ``method`` is "exact", the model has none, and no joint closed form was given.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> with pm.Model() as model:
+    ...     _ = pm.Binomial("heads", 10, pm.Beta("theta", 1, 1), observed=2)
+    >>> draws = {"theta": stats.beta(3, 9).rvs((4, 1000), random_state=0)}
+    >>> check(model, draws=draws).status
+    'agree'
+    >>> check(model, closed_form={"theta": stats.beta(3, 9.01)}).cause
+    'closed_form'
+    """
+    criteria = Criteria.of(alpha, resolution, tolerance)
+    found = examine(
+        model, closed_form, draws, seed, method=method, criteria=criteria, sample=sample
+    )
+    return with_source(found.verdict, _Source(found))
+
+
+@dataclass(frozen=True)
+class _Source:
+    found: Examination
+
+    @property
+    def draws(self) -> xr.DataTree | None:
+        return None if self.found.draws is None else as_tree(self.found.draws)
+
+    def write(self, folder: Path) -> None:
+        from ..reporting.check.page import check_page
+        from ..reporting.output import write_output
+        from ..workflows.check.run import describe
+
+        require_writable(folder / "report.html")
+        names = [*self.found.basis.variables] if self.found.basis else []
+        name = "A model" + f" of {', '.join(names[:6])}" * bool(names) + ", …" * (len(names) > 6)
+        result = describe(self.found, getattr(self.found.subject.model, "name", "") or name)
+        write_output(folder, result, check_page(result))

@@ -1,0 +1,90 @@
+"""A PyMC or Bambi model, as the subject of a check."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+import xarray as xr
+
+from ..errors import InputError, NoExactPosterior
+from ..samplers import Chains
+from ..targets.log_density import Density
+from ..verdict.draws import Draws, as_draws, flattened
+from ..verdict.record import Finding
+from .approximations import draw_from, is_approximation
+from .atoms import atoms
+from .bambi_models import BambiDensity, backend_of, is_bambi
+from .contradictions import broadcast_likelihoods, generator_faults
+from .exact import ModelPosterior, affordable_posterior, exact_posterior
+from .functions import model_variables
+from .log_density import ModelDensity
+from .sampling import ModelSampler, labelled, require_model
+
+
+class ModelSubject:
+    """All that a check asks of a model. Each part is worked out when it is first needed."""
+
+    def __init__(self, model: Any) -> None:
+        self._bambi = model if is_bambi(model) else None
+        self.model = backend_of(model) if self._bambi else model
+        require_model(self.model)
+
+    def exact(self, at_any_cost: bool) -> ModelPosterior:
+        """Return the exact posterior, or raise ``NoExactPosterior``."""
+        if self._bambi:
+            raise NoExactPosterior("a Bambi model is judged by its log density")
+        return exact_posterior(self.model) if at_any_cost else affordable_posterior(self.model)
+
+    @cached_property
+    def _density(self) -> ModelDensity:
+        return BambiDensity(self._bambi) if self._bambi else ModelDensity(self.model)
+
+    def density(self, draws: Draws | None) -> Density:
+        return self._density
+
+    def read(self, draws: Any, also: Collection[str], seed: int | None) -> Draws:
+        """Convert draws of the free variables and of those in ``also``, or draw from a fit."""
+        if is_approximation(draws):
+            draws = draw_from(draws, self.model, self._density, seed)
+        if self._bambi:
+            return as_draws(draws, self._density.variables)
+        names = dict.fromkeys([*(each.name for each in self.model.free_RVs), *also])
+        read = as_draws(draws, model_variables(self.model, names))
+        origin = getattr(getattr(draws, "posterior", None), "attrs", {}).get("modeling_interface")
+        if origin == "bambi":
+            raise InputError(
+                "these draws are Bambi's, which moves the intercept and drops some variables; "
+                "pass the Bambi model itself, and not the PyMC model behind it"
+            )
+        return read
+
+    @cached_property
+    def _sampler(self) -> ModelSampler:
+        return ModelSampler(self.model, deterministics=not self._bambi)
+
+    def sample(self, draws: int, seed: int) -> xr.DataTree:
+        """Run four chains."""
+        if not isinstance(density := self._bambi and self._density, BambiDensity):
+            return self._sampler.tree(draws, seed)
+        posterior, statistics = self._sampler.arrays(draws=draws, seed=seed, chains=4, tune=1000)
+        values = density.from_model(flattened(posterior))
+        posterior = {n: each.reshape(4, draws, *each.shape[1:]) for n, each in values.items()}
+        return labelled(self.model, Chains(posterior, statistics))
+
+    def warnings(self) -> list[str]:
+        """Point out what the model says that its author cannot have meant."""
+        return broadcast_likelihoods(self.model)
+
+    def contradictions(self, seed: int | None) -> list[Finding]:
+        """Report where the model is at odds with itself."""
+        return generator_faults(self.model, seed)
+
+    def obstacle(self) -> str | None:
+        """Say why the log density does not define the posterior, if it does not."""
+        if not (names := atoms(self.model)):
+            return None
+        return (
+            f"The prior of {', '.join(names)} has a point mass, which a log density does not "
+            "describe and NUTS cannot sample. Write it as a discrete indicator times a continuous "
+            "variable."
+        )

@@ -1,0 +1,44 @@
+"""What a verdict rests on, and what it cannot see, in plain words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ...workflows.check.run import CheckResult
+
+_SAME_MODEL = "Nor can it tell whether the model is the one that was meant, or fits the data."
+
+
+def basis_paragraphs(result: "CheckResult") -> Iterator[str]:
+    """Explain how the draws were judged."""
+    if (verdict := result.of_draws) is None or "chains" not in verdict.diagnostics:
+        return
+    level = f'Right draws get "disagree" at most {100 * verdict.alpha:.2g}% of the time.'
+    if verdict.basis == "exact":
+        yield (
+            "This posterior is known exactly, without MCMC, and the draws were compared with it "
+            f"directly. That is the stronger of the two bases. {level}"
+        )
+        yield f"The check cannot see an error smaller than its stated resolution. {_SAME_MODEL}"
+        return
+    yield (
+        "The basis is the model's log density. Each draw was moved by further MCMC transitions "
+        "that leave the posterior exactly as it is. Right draws look the same afterwards, and "
+        f"wrong ones drift towards the posterior. {level}"
+    )
+    if result.reference == "passed":
+        yield (
+            "The reference is a longer run of those transitions, carried on until it drifted no "
+            "more. It gives the sizes of the errors, and its own uncertainty is part of theirs."
+        )
+    elif result.reference == "moved":
+        count = verdict.diagnostics["transitions"]
+        yield f"The reference shown is the draws themselves, after {count:,} such transitions."
+    elif result.reference == "unfinished":
+        yield "The reference shown has not passed its own check, so it is only a guide."
+    yield (
+        "The check searches for separate modes where it can, but a search is no proof that there "
+        f"is no other. {_SAME_MODEL}"
+    )
+    if result.refusal:
+        yield f"The exact posterior was not used. {result.refusal[0].upper()}{result.refusal[1:]}"

@@ -1,0 +1,160 @@
+"""A drift put in the user's terms, by comparing the draws with where they were going."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import stats
+
+from ...aliases import Array, Index
+from ...digits import number
+from ..moments import Discrepancy, Reference
+from ..ranks import rank_correlation, rank_scores
+from ..record import Finding
+from ..wording import correlation_finding, seriousness
+from .paired import TAILS
+from .trial import Trial
+
+_CONFIRMED = 2.5
+"""A few moves spread one scalar's fault to others, so the reference must show it too, by this many
+standard errors."""
+_GROSS = 1.4
+"""Beside an error of this many sd, what the tails do is no news."""
+_MOST_CORRELATED = 300
+
+
+class Explanation:
+    """The findings behind a trial's rejection at level ``alpha``."""
+
+    def __init__(
+        self, trial: Trial, labels: list[str], reference: Reference, modes: Index, alpha: float
+    ) -> None:
+        self._trial, self._labels, self._alpha = trial, labels, alpha
+        self._tests, self._given, self._true = trial.tests, trial.before.scalars, reference.values
+        self._reference = reference
+        self._modes, self._found = modes, Discrepancy(self._given, labels, reference)
+        self._effective = 1 / (trial.times / self._given[..., 0].size + 1 / self._true[..., 0].size)
+
+    def findings(self) -> list[Finding]:
+        """List the faults that the reference shows too, worst first.
+
+        A correlation is blamed only if every marginal passes.
+        """
+        marginal = [*self._of_moments(), *self._of_tails()]
+        found = [*self._of_modes(), *sorted(marginal, key=seriousness, reverse=True)]
+        return found or [*self._of_correlation()]
+
+    def _of_moments(self) -> Iterator[Finding]:
+        found = self._found
+        for kind, size, error, describe in (
+            ("centre", found.shift, found.shift_error, found.of_centre),
+            ("spread", found.stretch, found.stretch_error, found.of_spread),
+        ):
+            t, paired = np.abs(size) / np.maximum(error, 1e-12), self._tests.p_values[kind]
+            own = self._tests.batches.p_value(t) * 2 * len(t)
+            p_values = np.minimum(own, np.where(t > _CONFIRMED, paired, 1))
+            for column in np.flatnonzero(p_values < self._alpha).tolist():
+                yield describe(column, p_values[column])
+
+    def _of_tails(self) -> Iterator[Finding]:
+        """Report a tail whose share is wrong, beyond what a shift and a stretch explain."""
+        found, p_values = self._found, self._tests.p_values["tails"]
+        is_mild = np.maximum(np.abs(found.shift), 2 * np.abs(found.stretch)) < _GROSS
+        for column in np.flatnonzero((p_values.min(axis=0) < self._alpha) & is_mild):
+            given, true = self._given[..., column], self._true[..., column]
+            mended = (given - found.given.centre[column]) / (1 + found.stretch[column])
+            mended += found.true.centre[column]
+            tail = int(p_values[:, column].argmin())
+            point, is_lower = np.quantile(true, TAILS[tail], method="nearest"), TAILS[tail] < 0.5
+            shares = [
+                np.mean(each <= point if is_lower else each >= point)
+                for each in (given, mended, true)
+            ]
+            gaps = np.arcsin(np.sqrt(shares[:2])) - np.arcsin(np.sqrt(shares[2]))
+            t = gaps * 2 * np.sqrt(self._effective[column])
+            is_whole = (true == true.round()).all()
+            if abs(t[0]) > _CONFIRMED and (is_whole or t[1] * np.sign(t[0]) > _CONFIRMED):
+                label = self._labels[column]
+                message = (
+                    f"The {'lower' if is_lower else 'upper'} tail of {label} is "
+                    f"{'too heavy' if t[0] > 0 else 'too light, or cut short'}: {shares[0]:.1%} of "
+                    f"the draws are {number(point, min(abs(point), found.true.spread[column]))} or "
+                    f"{'less' if is_lower else 'more'}, where {shares[2]:.1%} should be."
+                )
+                size, p_value = float(shares[0] - shares[2]), float(p_values[tail, column])
+                yield Finding((label,), "tails", size, p_value, message)
+
+    def _of_modes(self) -> Iterator[Finding]:
+        if (p_value := float(self._tests.p_values["mode"].min())) >= self._alpha:
+            return
+        modes = np.unique(self._modes)
+        given = np.mean(self._trial.before.modes[..., None] == modes, axis=(0, 1))
+        true = np.mean(self._modes[..., None] == modes, axis=(0, 1))
+        short = int(np.argmin(given - true))
+        centre = np.median(self._true[self._modes == modes[short]], axis=0)
+        elsewhere = self._given[self._trial.before.modes != modes[short]]
+        if not len(elsewhere):
+            return
+        spread = np.maximum(self._true[self._modes == modes[short]].std(axis=0), 1e-300)
+        distances = np.abs(centre - np.median(elsewhere, axis=0)) / spread
+        columns = [at for at in np.argsort(-distances)[:3] if distances[at] >= distances.max() / 2]
+        where = ", ".join(
+            f"{self._labels[at]} = {number(centre[at], spread[at], 2)}" for at in columns
+        )
+        message = (
+            f"The draws {'give too little weight to' if given[short] else 'miss'} a mode near "
+            f"{where}: it has {given[short]:.1%} of them, and {true[short]:.1%} of the posterior."
+        )
+        labels = tuple(self._labels[at] for at in columns)
+        yield Finding(labels, "mode", float(given[short] - true[short]), p_value, message)
+
+    def _of_correlation(self) -> Iterator[Finding]:
+        if "correlation" not in self._tests.pairs:
+            return
+        p_value, pair = self._tests.pairs["correlation"]
+        columns = np.union1d(pair, np.arange(min(len(self._labels), _MOST_CORRELATED)))
+        given, true = (rank_correlation(each[..., columns]) for each in (self._given, self._true))
+        t = np.abs(np.arctanh(given) - np.arctanh(true)) * np.sqrt(self._effective[columns].min())
+        np.fill_diagonal(t, 0)
+        i, j = sorted(np.unravel_index(t.argmax(), t.shape))
+        if t[i, j] < stats.norm.isf(0.05 / t.size):
+            i, j = np.searchsorted(columns, sorted(pair))
+            if p_value >= self._alpha or t[i, j] < _CONFIRMED:
+                return
+        labels = (self._labels[columns[i]], self._labels[columns[j]])
+        yield correlation_finding(labels, given[i, j], true[i, j], self._tests.p_value)
+
+    def of_the_rest(self) -> Finding:
+        """Name the test that rejected, where no centre, spread, tail or correlation is to blame."""
+        tests, p_value = self._tests, self._tests.p_value
+        for least, pair in tests.pairs.values():
+            if least == p_value:
+                size = max(_dependence(self._given, pair) - _dependence(self._true, pair), key=abs)
+                first, second = labels = tuple(self._labels[at] for at in pair)
+                message = (
+                    f"Each marginal passes, but {first} and {second} do not vary together as they "
+                    f"should: a correlation of their values or their sizes is off by {size:+.2f}."
+                )
+                return Finding(labels, "dependence", float(size), p_value, message)
+        ranked = Discrepancy(self._given, self._labels, replace(self._reference, most_kurtosis=0))
+        for kind, describe in (("centre", ranked.of_centre), ("spread", ranked.of_spread)):
+            if tests.p_values[kind].min() == p_value:
+                return describe(int(tests.p_values[kind].argmin()), p_value)
+        if (of_tails := tests.p_values["tails"].min(axis=0)).min() == p_value:
+            label = self._labels[of_tails.argmin()]
+            message = f"The tails of {label} have the wrong shape."
+            return Finding((label,), "tails", 0.0, p_value, message)
+        gap = float(np.median(self._trial.before.heights) - np.median(self._trial.after.heights))
+        message = (
+            "Each marginal passes, but together the draws have the wrong shape: their log density "
+            f"is typically {number(abs(gap), gap, 2)} too {'high' if gap > 0 else 'low'}."
+        )
+        names = tuple(dict.fromkeys(label.partition("[")[0] for label in self._labels))
+        return Finding(names, "density", gap, p_value, message)
+
+
+def _dependence(values: Array, pair: tuple[int, int]) -> Array:
+    """Correlate two scalars' normal scores, and the first's size with the second and its size."""
+    first, second = rank_scores(values[..., list(pair)]).reshape(-1, 2).T
+    matrix = np.atleast_2d(np.nan_to_num(np.corrcoef([first, abs(first), second, abs(second)])))
+    return matrix[[0, 1, 1], [2, 2, 3]]

@@ -1,0 +1,108 @@
+"""A linear map under which a posterior is about round, learnt from draws and their gradients."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse.linalg import svds
+
+from ...aliases import Array
+
+MOST_DENSE = 500
+"""The most scalars for which a full matrix is kept."""
+_RANK = 30
+_LEAST_CURVATURE = 0.1
+"""Right draws of a smooth density give at least 1. A flat one between edges gives 0."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The map diag(scale) · (I + basis · inner · basisᵀ), with a symmetric ``inner``."""
+
+    scale: Array
+    basis: Array
+    inner: Array
+
+    @classmethod
+    def fit(cls, points: Array, gradients: Array | None = None) -> "Metric":
+        """Take the geometric mean of the draws' covariance and the gradients' precision.
+
+        For a Gaussian target that is the target's own covariance, even if the draws are wrong.
+        """
+        scale = spread_of(points)
+        draws = _tamed((points - np.median(points, axis=0)) / scale)
+        slopes = None
+        if gradients is not None:
+            slopes = np.nan_to_num(gradients * scale, posinf=0, neginf=0).clip(-1e100, 1e100)
+            slopes = _tamed(slopes - np.median(slopes, axis=0))
+            balance = np.maximum(slopes.var(axis=0), _LEAST_CURVATURE) ** -0.25
+            scale, draws, slopes = scale * balance, draws / balance, slopes * balance
+        count, size = draws.shape
+        if size <= min(MOST_DENSE, count / 2):
+            basis = np.eye(size)
+        else:
+            rank = min(_RANK, count // 10 + 1, size)
+            leading = [_leading(each, rank) for each in (draws, slopes) if each is not None]
+            basis = np.linalg.qr(np.vstack(leading).T)[0]
+        covariance = _covariance(draws @ basis)
+        if slopes is not None:
+            root = _power(covariance, 0.5)
+            curvature = root @ _covariance(slopes @ basis) @ root
+            covariance = root @ _power(curvature, -0.5, _LEAST_CURVATURE) @ root
+        inner = _power(covariance, 0.5) - np.eye(len(covariance))
+        return cls(scale, basis, inner)
+
+    @cached_property
+    def _dense(self) -> Array | None:
+        size, rank = self.basis.shape
+        return np.eye(size) + self.basis @ self.inner @ self.basis.T if size < 3 * rank else None
+
+    def _stretch(self, rows: Array) -> Array:
+        if self._dense is not None:
+            return rows @ self._dense
+        return rows + rows @ self.basis @ self.inner @ self.basis.T
+
+    def step(self, rounded: Array) -> Array:
+        """Map displacements in the round space to the points' own."""
+        return self._stretch(rounded) * self.scale
+
+    def slope(self, gradients: Array) -> Array:
+        """Map gradients to the round space."""
+        return self._stretch(gradients * self.scale)
+
+    @property
+    def sd(self) -> Array:
+        """The sd of each coordinate, where the round space is standard normal."""
+        change = self.basis @ (2 * self.inner + self.inner @ self.inner)
+        return self.scale * np.sqrt(np.maximum(1 + np.sum(change * self.basis, axis=1), 1e-12))
+
+
+def spread_of(points: Array) -> Array:
+    """Return a robust sd of each column. A constant one is given a small share of its size."""
+    low, middle, high = np.quantile(points, [0.07, 0.5, 0.93], axis=0)
+    spread = np.where(high > low, (high - low) / 2.95, np.ptp(points, axis=0) / 6)
+    return np.where(spread > 0, spread, 1e-3 * np.where(middle == 0, 1, np.abs(middle)))
+
+
+def _tamed(rows: Array) -> Array:
+    """Pull in the longest rows, so that a heavy tail does not decide a covariance."""
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    longest = 1.5 * np.quantile(lengths, 0.9)
+    return rows * np.divide(longest, lengths, np.ones_like(lengths), where=lengths > longest)
+
+
+def _leading(rows: Array, rank: int) -> Array:
+    if rank >= min(rows.shape) or not rows.any():
+        return np.eye(rank, rows.shape[1])
+    return svds(rows, rank, tol=0.01, rng=0)[2]
+
+
+def _covariance(rows: Array) -> Array:
+    centred = rows - rows.mean(axis=0)
+    covariance = centred.T @ centred / len(rows)
+    return covariance + np.diag(np.diagonal(covariance) == 0)
+
+
+def _power(matrix: Array, exponent: float, least: float = 0) -> Array:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * np.maximum(values, max(least, 1e-14 * values[-1])) ** exponent @ vectors.T

@@ -1,0 +1,122 @@
+"""Moves that need no gradient: along one axis at a time, and along differences between draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from ...aliases import Array, Index
+from .metric import MOST_DENSE, spread_of
+from .walk import Move, Walk
+
+_KNOTS = np.array([-3.0, -2, -1.2, -0.6, 0, 0.6, 1.2, 2, 3])
+"""Points of a standard logistic distribution, which are matched to the draws' quantiles."""
+_FEW_VALUES = 30
+_WANDERING = 0.25
+"""The share of points that take a random step along an axis, in place of a fresh value."""
+
+
+class _Smooth:
+    """A distribution like that of some values, with tails that go on beyond them."""
+
+    def __init__(self, values: Array, spread: float) -> None:
+        knots = np.quantile(values, special.expit(_KNOTS))
+        self._slopes = np.maximum(np.diff(knots) / np.diff(_KNOTS), 1e-6 * spread)
+        self._knots = knots[0] + np.cumsum([0, *(self._slopes * np.diff(_KNOTS))])
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        logistic = rng.logistic(size=count)
+        piece = np.searchsorted(_KNOTS[1:-1], logistic)
+        return self._knots[piece] + (logistic - _KNOTS[piece]) * self._slopes[piece]
+
+    def log_density(self, values: Array) -> Array:
+        piece = np.searchsorted(self._knots[1:-1], values)
+        size = np.abs(_KNOTS[piece] + (values - self._knots[piece]) / self._slopes[piece])
+        return -size - 2 * np.log1p(np.exp(-size)) - np.log(self._slopes[piece])
+
+
+class _Tally:
+    """The frequencies of a few whole numbers, with some room for their neighbours."""
+
+    def __init__(self, values: Array) -> None:
+        seen = np.unique(values)
+        self._values = np.unique([seen - 1, seen, seen + 1])
+        counts = np.bincount(np.searchsorted(self._values, values), minlength=len(self._values))
+        self._chances = 0.85 * counts / len(values) + 0.15 / len(counts)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        return rng.choice(self._values, count, p=self._chances)
+
+    def log_density(self, values: Array) -> Array:
+        at = np.searchsorted(self._values[:-1], whole := np.round(values))
+        return np.where(self._values[at] == whole, np.log(self._chances[at]), -np.inf)
+
+
+class AxisMove:
+    """Changes the position ``points[:, columns] @ reading``, by moving along ``direction``.
+
+    Most points are offered a fresh position like those of the draws. The rest are offered a step
+    of any size from a hundredth of an sd to a hundred, in case the draws are far from right.
+    """
+
+    def __init__(
+        self, points: Array, columns: Index, reading: Array, direction: Array, is_whole: bool
+    ) -> None:
+        self._columns, self._reading, self._direction = columns, reading, direction
+        positions, self._is_whole = points[:, columns] @ reading, is_whole
+        self._spread = max(spread_of(positions[:, None]).item(), is_whole)
+        is_few = is_whole and len(np.unique(positions)) <= _FEW_VALUES
+        self._fresh = _Tally(positions) if is_few else _Smooth(positions, self._spread)
+
+    def __call__(self, walk: Walk) -> None:
+        rng, count = walk.rng, len(walk.points)
+        here = walk.points[:, self._columns] @ self._reading
+        # A whole number stands for any point of the unit interval around it.
+        blurred = here + rng.uniform(-0.5, 0.5, count) * self._is_whole
+        fresh = self._fresh.sample(count, rng)
+        correction = self._fresh.log_density(blurred) - self._fresh.log_density(fresh)
+        wanders = rng.random(count) < _WANDERING
+        steps = self._spread * 10 ** rng.triangular(-2, 0, 2.5, count) * rng.normal(size=count)
+        change = np.where(wanders, steps, fresh - here)
+        points = walk.points.copy()
+        points[:, self._columns] += np.outer(
+            change.round() if self._is_whole else change, self._direction
+        )
+        walk.propose(points, np.where(wanders, 0, correction))
+
+
+def axis_moves(points: Array, columns: Index, is_whole: bool) -> list[Move]:
+    """Move along each of some coordinates, and along whitened axes too if they are correlated."""
+    one = np.ones(1)
+    moves: list[Move] = [AxisMove(points, at, one, one, is_whole) for at in columns[:, None]]
+    if is_whole or not 1 < len(columns) <= min(MOST_DENSE, len(points) / 4):
+        return moves
+    scale = spread_of(points[:, columns])
+    rows = ((points[:, columns] - np.median(points[:, columns], axis=0)) / scale).clip(-6, 6)
+    values, vectors = np.linalg.eigh(np.cov(rows.T))
+    if values[0] > 0.5 * (1 - np.sqrt(len(columns) / len(points))) ** 2:
+        return moves
+    return moves + [
+        AxisMove(points, columns, vector / scale, vector * scale, False) for vector in vectors.T
+    ]
+
+
+@dataclass(frozen=True)
+class DifferenceMove:
+    """Adds a multiple of the difference between two draws, which keeps any linear constraint.
+
+    References
+    ----------
+    ter Braak (2006). A Markov chain Monte Carlo version of the genetic algorithm Differential
+    Evolution. Statistics and Computing 16, 239–249.
+    """
+
+    draws: Array
+
+    def __call__(self, walk: Walk) -> None:
+        rng, (count, size) = walk.rng, walk.points.shape
+        first, second = rng.integers(len(self.draws), size=(2, count))
+        factors = 10 ** rng.triangular(-4, 0, 0.5, count) / np.sqrt(size)
+        factors[rng.random(count) < 0.3] = 1
+        steps = factors[:, None] * (self.draws[first] - self.draws[second])
+        walk.propose(walk.points + np.where(walk.density.discrete, steps.round(), steps))

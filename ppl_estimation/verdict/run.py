@@ -1,0 +1,53 @@
+"""Draws that are ready to be judged, and what a verdict asks of them."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ..aliases import Array, Index
+from ..targets.variables import Variables
+from ..validation import as_level, as_positive
+from .draws import Draws, as_arrays, divergent, flattened
+
+
+class Criteria(NamedTuple):
+    """What is asked of a verdict."""
+
+    alpha: float = 0.01
+    resolution: float = 0.25
+    tolerance: float | None = None
+
+    @classmethod
+    def of(cls, alpha: float, resolution: float, tolerance: float | None) -> "Criteria":
+        """Check a user's arguments."""
+        within = None if tolerance is None else as_positive(tolerance, "tolerance")
+        return cls(as_level(alpha), as_positive(resolution, "resolution"), within)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Checked draws: ``arrays`` by variable, and ``values`` as (chain, draw, scalar)."""
+
+    arrays: dict[str, Array]
+    labels: list[str]
+    values: Array
+    divergences: int | None
+    notes: tuple[str, ...] = ()
+    """What was done to the draws, or assumed of them."""
+    lost_order: str | None = None
+    """Why the draws seem to have been shuffled, which hides their Monte Carlo error."""
+
+    @classmethod
+    def of(cls, draws: Draws, variables: Variables) -> "Run":
+        arrays, marks = as_arrays(draws, variables), divergent(draws)
+        labels = [element.label for element in variables.elements()]
+        divergences = None if marks is None else int(marks.sum())
+        return cls(arrays, labels, variables.stack(arrays), divergences, draws.notes)
+
+    def take(self, rows: Index) -> "Run":
+        """Rearrange the draws. ``rows`` (chain, draw) counts along the chains put end to end."""
+        arrays = {name: array[rows] for name, array in flattened(self.arrays).items()}
+        return replace(self, arrays=arrays, values=self.values.reshape(-1, len(self.labels))[rows])
+
+    def noting(self, note: str) -> "Run":
+        """Add a note."""
+        return replace(self, notes=(*self.notes, note))
