@@ -3,6 +3,8 @@ from . import theory as theory
 from .api.calibrate import calibrate as calibrate
 from .api.check import check as check
 from .api.estimate import report as report
+from .conjugate.dirichlet_categorical import DirichletCategorical as DirichletCategorical
+from .conjugate.gamma_poisson import GammaPoisson as GammaPoisson
 from .conjugate.mv_normal_mean import MvNormalMean as MvNormalMean
 from .conjugate.normal_inverse_gamma import NormalInverseGamma as NormalInverseGamma
 from .conjugate.normal_inverse_wishart import NormalInverseWishart as NormalInverseWishart

@@ -1,4 +1,4 @@
-"""What the five conjugate families share: a posterior is an immutable value."""
+"""What the conjugate families share: a posterior is an immutable value."""
 
 import os
 from abc import abstractmethod
@@ -113,8 +113,12 @@ class Conjugate(ExactPosterior):
         flat, shape = self._flattened(values)
         with np.errstate(invalid="ignore", divide="ignore"):
             by_variable = self._scores(flat)
-        by_label = self.variables.by_label({name: by_variable[name] for name in flat})
-        return {label: column.reshape(shape) for label, column in by_label.items()}
+        # An entry that the others determine has no score.
+        return {
+            element.label: element.of(by_variable).reshape(shape)
+            for element in self.variables.elements()
+            if not element.position or element.position[0] < by_variable[element.variable].shape[1]
+        }
 
     def mode(self) -> dict[str, Any]:
         """Return the MAP estimate: the joint mode of the variables as they are named."""
@@ -247,6 +251,12 @@ class Conjugate(ExactPosterior):
     def __hash__(self) -> int:
         return hash(to_json(self._document()))
 
+    def _title(self) -> str | None:
+        if not self.is_proper:
+            return None
+        seen = f"after {self.n:,.10g} row{'s' * (self.n != 1)}" if self.n else "prior"
+        return f"{type(self).__name__} {seen}"
+
     def __repr__(self) -> str:
         if not self.is_proper:
             return f"<improper {type(self).__name__}: dim={self.dim}, {self.n:g} rows seen>"
@@ -261,7 +271,9 @@ def saved_text(content: Mapping[str, Any]) -> str:
 def _call(name: str, arguments: Mapping[str, Any]) -> str:
     """Format a constructor call: on one line if it fits, else one argument to a line."""
     parts = [
-        f"{key}="
+        f"{key}={list(value)!r}"
+        if isinstance(value, tuple)
+        else f"{key}="
         + np.array2string(
             np.asarray(value, dtype=float),
             separator=", ",

@@ -8,7 +8,9 @@ from typing import Any
 
 from ..errors import InputError
 from ..validation import as_columns, as_finite
+from .dirichlet_categorical import DirichletCategorical
 from .family import FORMAT, FORMAT_VERSION, Conjugate, as_row_count, saved_text
+from .gamma_poisson import GammaPoisson
 from .mv_normal_mean import MvNormalMean
 from .normal_inverse_gamma import NormalInverseGamma
 from .normal_inverse_wishart import NormalInverseWishart
@@ -21,6 +23,8 @@ _FAMILIES: tuple[type[Conjugate], ...] = (
     NormalInverseGamma,
     NormalInverseWishart,
     ConjugateRegression,
+    DirichletCategorical,
+    GammaPoisson,
 )
 
 

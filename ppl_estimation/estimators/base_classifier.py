@@ -19,8 +19,8 @@ from ..validation import reject_non_finite
 from .class_stats import ClassStats, sort_labels, summarise_classes
 from .decision import Rule, softmax
 from .inputs import check_rows, fitted_columns
-from .priors import ClassPriors, Prior, check_prior, class_probabilities
 from .partitioned import by_partition
+from .priors import ClassPriors, Prior, check_prior, class_probabilities
 from .training import Training
 
 _CHUNK_CELLS = 1 << 16

@@ -9,8 +9,8 @@ from ..errors import InputError
 from ..validation import as_finite
 from .base_classifier import BaseClassifier, Fitted
 from .decision import average_mode, bayes_rule, plug_in_rule
-from .priors import ClassPriors, Prior, maximum_likelihood, posteriors
 from .partitioned import by_partition
+from .priors import ClassPriors, Prior, maximum_likelihood, posteriors
 from .training import Training
 
 RULES = ("ml", "map", "bayes")

@@ -1,12 +1,22 @@
 """What every exact posterior offers, whether it is conjugate or derived from a model."""
 
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
 from ..aliases import Array, Distribution, Seed, Values
+from ..validation import as_count
+from .display import as_html, as_text
 from .variables import Variables
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+INTERVAL = (0.025, 0.975)
+"""The ends of every interval that is reported."""
 
 Scores = dict[str, Array]
 """A vector with one score for each draw, under the name of the scalar that it describes."""
@@ -50,6 +60,48 @@ class ExactPosterior(ABC):
 
         A draw outside the support has NaN among its scores.
         """
+
+    def summary(self) -> "pd.DataFrame":
+        """Return a row for each scalar, with its ``mean``, ``sd``, ``lower`` and ``upper``.
+
+        The interval is 95% and equal-tailed. A moment that does not exist is NaN.
+        """
+        import pandas as pd
+
+        variables, rows = variables_of(self), {}
+        for name, shape in variables.items():
+            marginal = self.marginal(name)
+            ends = marginal.ppf(np.reshape(INTERVAL, (2,) + (1,) * len(shape)))
+            moments = [np.broadcast_to(each, shape) for each in (marginal.mean(), marginal.std())]
+            table = np.concatenate([np.where(np.isfinite(moments), moments, np.nan), ends])
+            rows |= variables.by_label({name: table})
+        return pd.DataFrame(list(rows.values()), list(rows), ["mean", "sd", "lower", "upper"])
+
+    def to_datatree(self, draws: int = 1000, chains: int = 4, seed: Seed = 0) -> "xr.DataTree":
+        """Return independent exact draws in a ``posterior`` group, as ArviZ expects them."""
+        import xarray as xr
+
+        leading = as_count(chains, "chains"), as_count(draws, "draws")
+        variables, values = variables_of(self), self.sample(chains * draws, seed)
+        arrays, coords = {}, {"chain": list(range(chains)), "draw": list(range(draws))}
+        for name, shape in variables.items():
+            dims, labels = variables.dimensions(name)
+            arrays[name] = ("chain", "draw", *dims), np.reshape(values[name], leading + shape)
+            coords |= labels
+        return xr.DataTree.from_dict({"posterior": xr.Dataset(arrays, coords)})
+
+    def _title(self) -> str | None:
+        """Head the display, or return None if there is no distribution to show."""
+        return "Exact posterior"
+
+    def __str__(self) -> str:
+        return as_text(title, self.summary()) if (title := self._title()) else repr(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str | None:
+        return as_html(title, self.summary()) if (title := self._title()) else None
 
     def _marginal_scores(self, name: str, values: Array) -> Array:
         return normal_scores(self.marginal(name), values)

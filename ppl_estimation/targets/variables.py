@@ -1,7 +1,7 @@
 """The names, shapes and labels of variables, apart from any distribution over them."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,6 +68,15 @@ class Variables(dict[str, Shape]):
             for size, axis in zip(self[name], given, strict=False)
             for labels in [() if axis.labels is None else axis.labels]
         ]
+
+    def dimensions(self, name: str) -> tuple[list[str], dict[str, list[Any]]]:
+        """Name a variable's dimensions as ArviZ would, and give the labels along each."""
+        dims: list[str] = []
+        coords = {}
+        for at, (axis, size) in enumerate(zip(self.axes(name), self[name], strict=True)):
+            dims.append(axis.name if axis.name and axis.name not in dims else f"{name}_dim_{at}")
+            coords[dims[-1]] = list(range(size) if axis.labels is None else axis.labels)
+        return dims, coords
 
     def elements(self, name: str | None = None) -> list[Element]:
         """List the distinct scalars of one variable, or of all."""

@@ -39,11 +39,29 @@ class Family:
         return posterior.predictive().logpdf(row).item()
 
 
+@dataclass(frozen=True)
+class OfLabels(Family):
+    def rows(self, n=12, seed=0):
+        return np.random.default_rng(seed).choice(3, (n, 1), p=[0.2, 0.5, 0.3])
+
+    def log_predictive(self, posterior, row):
+        return posterior.predictive().logpmf(np.arange(3) == row).item()
+
+
+@dataclass(frozen=True)
+class OfCounts(Family):
+    def rows(self, n=12, seed=0):
+        return np.random.default_rng(seed).poisson(3, (n, 1))
+
+    def log_predictive(self, posterior, row):
+        return posterior.predictive().logpmf(row).item()
+
+
 def normal(x, mean, cov):
     return stats.multivariate_normal.logpdf(x, mean, cov)
 
 
-FAMILIES = {
+GAUSSIAN = {
     "NormalMean": Family(
         pe.NormalMean(mean=0.5, sd=2, noise_sd=1.5),
         pe.NormalMean.noninformative(noise_sd=1.5),
@@ -90,5 +108,23 @@ FAMILIES = {
             rows[:, -1], rows[:, :-1] @ coef, np.sqrt(sigma2)
         ),
         width=4,
+    ),
+}
+FAMILIES = GAUSSIAN | {
+    "DirichletCategorical": OfLabels(
+        pe.DirichletCategorical(alpha=[1.5, 2, 4]),
+        pe.DirichletCategorical.noninformative(range(3)),
+        lambda p: stats.dirichlet.logpdf(p, [1.5, 2, 4]),
+        lambda p: -np.log(p).sum() / 2,
+        lambda rows, p: np.log(p[rows]),
+        width=1,
+    ),
+    "GammaPoisson": OfCounts(
+        pe.GammaPoisson(alpha=2, beta=0.5),
+        pe.GammaPoisson.noninformative(),
+        lambda rate: stats.gamma.logpdf(rate, 2, scale=2),
+        lambda rate: -np.log(rate) / 2,
+        lambda rows, rate: stats.poisson.logpmf(rows, rate),
+        width=1,
     ),
 }

@@ -58,13 +58,13 @@ def test_bad_arguments_are_named(make, words):
         make()
 
 
-def test_no_rows_and_infinite_values_are_refused(family):
-    rows = family.rows()
+def test_no_rows_and_infinite_values_are_refused(gaussian):
+    rows = gaussian.rows()
     with pytest.raises(pe.InputError, match="no rows"):
-        family.prior.update(family.data(rows[:0]))
+        gaussian.prior.update(gaussian.data(rows[:0]))
     rows[5, 0] = np.inf
     with pytest.raises(pe.InputError, match=r"column 0 has 1 infinite.*row index 5"):
-        family.prior.update(family.data(rows))
+        gaussian.prior.update(gaussian.data(rows))
 
 
 @pytest.mark.parametrize(
@@ -112,10 +112,10 @@ def test_a_dask_array_counts_as_its_rows(name):
     assert lazy.log_evidence == pytest.approx(prior.update(rows).log_evidence)
 
 
-def test_a_prior_in_other_units_is_a_conflict(family):
-    rows = family.rows(200)
-    rows[:, -1] = family.rows(200, seed=1)[:, 0] / 2 + 2
-    assert find_conflict(family.prior, family.data(rows)) is None
+def test_a_prior_in_other_units_is_a_conflict(gaussian):
+    rows = gaussian.rows(200)
+    rows[:, -1] = gaussian.rows(200, seed=1)[:, 0] / 2 + 2
+    assert find_conflict(gaussian.prior, gaussian.data(rows)) is None
     rows[:, -1] = 4000 + 800 * rows[:, -1]
-    assert "Check the prior's units" in find_conflict(family.prior, family.data(rows))
-    assert find_conflict(family.flat, family.data(rows)) is None
+    assert "Check the prior's units" in find_conflict(gaussian.prior, gaussian.data(rows))
+    assert find_conflict(gaussian.flat, gaussian.data(rows)) is None

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import ppl_estimation as pe
-from tests.conjugate.families import FAMILIES
+from tests.conjugate.families import FAMILIES, GAUSSIAN
 
 
 def points(posterior, count=6):
@@ -62,7 +62,7 @@ def test_the_noninformative_posterior_is_proportional_to_prior_times_likelihood(
     rows = family.rows()
     posterior = family.flat.update(family.data(rows))
     assert np.ptp(joint_over_posterior(family, family.log_flat, posterior, rows)) < 1e-9
-    assert posterior.log_evidence is None
+    assert (posterior.log_evidence is None) != family.flat.is_proper
 
 
 def test_draws_have_the_marginals(posterior):
@@ -113,7 +113,9 @@ def test_the_mode_maximises_prior_times_likelihood(family, posterior):
     def unpack(vector):
         (location, shape), *noise = posterior.variables.items()
         at = {location: vector[:3] if shape else vector[0]}
-        if noise == [("sigma2", ())]:
+        if location in ("p", "rate"):
+            at[location] = (special.softmax if shape else np.exp)(at[location])
+        elif noise == [("sigma2", ())]:
             at["sigma2"] = np.exp(vector[3])
         elif noise:
             root = np.zeros((3, 3))
@@ -150,6 +152,8 @@ def test_order_and_batching_do_not_matter(family, posterior, order, cut):
 def test_statistics_stand_for_their_rows_and_weights_for_copies(family):
     rows, weights = family.rows(), np.arange(12) % 3
     summary = pe.GaussianStats.from_data(rows, weights)
+    if family not in GAUSSIAN.values():
+        summary = dict(enumerate(np.bincount(rows[:, 0], weights)))
     copies = family.data(np.repeat(rows, weights, axis=0))
     assert_same(family.prior.update(summary), family.prior.update(copies))
 
@@ -161,14 +165,16 @@ def test_columns_of_a_data_frame_are_matched_by_name(family):
     shuffled = table[[*first.columns[::-1], *table.columns[first.dim :]]][6:]
     whole = family.prior.update(family.data(table))
     assert_same(first.update(family.data(shuffled)), whole)
-    assert_same(first.update(pe.GaussianStats.from_data(shuffled)), whole)
+    if family in GAUSSIAN.values():
+        assert_same(first.update(pe.GaussianStats.from_data(shuffled)), whole)
     with pytest.raises(pe.InputError, match="'z'"):
         first.update(family.data(table.rename(columns={"a": "z"})))
 
 
+@pytest.mark.parametrize("family", [each for each in FAMILIES.values() if not each.flat.is_proper])
 def test_an_improper_prior_says_what_it_lacks(family):
-    assert not family.flat.is_proper
-    assert "improper" in repr(family.flat)
+    assert family.flat._repr_html_() is None
+    assert "improper" in repr(family.flat) == str(family.flat)
     name = next(iter(family.flat.variables))
     for use in (
         family.flat.mode,
@@ -207,6 +213,27 @@ def test_the_seed_decides_the_draws(posterior):
     for name in posterior.variables:
         assert np.array_equal(first[name], again[name])
         assert not np.array_equal(first[name], other[name])
+
+
+def test_the_summary_describes_the_draws_of_the_datatree(posterior):
+    summary, tree = posterior.summary(), posterior.to_datatree(draws=5000, chains=2)["posterior"]
+    assert list(summary) == ["mean", "sd", "lower", "upper"]
+    assert (tree.sizes["chain"], tree.sizes["draw"]) == (2, 5000)
+    draws = posterior.variables.by_label({name: tree[name].values for name in tree.data_vars})
+    assert list(draws) == list(summary.index)
+    for name, (mean, sd, lower, upper) in summary.iterrows():
+        assert abs(draws[name].mean() - mean) < 4.5 * sd / 100
+        for share in (np.mean(draws[name] < lower), np.mean(draws[name] > upper)):
+            assert abs(share - 0.025) < 4.5 * (0.025 * 0.975) ** 0.5 / 100
+
+
+def test_names_reach_the_display_and_the_coordinates_as_text():
+    table = pd.DataFrame([[0, 2], [1, 0], [2, 2], [1, 4]], columns=["<b>", "y"])
+    posterior = pe.NormalInverseWishart.noninformative(2).update(table)
+    assert list(posterior.to_datatree(2)["posterior"]["column_bis"]) == ["<b>", "y"]
+    assert "mu[&lt;b&gt;]" in posterior._repr_html_()
+    assert str(posterior).splitlines()[2].split()[:3] == ["mu[<b>]", "1.00", "—"]
+    assert np.isnan(posterior.summary()["sd"]).all()
 
 
 class ForgetsTheShiftOfTheMean(pe.NormalInverseWishart):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import ppl_estimation as pe
 from ppl_estimation.conjugate.storage import dumps
-from tests.conjugate.families import FAMILIES, NOISE
+from tests.conjugate.families import FAMILIES, GAUSSIAN, NOISE
 
 VERSION_1 = Path(__file__).parent / "version_1"
 """Files that users have. Never regenerate them: every later release must open them."""
@@ -25,6 +25,8 @@ def path(tmp_path):
 
 def named_rows(family):
     rows = np.arange(8 * family.width).reshape(8, -1) ** 3 % 17 / 4
+    if family not in GAUSSIAN.values():
+        rows = family.rows(8)
     return family.data(pd.DataFrame(rows, columns=NAMES[: family.width]))
 
 
@@ -50,12 +52,14 @@ def test_fractional_weights_and_flat_columns_survive(path):
 
 
 def test_groups(path):
-    groups = dict(zip([*NAMES, ""], (each.prior for each in FAMILIES.values()), strict=True))
+    groups = dict(
+        zip([*NAMES, "", "p", "rate"], (each.prior for each in FAMILIES.values()), strict=True)
+    )
     path.write_text(dumps(groups))
     assert pe.load(path) == groups
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", GAUSSIAN)
 def test_version_1_files_still_open(name):
     family = FAMILIES[name]
     groups = pe.load(VERSION_1 / f"{name}-groups.json")

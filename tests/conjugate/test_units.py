@@ -70,7 +70,8 @@ def test_regression(origin, unit):
     assert_allclose(*results, atol=1e-5 if origin else 1e-9, rtol=0)
 
 
-def test_a_billion_rows_far_from_zero_still_pass_their_own_check(family):
+def test_a_billion_rows_far_from_zero_still_pass_their_own_check(gaussian):
+    family = gaussian
     mean, scatter = np.full(family.width, 1e9), 1e9 * (np.eye(family.width) + 0.5)
     if family.width == 4:
         mean[0], scatter[0], scatter[:, 0] = 1, 0, 0

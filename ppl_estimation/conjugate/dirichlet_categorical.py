@@ -1,0 +1,172 @@
+"""The proportions of a column of labels."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special, stats
+
+from ..aliases import Array, Distribution, Index, Values
+from ..errors import InputError
+from ..targets.exact import normal_scores
+from ..targets.variables import Axis, Variables
+from ..validation import as_count, as_vector
+from .family import Conjugate
+from .frequencies import Frequencies, as_frequencies, plain
+
+_ROUNDING = 1e-3
+"""How far from 1 the sum of a draw's proportions may be, since files hold few digits."""
+
+
+class DirichletCategorical(Conjugate):
+    """``p ~ Dirichlet(alpha)`` for rows that take each of ``categories`` with probability ``p``.
+
+    With two categories this is the beta-binomial model. ``update`` takes a column of labels, or
+    ``{label: number of rows}``.
+
+    Parameters
+    ----------
+    alpha : array of shape (k,)
+        The rows of each category that the prior is worth.
+    categories : sequence of str, int, float or bool, optional
+        By default 0 to k − 1. A value matches the category that it equals, or is written as.
+
+    References
+    ----------
+    Gelman and others (2013). Bayesian Data Analysis, 3rd edition, section 3.4.
+
+    Examples
+    --------
+    >>> DirichletCategorical([1, 1], ["no", "yes"]).update(["yes", "no", "yes"])
+    DirichletCategorical(alpha=[2, 3], categories=['no', 'yes'])
+    """
+
+    alpha: Array
+    categories: tuple[Hashable, ...]
+    _fields = ("alpha", "categories")
+
+    def __init__(self, alpha: ArrayLike, categories: Iterable[Hashable] | None = None) -> None:
+        alpha = as_vector(alpha, "alpha")
+        if len(alpha) < 2:
+            raise InputError("alpha must have an entry for each of at least two categories")
+        if alpha.min() <= 0:
+            raise InputError(f"alpha must be positive, not {alpha.min():g}")
+        named = range(len(alpha)) if categories is None else categories
+        self._set(alpha=alpha, categories=_as_categories(named, len(alpha)))
+
+    @classmethod
+    def noninformative(cls, categories: Iterable[Hashable]) -> Self:
+        """Return Jeffreys's prior, which is worth half a row of each category. It is proper."""
+        categories = _as_categories(categories)
+        return cls(np.full(max(len(categories), 1), 0.5), categories)
+
+    @property
+    def dim(self) -> int:
+        return 1
+
+    @property
+    def variables(self) -> Variables:
+        return Variables(self._shapes(), {"p": [Axis("category", self.categories)]})
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"p": self.alpha.shape}
+
+    def predictive(self, n: int = 1) -> Distribution:
+        """Return the counts of ``n`` new rows, a frozen ``scipy.stats.dirichlet_multinomial``.
+
+        For one row, its ``mean()`` is the probability of each category.
+        """
+        return stats.dirichlet_multinomial(self.alpha, as_count(n, "n"))
+
+    def _shortfall(self) -> None:
+        return None
+
+    def _flat(self) -> Self:
+        return self.noninformative(self.categories)
+
+    def _summarise(self, data: Any) -> Frequencies:
+        found = as_frequencies(data, self.columns)
+        counts = np.bincount(positions(self, found.values), found.counts, len(self.alpha))
+        return Frequencies(self.categories, counts.astype(float), found.columns)
+
+    def _condition(self, summary: Frequencies) -> Self:
+        return self._with(alpha=self.alpha + summary.counts)
+
+    def _log_normaliser(self) -> float:
+        return special.gammaln(self.alpha).sum() - special.gammaln(self.alpha.sum())
+
+    def _log_marginal(self, summary: Frequencies, posterior: Self) -> float:
+        return float(posterior._log_normaliser() - self._log_normaliser())
+
+    def _marginal(self, name: str) -> Distribution:
+        return stats.beta(self.alpha, _after(self.alpha) + _after(self.alpha[::-1])[::-1])
+
+    def _sample(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
+        return {"p": rng.dirichlet(self.alpha, size)}
+
+    def _log_density(self, values: Values) -> Array:
+        p = _on_the_simplex(values["p"])
+        return special.xlogy(self.alpha - 1, p).sum(axis=-1) - self._log_normaliser()
+
+    def _scores(self, values: Values) -> Values:
+        """Break a stick: each category's share of what those before it left is a beta variable.
+
+        The last category takes the rest, so it has no score.
+        """
+        p = _on_the_simplex(values["p"])
+        own, rest = p[:, :-1], _after(p)[:, :-1]
+        a, b, left = self.alpha[:-1], _after(self.alpha)[:-1], np.maximum(own + rest, 1e-308)
+        # The smaller of the two shares keeps its digits.
+        low = normal_scores(stats.beta(a, b), own / left)
+        return {"p": np.where(own <= rest, low, -normal_scores(stats.beta(b, a), rest / left))}
+
+    def _mode(self) -> dict[str, Any]:
+        excess = np.maximum(self.alpha - 1, 0)
+        if not excess.any():
+            raise InputError("this Dirichlet has no single mode, since no alpha is above 1")
+        return {"p": excess / excess.sum()}
+
+    @classmethod
+    def _restore(cls, **state: Any) -> Self:
+        return cls(state["alpha"], state["categories"])
+
+
+def positions(prior: DirichletCategorical, values: Sequence[Hashable]) -> Index:
+    """Find the category of each value, and refuse a value that has none."""
+    known: dict[Hashable, int] = {str(each): at for at, each in enumerate(prior.categories)}
+    known |= {each: at for at, each in enumerate(prior.categories)}
+    found = [known.get(value, known.get(str(value), -1)) for value in values]
+    if -1 in found:
+        raise InputError(
+            f"the data have the level {values[found.index(-1)]!r}, which is not among the "
+            f"categories {list(prior.categories)}"
+        )
+    return np.array(found, dtype=np.intp)
+
+
+def _as_categories(given: Any, size: int | None = None) -> tuple[Hashable, ...]:
+    if isinstance(given, str | set | dict) or not isinstance(given, Iterable):
+        raise InputError(f"categories must be a list of labels, not {given!r}")
+    categories = tuple(map(plain, given))
+    for each in categories:
+        if not isinstance(each, str | int) and not (isinstance(each, float) and np.isfinite(each)):
+            raise InputError(f"a category must be text or a finite number, not {each!r}")
+    if size not in (None, len(categories)):
+        raise InputError(f"alpha has {size} entries, but there are {len(categories)} categories")
+    if not len(categories) == len({*categories}) == len({*map(str, categories)}):
+        raise InputError(f"categories must differ from each other: {list(categories)}")
+    return categories
+
+
+def _after(values: Array) -> Array:
+    """Add up the entries after each, along the last axis, with no subtraction."""
+    shifted = np.concatenate([np.zeros_like(values[..., :1]), values[..., :0:-1]], axis=-1)
+    return np.cumsum(shifted, axis=-1)[..., ::-1]
+
+
+def _on_the_simplex(p: Array) -> Array:
+    """Put NaN in place of draws that are not proportions."""
+    total = p.sum(axis=-1, keepdims=True)
+    inside = (np.abs(total - 1) <= _ROUNDING) & (p >= 0).all(axis=-1, keepdims=True)
+    return np.where(inside, p / total, np.nan)

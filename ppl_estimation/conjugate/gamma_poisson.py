@@ -1,0 +1,104 @@
+"""The rate of a column of counts."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import special, stats
+
+from ..aliases import Array, Distribution, Values
+from ..errors import InputError
+from ..targets.exact import normal_scores
+from ..validation import as_positive
+from .family import Conjugate, as_non_negative
+from .frequencies import Frequencies, as_frequencies
+
+
+class GammaPoisson(Conjugate):
+    """``rate ~ Gamma(alpha, beta)`` for rows ``x ~ Poisson(rate)``.
+
+    ``beta`` is a rate and not a scale: the prior is worth ``alpha`` events in ``beta`` rows.
+    ``update`` takes a column of counts, or ``{count: number of rows}``.
+
+    References
+    ----------
+    Gelman and others (2013). Bayesian Data Analysis, 3rd edition, section 2.6.
+
+    Examples
+    --------
+    >>> GammaPoisson(alpha=2, beta=0.5).update([3, 0, 4])
+    GammaPoisson(alpha=9, beta=3.5)
+    """
+
+    alpha: float
+    beta: float
+    _fields = ("alpha", "beta")
+
+    def __init__(self, alpha: float, beta: float) -> None:
+        self._set(alpha=as_positive(alpha, "alpha"), beta=as_positive(beta, "beta"))
+
+    @classmethod
+    def noninformative(cls) -> Self:
+        """Return Jeffreys's prior, ∝ 1 / √rate. It is proper after one row."""
+        return cls._restore(alpha=0.5, beta=0)._with(log_evidence=None)
+
+    @property
+    def dim(self) -> int:
+        return 1
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"rate": ()}
+
+    def predictive(self) -> Distribution:
+        """Return the distribution of a new row, a frozen ``scipy.stats.nbinom``."""
+        self._require_proper()
+        return stats.nbinom(self.alpha, self.beta / (self.beta + 1))
+
+    def _shortfall(self) -> str | None:
+        return None if self.beta else self._too_few_rows(1)
+
+    def _flat(self) -> Self:
+        return self.noninformative()
+
+    def _summarise(self, data: Any) -> Frequencies:
+        found = as_frequencies(data, self.columns)
+        for value in found.values:
+            if not isinstance(value, int | float) or not 0 <= value < 2**63 or value % 1:
+                column = f"column {found.columns[0]!r} has" if found.columns else "the data have"
+                raise InputError(
+                    f"a count is a whole number that is not negative, but {column} {value!r}"
+                )
+        return found
+
+    def _condition(self, summary: Frequencies) -> Self:
+        return self._with(alpha=self.alpha + events(summary), beta=self.beta + summary.n)
+
+    def _log_normaliser(self) -> float:
+        return special.gammaln(self.alpha) - self.alpha * np.log(self.beta)
+
+    def _log_marginal(self, summary: Frequencies, posterior: Self) -> float:
+        factorials = summary.counts @ special.gammaln(np.array(summary.values, dtype=float) + 1)
+        return float(posterior._log_normaliser() - self._log_normaliser() - factorials)
+
+    def _marginal(self, name: str) -> Distribution:
+        return stats.gamma(self.alpha, scale=1 / self.beta)
+
+    def _sample(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
+        return {"rate": rng.gamma(self.alpha, size=size) / self.beta}
+
+    def _log_density(self, values: Values) -> Array:
+        return self._marginal("rate").logpdf(values["rate"])
+
+    def _scores(self, values: Values) -> Values:
+        return {"rate": normal_scores(self._marginal("rate"), values["rate"])}
+
+    def _mode(self) -> dict[str, Any]:
+        return {"rate": max(self.alpha - 1, 0) / self.beta}
+
+    @classmethod
+    def _restore(cls, **state: Any) -> Self:
+        return cls(state["alpha"], 1)._with(beta=as_non_negative(state["beta"], "beta"))
+
+
+def events(summary: Frequencies) -> float:
+    """Add up a column of counts."""
+    return float(summary.counts @ np.array(summary.values, dtype=float))
