@@ -68,7 +68,8 @@ class ExactPosterior(ABC):
         """
         import pandas as pd
 
-        variables, rows = variables_of(self), {}
+        variables = variables_of(self)
+        rows: dict[str, Array] = {}
         for name, shape in variables.items():
             marginal = self.marginal(name)
             ends = marginal.ppf(np.reshape(INTERVAL, (2,) + (1,) * len(shape)))
