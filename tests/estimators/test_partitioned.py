@@ -28,8 +28,8 @@ def test_partitions_give_what_the_whole_gives(estimator, methods):
     estimator.fit(X, Y)
     for name in methods.split():
         method = getattr(estimator, name)
-        # The filter empties the second partition.
-        result = method(LAZY_X[(LAZY_X.index < 15) | (LAZY_X.index >= 30)])
+        # This empties the second partition.
+        result = method(LAZY_X.map_partitions(lambda part: part[part.index // 15 != 1]))
         expected = method(X.drop(range(15, 30)))
         assert isinstance(result, da.Array)
         assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
