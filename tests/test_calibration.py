@@ -22,6 +22,8 @@ FAMILIES = [
     (pe.NormalInverseGamma(1, 2, 3, 4), 5),
     (pe.NormalInverseWishart([1, 2], 2, 4.5, SCALE), 5),
     (pe.ConjugateRegression([1, 2], SCALE, 3, 4), DESIGN),
+    (pe.DirichletCategorical([1, 2, 3], list("abc")), None),
+    (pe.GammaPoisson(3, 1), None),
 ]
 
 

@@ -3,10 +3,13 @@
 from typing import Any, Protocol
 
 import numpy as np
+from scipy import special
 
 from ..aliases import Array, Values
+from ..conjugate.dirichlet_categorical import DirichletCategorical
 from ..conjugate.family import Conjugate
-from ..conjugate.operations import aligned_rows
+from ..conjugate.gamma_poisson import GammaPoisson
+from ..conjugate.operations import aligned_rows, sufficient_statistics
 from ..conjugate.regression import ConjugateRegression
 from ..errors import InputError
 from ..pymc_backend.conjugate.sampling import sample_arrays
@@ -36,6 +39,8 @@ class Experiment(Protocol):
 
 def as_experiment(model: Any, rows: Any) -> Experiment:
     """Check the arguments of ``calibrate`` that say what to simulate."""
+    if isinstance(model, DirichletCategorical | GammaPoisson):
+        return _OfDiscreteFamily(model, rows)
     if isinstance(model, Conjugate):
         return _OfFamily(model, rows)
     require_model(model)
@@ -89,3 +94,23 @@ class _OfFamily:
         white = (rows - mean) @ np.linalg.inv(root).mT
         log_scale = np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
         return -np.sum(white**2, axis=(1, 2)) / 2 - self._rows * log_scale
+
+
+class _OfDiscreteFamily(_OfFamily):
+    def simulator(self, seed: np.random.SeedSequence) -> Simulator:
+        rng = np.random.default_rng(seed)
+
+        def simulate() -> tuple[Values, Any]:
+            truth = self._prior.sample(1, rng)
+            if isinstance(self._prior, DirichletCategorical):
+                labels = np.array(self._prior.categories, dtype=object)
+                return truth, rng.choice(labels, self._rows, p=truth["p"][0])
+            return truth, rng.poisson(truth["rate"][0], self._rows)
+
+        return simulate
+
+    def log_likelihood(self, values: Values, data: Any) -> Array:
+        summary = sufficient_statistics(self._prior, data)
+        if "p" in values:
+            return special.xlogy(summary.counts, values["p"]).sum(axis=-1)
+        return special.xlogy(summary.events, values["rate"]) - summary.n * values["rate"]

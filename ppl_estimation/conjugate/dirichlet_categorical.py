@@ -14,6 +14,7 @@ from ..targets.variables import Axis, Variables
 from ..validation import as_count, as_vector
 from .family import Conjugate
 from .frequencies import Frequencies, as_frequencies, plain
+from .levels import find_levels, unseen
 
 _ROUNDING = 1e-3
 """How far from 1 the sum of a draw's proportions may be, since files hold few digits."""
@@ -79,8 +80,8 @@ class DirichletCategorical(Conjugate):
         """
         return stats.dirichlet_multinomial(self.alpha, as_count(n, "n"))
 
-    def _shortfall(self) -> None:
-        return None
+    def _shortfall(self) -> str | None:
+        return None if self.alpha.min() > 0 else "every alpha must be positive"
 
     def _flat(self) -> Self:
         return self.noninformative(self.categories)
@@ -89,6 +90,9 @@ class DirichletCategorical(Conjugate):
         found = as_frequencies(data, self.columns)
         counts = np.bincount(positions(self, found.values), found.counts, len(self.alpha))
         return Frequencies(self.categories, counts.astype(float), found.columns)
+
+    def _powered(self, power: float) -> Self:
+        return self._with(alpha=power * (self.alpha - 1) + 1)
 
     def _condition(self, summary: Frequencies) -> Self:
         return self._with(alpha=self.alpha + summary.counts)
@@ -134,15 +138,10 @@ class DirichletCategorical(Conjugate):
 
 def positions(prior: DirichletCategorical, values: Sequence[Hashable]) -> Index:
     """Find the category of each value, and refuse a value that has none."""
-    known: dict[Hashable, int] = {str(each): at for at, each in enumerate(prior.categories)}
-    known |= {each: at for at, each in enumerate(prior.categories)}
-    found = [known.get(value, known.get(str(value), -1)) for value in values]
-    if -1 in found:
-        raise InputError(
-            f"the data have the level {values[found.index(-1)]!r}, which is not among the "
-            f"categories {list(prior.categories)}"
-        )
-    return np.array(found, dtype=np.intp)
+    found = find_levels(prior.categories, values)
+    for at in np.flatnonzero(found < 0)[:1]:
+        raise InputError(unseen(values[at], prior.categories))
+    return found
 
 
 def _as_categories(given: Any, size: int | None = None) -> tuple[Hashable, ...]:

@@ -141,6 +141,10 @@ class Conjugate(ExactPosterior):
         """Return the noninformative prior for the same likelihood."""
 
     @abstractmethod
+    def _powered(self, power: float) -> Self:
+        """Return the member, perhaps improper, whose density is this one's to a power."""
+
+    @abstractmethod
     def _condition(self, summary: Any) -> Self:
         """Update the family's own parameters."""
 

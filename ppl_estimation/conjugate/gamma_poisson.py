@@ -1,16 +1,27 @@
 """The rate of a column of counts."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import special, stats
 
-from ..aliases import Array, Distribution, Values
+from ..aliases import Array, Columns, Distribution, Values
 from ..errors import InputError
 from ..targets.exact import normal_scores
 from ..validation import as_positive
 from .family import Conjugate, as_non_negative
-from .frequencies import Frequencies, as_frequencies
+from .frequencies import as_frequencies
+
+
+@dataclass(frozen=True)
+class Totals:
+    """``n`` counts, reduced to their sum and the sum of the logarithms of their factorials."""
+
+    n: float
+    events: float
+    log_factorials: float
+    columns: Columns | None
 
 
 class GammaPoisson(Conjugate):
@@ -54,12 +65,16 @@ class GammaPoisson(Conjugate):
         return stats.nbinom(self.alpha, self.beta / (self.beta + 1))
 
     def _shortfall(self) -> str | None:
+        if self.alpha <= 0:
+            return "alpha must be positive"
         return None if self.beta else self._too_few_rows(1)
 
     def _flat(self) -> Self:
         return self.noninformative()
 
-    def _summarise(self, data: Any) -> Frequencies:
+    def _summarise(self, data: Any) -> Totals:
+        if isinstance(data, Totals):
+            return data
         found = as_frequencies(data, self.columns)
         for value in found.values:
             if not isinstance(value, int | float) or not 0 <= value < 2**63 or value % 1:
@@ -67,17 +82,22 @@ class GammaPoisson(Conjugate):
                 raise InputError(
                     f"a count is a whole number that is not negative, but {column} {value!r}"
                 )
-        return found
+        values = np.array(found.values, dtype=float)
+        factorials = found.counts @ special.gammaln(values + 1)
+        return Totals(found.n, float(found.counts @ values), float(factorials), found.columns)
 
-    def _condition(self, summary: Frequencies) -> Self:
-        return self._with(alpha=self.alpha + events(summary), beta=self.beta + summary.n)
+    def _powered(self, power: float) -> Self:
+        return self._with(alpha=power * (self.alpha - 1) + 1, beta=power * self.beta)
+
+    def _condition(self, summary: Totals) -> Self:
+        return self._with(alpha=self.alpha + summary.events, beta=self.beta + summary.n)
 
     def _log_normaliser(self) -> float:
         return special.gammaln(self.alpha) - self.alpha * np.log(self.beta)
 
-    def _log_marginal(self, summary: Frequencies, posterior: Self) -> float:
-        factorials = summary.counts @ special.gammaln(np.array(summary.values, dtype=float) + 1)
-        return float(posterior._log_normaliser() - self._log_normaliser() - factorials)
+    def _log_marginal(self, summary: Totals, posterior: Self) -> float:
+        ratio = posterior._log_normaliser() - self._log_normaliser()
+        return float(ratio - summary.log_factorials)
 
     def _marginal(self, name: str) -> Distribution:
         return stats.gamma(self.alpha, scale=1 / self.beta)
@@ -97,8 +117,3 @@ class GammaPoisson(Conjugate):
     @classmethod
     def _restore(cls, **state: Any) -> Self:
         return cls(state["alpha"], 1)._with(beta=as_non_negative(state["beta"], "beta"))
-
-
-def events(summary: Frequencies) -> float:
-    """Add up a column of counts."""
-    return float(summary.counts @ np.array(summary.values, dtype=float))

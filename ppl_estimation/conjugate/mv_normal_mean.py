@@ -104,6 +104,9 @@ class MvNormalMean(Conjugate):
         for pattern, part in summary.parts.items():
             yield list(pattern), part, inverse(self.noise_cov[np.ix_(pattern, pattern)])
 
+    def _powered(self, power: float) -> Self:
+        return self._with(cov=self.cov / power)
+
     def _condition(self, summary: PatternStats) -> Self:
         terms = [(list(range(self.dim)), self.mean, self._precision())]
         terms += [(at, part.mean, part.n * noise) for at, part, noise in self._parts(summary)]

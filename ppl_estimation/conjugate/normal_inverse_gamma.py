@@ -71,6 +71,10 @@ class NormalInverseGamma(Conjugate):
     def _flat(self) -> Self:
         return self.noninformative()
 
+    def _powered(self, power: float) -> Self:
+        alpha = power * (self.alpha + 1.5) - 1.5
+        return self._with(kappa=power * self.kappa, alpha=alpha, beta=power * self.beta)
+
     def _condition(self, summary: GaussianStats) -> Self:
         # The prior counts as kappa earlier rows, so the update is a merge of statistics.
         earlier = unchecked_stats(self.kappa, np.array([self.mean]), np.zeros((1, 1)))

@@ -94,6 +94,10 @@ class NormalInverseWishart(Conjugate):
     def _flat(self) -> Self:
         return self.noninformative(self.dim)
 
+    def _powered(self, power: float) -> Self:
+        nu = power * self.nu + (power - 1) * (self.dim + 2)
+        return self._with(kappa=power * self.kappa, nu=nu, psi=power * self.psi)
+
     def _condition(self, summary: GaussianStats) -> Self:
         # The prior counts as kappa earlier rows, so the update is a merge of statistics.
         merged = unchecked_stats(self.kappa, self.mean, np.zeros_like(self.psi)) + summary

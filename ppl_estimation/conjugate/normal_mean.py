@@ -60,6 +60,9 @@ class NormalMean(Conjugate):
     def _flat(self) -> Self:
         return self.noninformative(self.noise_sd)
 
+    def _powered(self, power: float) -> Self:
+        return self._with(sd=self.sd / power**0.5)
+
     def _condition(self, summary: GaussianStats) -> Self:
         prior_rows = (self.noise_sd / self.sd) ** 2
         rows = prior_rows + summary.n

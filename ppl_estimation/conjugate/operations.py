@@ -48,3 +48,9 @@ def log_marginal(prior: Conjugate, data: Any) -> float | None:
 def document(prior: Conjugate) -> dict[str, Any]:
     """Return a prior as it is saved."""
     return prior._document()
+
+
+def power_scaled(prior: Family, data: Any, of_prior: float, of_likelihood: float) -> Family:
+    """Return the posterior, perhaps improper, with the prior and the likelihood each to a power."""
+    weighed = prior._powered(of_prior / of_likelihood)._condition(prior._summarise(data))
+    return weighed._powered(of_likelihood)._with(columns=prior.columns or data.columns)

@@ -25,6 +25,7 @@ from ..validation import (
     column_name,
     reject_non_finite,
 )
+from .design import INTERCEPT, Design
 from .family import Conjugate, as_non_negative
 
 _RANK_TOLERANCE = 1e-13
@@ -43,7 +44,9 @@ class RegressionData:
 class ConjugateRegression(Conjugate):
     """``sigma2 ~ InvGamma(alpha, beta)`` and ``coef ~ N(mean, sigma2 · precision⁻¹)``.
 
-    Rows are ``y ~ N(X @ coef, sigma2)``. For an intercept, give X a column of ones.
+    Rows are ``y ~ N(X @ coef, sigma2)``. For an intercept, give X a column of ones. One that
+    ``estimate`` or ``report`` saved remembers its formula and levels, so ``update`` and
+    ``predictive`` also take a data frame with the table's own columns.
 
     References
     ----------
@@ -60,6 +63,7 @@ class ConjugateRegression(Conjugate):
     beta: float
     _root: Array
     _root_mean: Array
+    _design: Design | None = None
     _fields = ("mean", "precision", "alpha", "beta")
 
     def __init__(self, mean: ArrayLike, precision: ArrayLike, alpha: float, beta: float) -> None:
@@ -97,12 +101,17 @@ class ConjugateRegression(Conjugate):
     def _shapes(self) -> dict[str, tuple[int, ...]]:
         return {"coef": (self.dim,), "sigma2": ()}
 
+    @property
+    def formula(self) -> str | None:
+        """The formula that this was fitted with, if any."""
+        return self._design.formula if self._design else None
+
     def update(self, data: Any, y: ArrayLike | None = None) -> Self:
         """Return the posterior after more rows.
 
         Parameters
         ----------
-        data : (X, y), or GaussianStats of the columns of X followed by y
+        data : (X, y), GaussianStats of the columns of X followed by y, or a data frame
             ``update(X, y)`` works too. Rows keep more digits than statistics do when the
             columns are nearly collinear.
         """
@@ -112,6 +121,26 @@ class ConjugateRegression(Conjugate):
         """Return the distribution of y at each row of X, a frozen ``scipy.stats.t``."""
         rows = as_finite(self._rows(X, "X")[0], "X")
         return self._student(rows[0] if self.dim > 1 and np.ndim(X) == 1 else rows, noise=1)
+
+    def _rows(self, data: Any, name: str = "x") -> tuple[Array, Columns | None]:
+        """Take X as it is, or make it from a table's own columns."""
+        design, columns = self._design, self.columns or ()
+        if not hasattr(data, "columns") or set(data.columns) == set(columns) or not len(data):
+            return super()._rows(data, name)
+        if design is None and columns[:1] == (INTERCEPT,) and INTERCEPT not in data.columns:
+            design = Design(None, columns[1:], ())
+        if design is None:
+            return super()._rows(data, name)
+        rows, names = design.matrix(design.read(data, design.predictors), len(data))
+        require_columns(self, names)
+        return rows, names
+
+    def _document(self) -> dict[str, Any]:
+        return super()._document() | ({"design": self._design.document()} if self._design else {})
+
+    def _title(self) -> str | None:
+        title = super()._title()
+        return f"{title}: {self.formula}" if title and self.formula else title
 
     def _student(self, rows: Array, noise: float) -> Distribution:
         centre = rows @ self.mean
@@ -134,7 +163,7 @@ class ConjugateRegression(Conjugate):
         )
 
     def _flat(self) -> Self:
-        return self.noninformative(self.dim)
+        return self.noninformative(self.dim)._with(columns=self.columns, _design=self._design)
 
     def _summarise(self, data: Any) -> RegressionData:
         if isinstance(data, RegressionData):
@@ -154,6 +183,14 @@ class ConjugateRegression(Conjugate):
             shift = (rows - rows[0]).mean(axis=0)
             n, mean, spread = len(rows), rows[0] + shift, rows - rows[0] - shift
         return RegressionData(n, triangularise(np.sqrt(n) * mean[None], spread), columns)
+
+    def _powered(self, power: float) -> Self:
+        return self._with(
+            _root=self._root * power**0.5,
+            _root_mean=self._root_mean * power**0.5,
+            alpha=power * self.alpha + (power - 1) * (1 + self.dim / 2),
+            beta=power * self.beta,
+        )
 
     def _condition(self, summary: RegressionData) -> Self:
         root = triangularise(summary.root, pseudo_rows(self))
@@ -233,6 +270,8 @@ def pseudo_rows(prior: ConjugateRegression) -> Array:
 
 def design_of(prior: ConjugateRegression, data: Any) -> tuple[Array, Array, Columns | None]:
     """Check a pair (X, y), and return X, y and the names of the columns of X."""
+    if prior._design and hasattr(data, "columns"):
+        data = data, prior._design.target(prior._design.read(data, prior._design.outcomes))
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise InputError("the data of a regression must be a pair (X, y), or GaussianStats")
     (design, columns), (y, _) = prior._rows(data[0], "X"), as_rows(data[1], "y")
@@ -241,6 +280,23 @@ def design_of(prior: ConjugateRegression, data: Any) -> tuple[Array, Array, Colu
     if not np.isfinite(design).all():
         reject_non_finite(design, columns)
     return design, as_finite(y[:, 0], "y"), columns
+
+
+def saved_design(prior: Conjugate) -> Design | None:
+    """Return how a regression reads a table, if it knows."""
+    return prior._design if isinstance(prior, ConjugateRegression) else None
+
+
+def with_design(prior: Conjugate, design: Design, columns: Columns) -> Conjugate:
+    """Make a regression remember how it reads a table."""
+    return prior._with(_design=design, columns=columns)
+
+
+def require_columns(prior: Conjugate, names: Columns) -> None:
+    """Refuse a design that gives other columns than those of a regression's coefficients."""
+    if len(names) != prior.dim or (prior.columns or names) != names:
+        own = list(prior.columns) if prior.columns else f"{prior.dim} coefficient(s)"
+        raise InputError(f"the prior is for {own}, but the regression has {list(names)}")
 
 
 def _has_full_rank(root: Array) -> bool:

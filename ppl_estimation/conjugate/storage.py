@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..validation import as_columns, as_finite
+from .design import restored_design
 from .dirichlet_categorical import DirichletCategorical
 from .family import FORMAT, FORMAT_VERSION, Conjugate, as_row_count, saved_text
 from .gamma_poisson import GammaPoisson
@@ -89,6 +90,10 @@ def _from_document(document: dict[str, Any]) -> Conjugate:
         columns=as_columns(document["columns"], posterior.dim),
         log_evidence=None if evidence is None else float(as_finite(evidence, "log_evidence", ())),
     )
+    if "design" in document:
+        if not isinstance(posterior, ConjugateRegression) or not posterior.columns:
+            raise InputError("only a regression with named columns has a design")
+        posterior = posterior._with(_design=restored_design(document["design"]))
     if evidence is not None:
         posterior._require_proper()
     return posterior

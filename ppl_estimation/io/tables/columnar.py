@@ -58,6 +58,11 @@ class Parquet(_Columnar):
             own for own, field in zip(self.columns, self._fields, strict=True) if field in index
         ]
         self.indices = {**dict.fromkeys(named, "the data frame's index"), **self.indices}
+        self.categories = {
+            own: ()
+            for own, kind in zip(self.columns, schema.types, strict=False)
+            if pa.types.is_dictionary(kind)
+        }
 
     def chunks(self, positions: Sequence[int]) -> Generator[Chunk, None, None]:
         fields, start = [self._fields[i] for i in positions], 1
@@ -94,6 +99,11 @@ class Frame(_Columnar):
         names = self._frame.columns
         fields = [""] * len(names) if isinstance(names, pd.RangeIndex) else list(map(str, names))
         super().__init__("the data", fields, options)
+        self.categories = {
+            own: [tidy(str(label)) for label in kind.categories]
+            for own, kind in zip(self.columns, self._frame.dtypes, strict=True)
+            if isinstance(kind, pd.CategoricalDtype)
+        }
 
     def chunks(self, positions: Sequence[int]) -> Generator[Chunk, None, None]:
         step = max(CHUNK_CELLS // len(positions), 1)

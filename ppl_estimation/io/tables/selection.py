@@ -1,20 +1,21 @@
 """The chosen columns of a table, as batches of numbers and labels."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...aliases import Array, Columns, Index
+from ...conjugate.design import BadRow
 from ...errors import InputError
 from .cells import BadCell, quoted
-from .labels import Labels
+from .labels import JointLabels, Labels
 from .options import ReadOptions
-from .source import Chunk, Source, explained
+from .source import CHUNK_CELLS, Chunk, Source, explained
 
 _T = TypeVar("_T")
 Coded = tuple[Array, Index | None]
@@ -32,22 +33,46 @@ class Batch(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A source, and where it has the chosen columns and then the label."""
+    """A source, and where it has the chosen columns and then the labels."""
 
     source: Source
     positions: list[int]
 
 
+class Derivation(NamedTuple):
+    """The columns that are read, and a function from their complete rows to other columns."""
+
+    inputs: Columns
+    function: Callable[[Array], Array]
+
+
 @dataclass(frozen=True)
 class Selection:
-    """Numeric columns and perhaps a label. ``notes`` say what was used, left out or assumed."""
+    """Numeric columns and perhaps labels. ``notes`` say what was used, left out or assumed.
+
+    Attributes
+    ----------
+    by : tuple of str
+        The columns whose labels together name a row's group.
+    encoders : {column: function}
+        What turns the cells of a column of labels into numbers.
+    derivation : Derivation or None
+        If given, ``columns`` are what it makes. A row that lacks any input lacks them all.
+    """
 
     name: str
     columns: Columns
-    label: str | None
+    by: Columns
     notes: tuple[str, ...]
     parts: tuple[Part, ...]
     options: ReadOptions
+    encoders: Mapping[str, Callable[[Any], Array]] = field(default_factory=dict)
+    derivation: Derivation | None = None
+
+    @property
+    def label(self) -> str | None:
+        """What the labels are called, if there are any."""
+        return ", ".join(self.by) or None
 
     def batches(self) -> Generator[Batch, None, None]:
         """Read every row, in file order. Each call starts again from the top."""
@@ -59,8 +84,10 @@ class Selection:
                 yield Batch(values, None if codes is None else names[codes])
         self.require_rows(rows)
 
-    def new_labels(self) -> Labels:
+    def new_labels(self) -> Labels | JointLabels:
         """Return an empty register for the labels."""
+        if len(self.by) > 1:
+            return JointLabels(self.by, self.options)
         return Labels(self.label or "", self.options)
 
     def require_rows(self, rows: int) -> None:
@@ -68,7 +95,7 @@ class Selection:
         if not rows:
             raise InputError(f"{self.name} has no rows of data")
 
-    def read(self, part: Part, labels: Labels) -> Generator[Coded, None, None]:
+    def read(self, part: Part, labels: Labels | JointLabels) -> Generator[Coded, None, None]:
         """Yield one part's values, and the codes of its labels.
 
         Parsing, converting and the caller's work on successive chunks overlap.
@@ -77,21 +104,51 @@ class Selection:
         with (
             explained(source.name),
             _ahead(source.chunks(positions)) as chunks,
-            _ahead((self._values(source, chunk), chunk.columns[-1]) for chunk in chunks) as batches,
+            _ahead(each for chunk in chunks for each in self.converted(source, chunk)) as batches,
         ):
-            for values, last in batches:
-                yield values, None if self.label is None else labels.encode(last)
+            for chunk, values in batches:
+                yield values, labels.encode(*chunk.columns[-len(self.by) :]) if self.by else None
 
-    def _values(self, source: Source, chunk: Chunk) -> Array:
-        values = np.empty((len(chunk.rows), len(self.columns)), order="F")
-        for name, column, target in zip(self.columns, chunk.columns, values.T, strict=False):
+    def converted(self, source: Source, chunk: Chunk) -> Iterator[tuple[Chunk, Array]]:
+        """Yield a chunk with its numbers, in pieces if a derivation makes it much wider."""
+        if self.derivation is None:
+            yield chunk, self._values(source, chunk, self.columns)
+            return
+        step = max(2 * CHUNK_CELLS // len(self.columns), 1)
+        for piece in (chunk.cut(at, at + step) for at in range(0, len(chunk.rows), step)):
+            given = self._values(source, piece, self.derivation.inputs)
+            kept = np.flatnonzero(~np.isnan(given).any(axis=1))
+            is_whole = len(kept) == len(given)
+            values = None if is_whole else np.full((len(given), len(self.columns)), np.nan)
             try:
-                target[:] = source.notation.numbers(column)
+                if values is None:
+                    values = self.derivation.function(given)
+                elif kept.size:
+                    values[kept] = self.derivation.function(given[kept])
+            except BadRow as row:
+                where = source.locate(piece.rows[kept[row.index]])
+                raise InputError(f"{where}: {row.reason}") from None
+            for name, column in zip(self.columns, values.T, strict=True):
+                with _located(source, piece, name):
+                    _require_finite(column)
+            yield piece, values
+
+    def _values(self, source: Source, chunk: Chunk, names: Columns) -> Array:
+        values = np.empty((len(chunk.rows), len(names)), order="F")
+        for name, column, target in zip(names, chunk.columns, values.T, strict=False):
+            with _located(source, chunk, name):
+                target[:] = self.encoders.get(name, source.notation.numbers)(column)
                 _require_finite(target)
-            except BadCell as cell:
-                where = source.locate(chunk.rows[cell.index])
-                raise InputError(f"{where}, column {quoted(name)}: {cell.reason}") from None
         return values
+
+
+@contextmanager
+def _located(source: Source, chunk: Chunk, name: str) -> Iterator[None]:
+    try:
+        yield
+    except BadCell as cell:
+        where = source.locate(chunk.rows[cell.index])
+        raise InputError(f"{where}, column {quoted(name)}: {cell.reason}") from None
 
 
 @contextmanager

@@ -38,6 +38,10 @@ class Chunk(NamedTuple):
     columns: list[pa.Array]
     rows: range | NDArray[np.int64]
 
+    def cut(self, start: int, stop: int | None) -> "Chunk":
+        """Keep a span of the rows."""
+        return Chunk([column[start:stop] for column in self.columns], self.rows[start:stop])
+
 
 class Source(ABC):
     """Holds no open file, so that it can be read twice, or sent to a worker.
@@ -49,6 +53,8 @@ class Source(ABC):
     columns : tuple of str
     indices : {column: reason}
         The columns that seem to name the rows, and not to measure them.
+    categories : {column: labels}
+        The columns that are declared categorical, with their order where the source gives it.
     doubts : {column: sentence}
         What to warn of, if a column is used.
     notes : tuple of str
@@ -61,6 +67,7 @@ class Source(ABC):
     columns: tuple[str, ...]
     notation: Notation
     indices: Mapping[str, str] = {}
+    categories: Mapping[str, Sequence[str]] = {}
     doubts: Mapping[str, str] = {}
     notes: tuple[str, ...] = ()
     hint: str = ""

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...errors import InputError
-from .cells import holds_numbers, holds_text, is_boolean, listed, looks_numeric, quoted, tidy
+from .cells import listed, quoted, tidy
 from .indicators import redundant
+from .kinds import JUDGED_VALUES, FirstValues, Kind, as_text
 from .opening import open_sources
 from .options import ReadOptions
 from .selection import Part, Selection
@@ -20,7 +21,6 @@ from .source import Source, explained
 MAX_COLUMNS = 2000
 """A scatter matrix of this size takes 32 MB."""
 
-_JUDGED_VALUES = 1000
 _JUDGED_ROWS = 1_000_000
 
 
@@ -46,7 +46,7 @@ class Table:
     def __init__(self, sources: Sequence[Source], options: ReadOptions) -> None:
         first, more = sources[0], len(sources) - 1
         self.name = first.name + (f" and {more} more file{'s' * (more > 1)}" if more else "")
-        self.columns = first.columns
+        self.columns, self.categories = first.columns, first.categories
         self._first, self._options, self._cleanup = first, options, ExitStack()
         self._layouts = [(source, _positions(source, first)) for source in sources]
 
@@ -68,46 +68,62 @@ class Table:
             )
         return matches[0]
 
+    def resolve_all(self, names: str | Sequence[str] | None) -> tuple[str, ...]:
+        """Resolve one name or several."""
+        return tuple(map(self.resolve, [names] if isinstance(names, str) else names or ()))
+
+    def has(self, name: str) -> bool:
+        """Tell whether ``name`` could mean a column."""
+        return bool(_matches(name, self.columns))
+
+    def kinds(self, names: Sequence[str]) -> list[Kind]:
+        """Judge what some columns hold. One that is declared categorical is text."""
+        own = self.resolve_all(names)
+        found = self._first_values(list(dict.fromkeys(own)))[0]
+        return ["text" if name in self.categories else found[name].kind for name in own]
+
     def select(
         self,
         columns: Iterable[str] | None = None,
         *,
-        label: str | None = None,
+        label: str | Sequence[str] | None = None,
         exclude: Iterable[str] = (),
         booleans: bool = False,
+        may_be_empty: bool = False,
     ) -> Selection:
         """Choose numeric columns, by default all but ``label`` and those in ``exclude``.
 
-        With ``booleans`` the default also takes the columns of true and false that a regression
-        with an intercept can use.
+        Several labels name a group together. With ``booleans`` the default also takes the columns
+        of true and false that a regression with an intercept can use, and warns of those of text
+        that it leaves out.
         """
-        label = None if label is None else self.resolve(label)
+        by = self.resolve_all(label)
         notes = list(dict.fromkeys(note for source, _ in self._layouts for note in source.notes))
         excluded = [self.resolve(name) for name in exclude]
         if columns is None:
-            taken = {label, *excluded}
+            taken = {*by, *excluded}
             candidates = [name for name in self.columns if name not in taken]
             chosen = self._numeric(candidates, booleans, notes)
         else:
             chosen = [self.resolve(name) for name in columns]
-        if not chosen:
+        if not chosen and not may_be_empty:
             raise InputError("no columns were chosen; name some with --columns")
         if len(chosen) > MAX_COLUMNS:
             raise InputError(
                 f"{len(chosen)} columns are more than the limit of {MAX_COLUMNS}; "
                 "choose some with --columns"
             )
-        wanted = chosen if label is None else [*chosen, label]
+        wanted = [*chosen, *by]
         if len(set(wanted)) < len(wanted):
             twice = next(name for name in wanted if wanted.count(name) > 1)
             raise InputError(f"column {quoted(twice)} is chosen twice")
         # An excluded column is one that the caller reads in another role.
         notes += self._doubts([*chosen, *excluded])
-        return self._selection(chosen, label, notes)
+        return self._selection(chosen, by, notes)
 
-    def _selection(self, chosen: list[str], label: str | None, notes: list[str]) -> Selection:
-        parts = tuple(self._parts(chosen if label is None else [*chosen, label]))
-        return Selection(self.name, tuple(chosen), label, tuple(notes), parts, self._options)
+    def _selection(self, chosen: list[str], by: tuple[str, ...], notes: list[str]) -> Selection:
+        parts = tuple(self.parts([*chosen, *by]))
+        return Selection(self.name, tuple(chosen), by, tuple(notes), parts, self._options)
 
     def _doubts(self, names: list[str]) -> list[str]:
         """Warn of each column's first doubt, in whichever file it arises."""
@@ -118,7 +134,9 @@ class Table:
                     found.setdefault(name, f"Warning: column {quoted(name)} {doubt}.")
         return list(found.values())
 
-    def _parts(self, names: Sequence[str]) -> list[Part]:
+    def parts(self, names: Sequence[str] | None = None) -> list[Part]:
+        """Find where each source has some columns, or all of them."""
+        names = self.columns if names is None else names
         return [Part(source, [at[name] for name in names]) for source, at in self._layouts]
 
     def _numeric(self, candidates: list[str], booleans: bool, notes: list[str]) -> list[str]:
@@ -126,11 +144,11 @@ class Table:
         chosen, left_out, warnings = [], [], []
         found, rows = self._first_values(candidates)
         indices = self._first.indices
-        usable = (name for name, values in found.items() if values and name not in indices)
-        flags = [name for name in usable if booleans and all(map(is_boolean, found[name]))]
-        baselines = redundant(self._selection(flags, None, [])) if flags else []
-        for name, values in found.items():
-            words = [] if name in flags else [text for text in values if not looks_numeric(text)]
+        kinds = {name: first.kind for name, first in found.items() if name not in indices}
+        flags = [name for name, kind in kinds.items() if booleans and kind == "boolean"]
+        baselines = redundant(self._selection(flags, (), [])) if flags else []
+        for name, first in found.items():
+            values, words = first.texts, [] if name in flags else first.words
             if not values:
                 extent = f" in the first {rows:,} rows" if rows >= _JUDGED_ROWS else ""
                 left_out.append(f"{quoted(name)} (empty{extent})")
@@ -155,38 +173,32 @@ class Table:
             notes.append(f"True is read as 1 and false as 0 in {listed(used)}.")
         if left_out:
             notes.append(f"Columns not used: {', '.join(left_out)}.")
+        if booleans and (texts := [name for name, kind in kinds.items() if kind == "text"]):
+            notes.append(
+                f"Warning: the regression leaves out {listed(texts)}, since text is not used by "
+                "default. To use a column as categories, name it in --columns or --formula."
+            )
         notes.extend(warnings)
         return chosen
 
-    def _first_values(self, names: list[str]) -> tuple[dict[str, list[str]], int]:
+    def _first_values(self, names: list[str]) -> tuple[dict[str, FirstValues], int]:
         """Return each column's first values as text, and the rows read until each had some."""
-        found: dict[str, list[str]] = {name: [] for name in names}
+        found = {name: FirstValues([], pa.null()) for name in names}
         rows = 0
-        for source, positions in self._parts(names) if names else ():
+        for source, positions in self.parts(names) if names else ():
             with explained(source.name), closing(source.chunks(positions)) as chunks:
                 for chunk in chunks:
-                    for values, column in zip(found.values(), chunk.columns, strict=True):
-                        if len(values) < _JUDGED_VALUES:
-                            values += _as_text(column, self._options.missing)
+                    for name, column in zip(names, chunk.columns, strict=True):
+                        if len(texts := found[name].texts) < JUDGED_VALUES:
+                            texts += as_text(column, self._options.missing)
+                            found[name] = FirstValues(texts, column.type)
+                    all_seen = all(each.texts for each in found.values())
                     rows += len(chunk.rows)
-                    if rows >= _JUDGED_ROWS or (rows >= _JUDGED_VALUES and all(found.values())):
+                    if rows >= _JUDGED_ROWS or (rows >= JUDGED_VALUES and all_seen):
                         return found, rows
         if names and not rows:
             raise InputError(f"{self.name} has no rows of data{self._first.hint}")
         return found, rows
-
-
-def _as_text(column: pa.Array, missing: tuple[str, ...]) -> list[str]:
-    """Return the first values that are not missing, or the name of a type that has no numbers."""
-    if not any(test(column.type) for test in (holds_numbers, holds_text, pa.types.is_boolean)):
-        return [str(column.type)]
-    found: list[str] = []
-    for start in range(0, len(column), _JUDGED_VALUES):
-        cells = column[start : start + _JUDGED_VALUES].drop_null().cast(pa.string()).to_pylist()
-        found += [text for text in map(tidy, filter(None, cells)) if text and text not in missing]
-        if len(found) >= _JUDGED_VALUES:
-            break
-    return found
 
 
 def _counts_rows(values: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """Ordinary generative PyMC models of the conjugate families, with one observation for each row."""
 
+from collections.abc import Mapping
 from functools import singledispatch
 from typing import Any
 
@@ -9,7 +10,10 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 from scipy import linalg
 
+from ...conjugate.dirichlet_categorical import DirichletCategorical, positions
 from ...conjugate.family import Conjugate
+from ...conjugate.frequencies import values_of
+from ...conjugate.gamma_poisson import GammaPoisson
 from ...conjugate.mv_normal_mean import MvNormalMean
 from ...conjugate.normal_inverse_gamma import NormalInverseGamma
 from ...conjugate.normal_inverse_wishart import NormalInverseWishart
@@ -29,7 +33,8 @@ def build_model(prior: Conjugate, x: Any) -> pm.Model:
 
     The variables have the names of the family's own, and the rows are observed as ``x``, or as
     ``y`` in a regression. The model suits ``pm.sample``, predictive sampling and ``az.loo``. A
-    noninformative prior has no prior predictive.
+    noninformative prior has no prior predictive. Labels are observed as their positions among the
+    categories.
 
     Parameters
     ----------
@@ -43,7 +48,7 @@ def build_model(prior: Conjugate, x: Any) -> pm.Model:
     EstimationWarning
         If the prior conflicts with the data.
     """
-    if isinstance(x, GaussianStats | PatternStats):
+    if isinstance(x, GaussianStats | PatternStats | Mapping):
         raise InputError("build_model needs the rows themselves; sample takes statistics")
     summary, columns = prepare(prior, x)
     if prior.n and not prior.is_proper:
@@ -51,7 +56,12 @@ def build_model(prior: Conjugate, x: Any) -> pm.Model:
             "build_model needs a proper prior, or a noninformative one that has seen no rows"
         )
     with pm.Model(coords=dimensions(prior, columns)[1]) as model:
-        _declare(prior, x, Standardised.of(factors(prior, summary)))
+        if isinstance(prior, DirichletCategorical):
+            _labels(prior, values_of(x)[0])
+        elif isinstance(prior, GammaPoisson):
+            _counts(prior, values_of(x)[0], (summary.events + 0.5) / summary.n)
+        else:
+            _declare(prior, x, Standardised.of(factors(prior, summary)))
     return model
 
 
@@ -97,6 +107,23 @@ def _variance(prior: NormalInverseGamma | ConjugateRegression, units: Standardis
 def _rows_dim(count: int) -> str:
     pm.modelcontext(None).add_coord("row", range(count))
     return "row"
+
+
+def _labels(prior: DirichletCategorical, x: Any) -> None:
+    codes, values = x.factorize()
+    p = pm.Dirichlet("p", prior.alpha, dims="category")
+    observed = positions(prior, list(values))[codes]
+    pm.Categorical("x", p, observed=observed, dims=_rows_dim(len(x)))
+
+
+def _counts(prior: GammaPoisson, x: Any, typical: float) -> None:
+    if prior.is_proper:
+        rate = pm.Gamma("rate", alpha=prior.alpha, beta=prior.beta)
+    else:
+        log_ratio = pm.Flat("rate_standardised")
+        pm.Potential("rate_prior", log_ratio / 2)  # 1 / √rate, times the Jacobian.
+        rate = pm.Deterministic("rate", typical * pt.exp(log_ratio))
+    pm.Poisson("x", rate, observed=x.to_numpy(dtype=np.int64), dims=_rows_dim(len(x)))
 
 
 @singledispatch

@@ -6,7 +6,7 @@ from typing import Any
 from ...aliases import Columns
 from ...conjugate.conflict import find_conflict
 from ...conjugate.family import Conjugate
-from ...conjugate.operations import sufficient_statistics
+from ...conjugate.operations import altered, sufficient_statistics
 from ...errors import EstimationWarning, InputError
 
 
@@ -24,7 +24,7 @@ def dimensions(
     prior: Conjugate, columns: Columns | None
 ) -> tuple[dict[str, list[str]], dict[str, list[Any]]]:
     """Return the dimensions of each variable that has any, and the labels along each."""
-    variables = prior.variables
-    dims = {n: [str(axis.name) for axis in variables.axes(n)] for n in variables if variables[n]}
-    labels: list[Any] = list(columns or range(prior.dim))
-    return dims, {dim: labels for names in dims.values() for dim in names}
+    variables = altered(prior, columns=columns).variables
+    found = {name: variables.dimensions(name) for name in variables if variables[name]}
+    coords = {dim: labels for _, own in found.values() for dim, labels in own.items()}
+    return {name: dims for name, (dims, _) in found.items()}, coords

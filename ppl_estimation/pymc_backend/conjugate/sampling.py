@@ -1,5 +1,6 @@
 """The fast route: NUTS on sufficient statistics, compiled once for each shape."""
 
+from collections.abc import Hashable
 from typing import Any, Literal
 
 import numpy as np
@@ -7,7 +8,9 @@ import xarray as xr
 from arviz_base import from_dict
 
 from ...aliases import Columns, Seed
+from ...conjugate.dirichlet_categorical import DirichletCategorical
 from ...conjugate.family import Conjugate
+from ...conjugate.gamma_poisson import GammaPoisson
 from ...conjugate.operations import sufficient_statistics
 from ...errors import InputError
 from ...gaussian.threads import one_thread_if_narrow
@@ -15,10 +18,13 @@ from ...samplers import Chains, run_nutpie
 from ...validation import as_count
 from ..functions import compile_for_nutpie
 from ..sampling import run_steps
+from .discrete import Proportions, Rate
 from .labels import dimensions, prepare
-from .standardised import Layout, Standardised, factors
+from .standardised import Standardised, factors
 
-_compiled: dict[Layout, Any] = {}
+Coordinates = Standardised | Proportions | Rate
+
+_compiled: dict[Hashable, Any] = {}
 
 
 def sample(
@@ -41,6 +47,7 @@ def sample(
     ----------
     prior : one of the conjugate families
     x : array, data frame or GaussianStats; (X, y) for a regression
+        Labels and counts are a column, or {value: number of rows}.
     draws, chains, tune : int
         Each chain takes ``tune`` steps that are discarded, and then ``draws``.
     seed : int, optional
@@ -91,7 +98,7 @@ def sample_arrays(
         "seed": int(np.random.default_rng(seed).integers(1, 2**31)),
     }
     with one_thread_if_narrow(prior.dim):
-        problem = Standardised.of(factors(prior, sufficient_statistics(prior, x)))
+        problem = coordinates(prior, sufficient_statistics(prior, x))
         run = _SAMPLERS[sampler](problem, **settings)
         points = run.posterior["standardised"]
         # A family has its coefficients first, and then its noise if that is unknown.
@@ -104,14 +111,23 @@ def sample_arrays(
     return Chains(posterior, run.sample_stats)
 
 
-def _by_nutpie(problem: Standardised, **settings: int) -> Chains:
+def coordinates(prior: Conjugate, summary: Any) -> Coordinates:
+    """Write a family and its data as a model in coordinates of unit scale."""
+    if isinstance(prior, DirichletCategorical):
+        return Proportions.of(prior, summary)
+    if isinstance(prior, GammaPoisson):
+        return Rate.of(prior, summary)
+    return Standardised.of(factors(prior, summary))
+
+
+def _by_nutpie(problem: Coordinates, **settings: int) -> Chains:
     if problem.layout not in _compiled:
         _compiled[problem.layout] = compile_for_nutpie(problem.model())
     compiled = _compiled[problem.layout].with_data(numbers=problem.numbers())
     return run_nutpie(compiled, ["standardised"], **settings)
 
 
-def _by_pymc(problem: Standardised, **settings: int) -> Chains:
+def _by_pymc(problem: Coordinates, **settings: int) -> Chains:
     return run_steps(problem.model(), ["standardised"], None, **settings)
 
 

@@ -15,6 +15,8 @@ COLUMN = ROWS[:, 0]
 HOLED = np.where([[0, 1], [1, 0], [1, 0], *[[0, 0]] * 9], np.nan, ROWS)
 DESIGN = np.column_stack([np.ones(12), ROWS[:, 1]])
 
+LABELS, COUNTS = np.array(list("abbcbbab")), np.array([3, 0, 4, 2, 2, 7])
+
 
 class Case(NamedTuple):
     """A prior and data, with the log prior and the log likelihood as SciPy has them."""
@@ -44,7 +46,23 @@ def _of_target(coef, sigma2):
     return stats.norm.logpdf(COLUMN, DESIGN @ coef, np.sqrt(sigma2)).sum()
 
 
+def _of_counts(rate):
+    return stats.poisson.logpmf(COUNTS, rate).sum()
+
+
 CASES = {
+    "dirichlet": Case(
+        pe.DirichletCategorical([1.5, 0.5, 2, 1], ["b", "a", "c", "unseen"]),
+        LABELS,
+        lambda p: stats.dirichlet.logpdf(p, [1.5, 0.5, 2, 1]),
+        lambda p: np.log(p) @ [5, 2, 1, 0],
+    ),
+    "gamma": Case(
+        pe.GammaPoisson(2, 0.5), COUNTS, lambda rate: stats.gamma.logpdf(rate, 2, 0, 2), _of_counts
+    ),
+    "flat_gamma": Case(
+        pe.GammaPoisson.noninformative(), COUNTS, lambda rate: -np.log(rate) / 2, _of_counts
+    ),
     "normal": Case(
         pe.NormalMean(0.3, 0.8, 1.5), COLUMN, lambda mu: stats.norm.logpdf(mu, 0.3, 0.8), _of_column
     ),

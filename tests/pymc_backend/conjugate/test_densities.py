@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ppl_estimation as pe
-from ppl_estimation.pymc_backend.conjugate.standardised import Standardised, factors
+from ppl_estimation.pymc_backend.conjugate.sampling import coordinates
 
 UNCOMPILED = {"mode": "FAST_COMPILE", "on_unused_input": "ignore"}
 
@@ -29,7 +29,7 @@ def generative_route(prior, data):
 
 
 def fast_route(prior, data):
-    problem = Standardised.of(factors(prior, prior._summarise(data)))
+    problem = coordinates(prior, prior._summarise(data))
     log_density, size = as_function(problem.model(), [])
 
     def evaluate(vector):
@@ -45,7 +45,7 @@ def differences_from_scipy(route, case):
 
     def distinct(vector):
         values = evaluate(vector)[1:]
-        return np.hstack([v[np.tril_indices(len(v))] if v.ndim == 2 else v for v in values])
+        return np.hstack([v[np.tril_indices(len(v))] if v.ndim == 2 else v for v in values])[:size]
 
     for vector in np.random.default_rng(1).normal(size=(4, size)):
         log_density, *values = evaluate(vector)

@@ -44,6 +44,12 @@ def test_a_billion_rows(offset):
     assert verdict(pe.NormalInverseWishart.noninformative(2), summary).status == "agree"
 
 
+@pytest.mark.parametrize("counts", [{0: 20}, {0: 1e9, 1: 3}, {0: 4e8, 1: 1e8, 2: 2e8, 3: 3e8}])
+def test_no_events_and_a_billion_of_them(counts):
+    for prior in pe.GammaPoisson.noninformative(), pe.DirichletCategorical.noninformative(range(4)):
+        assert verdict(prior, counts).status == "agree", prior
+
+
 def test_a_wrong_update_formula_gets_disagree(cases, monkeypatch):
     """The sampler never sees the update, so a slip in it cannot hide on both sides."""
     prior, rows, *_ = cases["inverse_wishart"]

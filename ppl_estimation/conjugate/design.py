@@ -1,0 +1,154 @@
+"""How a regression gets X and y from a table's own columns. It is saved with the posterior."""
+
+import unicodedata
+from collections.abc import Hashable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..aliases import Array, Columns, Values
+from ..errors import InputError
+from ..validation import as_columns, as_floats
+from .frequencies import plain
+from .levels import find_levels, unseen
+
+if TYPE_CHECKING:
+    from .formula import Formula
+
+INTERCEPT = "intercept"
+"""Its name where there is no formula."""
+
+
+class BadRow(InputError):
+    """The row at ``index`` of some values cannot be used."""
+
+    def __init__(self, index: int, reason: str) -> None:
+        super().__init__(f"row index {index}: {reason}")
+        self.index, self.reason = index, reason
+
+
+@dataclass(frozen=True)
+class Design:
+    """A formula, or else an intercept and each predictor, with all that was learnt from the data.
+
+    Its methods take complete rows by column, with a text column as positions among its levels.
+
+    Attributes
+    ----------
+    predictors, outcomes : tuple of str
+        The table's columns that X and y are made from.
+    levels : {column: levels}
+        Of each text column, and each numeric one under ``C()``. The first is the baseline.
+    state : {transform: numbers}
+        Such as the mean that ``center(x)`` subtracts.
+    adds_intercept : bool
+        Where there is no formula to say so.
+    """
+
+    formula: str | None
+    predictors: Columns
+    outcomes: Columns
+    levels: Mapping[str, tuple[Hashable, ...]] = field(default_factory=dict)
+    state: Mapping[str, Any] = field(default_factory=dict)
+    adds_intercept: bool = True
+
+    @property
+    def inputs(self) -> Columns:
+        """Every column that is read."""
+        return tuple(dict.fromkeys([*self.predictors, *self.outcomes]))
+
+    @property
+    def text_levels(self) -> dict[str, tuple[Hashable, ...]]:
+        """The levels of the columns that are read as labels."""
+        return {name: own for name, own in self.levels.items() if isinstance(own[0], str)}
+
+    @property
+    def intercept(self) -> str | None:
+        """The name of the first column of X, if that is a column of ones that the design adds."""
+        if self.formula is None:
+            return INTERCEPT if self.adds_intercept else None
+        return "Intercept" if self.parsed.has_intercept else None
+
+    @property
+    def response(self) -> str:
+        """What y is called."""
+        return self.outcomes[0] if self.formula is None else self.parsed.response
+
+    @property
+    def parsed(self) -> "Formula":
+        """The formula, which is first read when it is used, and not when it is loaded."""
+        from .formula import parse_formula
+
+        return parse_formula(str(self.formula), self.inputs)
+
+    def matrix(self, values: Values, size: int) -> tuple[Array, Columns]:
+        """Return X for ``size`` rows, and the names of its columns."""
+        if self.formula is not None:
+            return self.parsed.matrix(self, values, size)
+        columns = [(INTERCEPT, np.ones(size))] if self.intercept else []
+        for name in self.predictors:
+            if name not in self.levels:
+                columns.append((name, values[name]))
+            for at, level in enumerate(self.levels.get(name, ())[1:], 1):
+                columns.append((f"{name}[T.{level}]", (values[name] == at).astype(float)))
+        names, arrays = zip(*columns, strict=True)
+        return np.array(arrays).T, names
+
+    def target(self, values: Values) -> Array:
+        """Return y."""
+        return values[self.response] if self.formula is None else self.parsed.target(self, values)
+
+    def read(self, frame: Any, names: Columns) -> dict[str, Array]:
+        """Take some columns of a data frame, in the form that the other methods need."""
+        values = {}
+        for name in names:
+            series = frame[_spelling(name, list(frame.columns))]
+            if (missing := np.flatnonzero(series.isna())).size:
+                raise BadRow(missing[0], f"column {name!r} has a missing value; drop such rows")
+            if levels := self.text_levels.get(name):
+                codes, distinct = series.factorize()
+                values[name] = find_levels(levels, distinct)[codes].astype(float)
+                for at in np.flatnonzero(values[name] < 0)[:1]:
+                    raise BadRow(at, f"in {name!r}, {unseen(plain(series.iloc[at]), levels)}")
+            else:
+                values[name] = as_floats(series, "the data")
+        return values
+
+    def document(self) -> dict[str, Any]:
+        """Return the design as it is saved."""
+        return asdict(self)
+
+
+def restored_design(document: Any) -> Design:
+    """Check the types of a saved design. Nothing in it is parsed or run."""
+    design = Design(**document)
+    if not isinstance(design.formula, str | None):
+        raise InputError("the formula must be text")
+    if not isinstance(design.levels, dict) or not isinstance(design.state, dict):
+        raise InputError("the levels and the state of a design must be by name")
+    for name, levels in design.levels.items():
+        kinds = {isinstance(each, str) for each in levels}
+        scalars = isinstance(levels, list) and all(isinstance(x, str | int | float) for x in levels)
+        if not scalars or len(kinds) != 1 or len(set(levels)) < len(levels):
+            raise InputError(f"the levels of {name!r} must be distinct labels, or numbers")
+    predictors, outcomes = (
+        as_columns(names, len(names)) if names else None
+        for names in (design.predictors, design.outcomes)
+    )
+    if outcomes is None:
+        raise InputError("the design has no outcome")
+    levels = {name: tuple(each) for name, each in design.levels.items()}
+    return replace(design, predictors=predictors or (), outcomes=outcomes, levels=levels)
+
+
+def _spelling(name: str, columns: list[Any]) -> Any:
+    """Find a column whatever its letter case, as the commands do."""
+
+    def key(text: Any) -> list[str]:
+        return unicodedata.normalize("NFKC", str(text)).casefold().replace("_", " ").split()
+
+    found = [own for own in columns if own == name] or [c for c in columns if key(c) == key(name)]
+    if len(found) != 1:
+        raise InputError(f"the regression needs one column {name!r}, and the data have {columns}")
+    return found[0]

@@ -1,0 +1,215 @@
+"""Formulas. formulaic expands the terms, codes the categories and names the columns."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import formulaic
+import numpy as np
+import pandas as pd
+from formulaic.errors import FormulaicError
+from formulaic.parser.algos import tokenize
+from formulaic.parser.types import Factor, Term, Token
+
+from ..aliases import Array, Columns, Values
+from ..errors import InputError
+from .design import BadRow, Design
+from .expressions import BY_MOMENTS, BY_QUANTILES, Call, Column, Node, parse, walk
+from .levels import find_levels, unseen
+
+_LITERAL, _LOOKUP = Factor.EvalMethod.LITERAL, Factor.EvalMethod.LOOKUP
+
+
+class Formula:
+    """A parsed ``response ~ terms``. ``available`` are the columns that a dot stands for."""
+
+    def __init__(self, text: str, available: Columns) -> None:
+        with _explained(f"cannot read the formula {text!r}"):
+            # Some versions of formulaic evaluate a call as they parse, so each is vetted first.
+            for token in tokenize(text):
+                if token.kind is Token.Kind.PYTHON:
+                    parse(token.token)
+            context = {"__formulaic_variables_available__": list(available)}
+            sides: Any = formulaic.Formula.from_spec(text, context=context)
+        left, right = getattr(sides, "lhs", None), getattr(sides, "rhs", None)
+        if not all(isinstance(side, formulaic.SimpleFormula) and side for side in (left, right)):
+            raise InputError(f"a formula has the form 'y ~ x + ...', and {text!r} does not")
+        responses = [factor for term in sides.lhs for factor in term.factors]
+        if len(responses) > 1 or responses[0].eval_method is _LITERAL:
+            raise InputError(f"the formula {text!r} must have one response on the left of ~")
+        self.response: str = responses[0].expr
+        self.outcome = _node(responses[0])
+        self.factors = {
+            factor.expr: _node(factor)
+            for term in sides.rhs
+            for factor in term.factors
+            if factor.eval_method is not _LITERAL
+        }
+        if self.response in self.factors:
+            raise InputError(f"{self.response!r} is on both sides of the formula")
+        # Every factor becomes a name to look up, so formulaic evaluates nothing.
+        self._terms = formulaic.SimpleFormula(
+            [Term([_looked_up(factor) for factor in term.factors]) for term in sides.rhs]
+        )
+        self.terms = [str(term) for term in self._terms]
+        self.has_intercept = self.terms[0] == "1"
+        self.predictors, self.outcomes = _columns(*self.factors.values()), _columns(self.outcome)
+        nodes = [each for top in (self.outcome, *self.factors.values()) for each in walk(top)]
+        calls = {each.text: each for each in nodes if isinstance(each, Call)}.values()
+        self.learning = [call for call in calls if call.name in (*BY_MOMENTS, *BY_QUANTILES)]
+        operands = [call.operands[0] for call in calls if call.name == "C"]
+        self.categorical = {each.name for each in operands if isinstance(each, Column)}
+
+    def most_columns(self, design: Design) -> int:
+        """Bound the columns that the categories and their interactions could take."""
+        sizes = {
+            text: max((len(design.levels.get(name, "1")) for name in _columns(node)), default=1)
+            for text, node in self.factors.items()
+        }
+        return sum(math.prod(sizes.get(f.expr, 1) for f in term.factors) for term in self._terms)
+
+    def matrix(self, design: Design, values: Values, size: int) -> tuple[Array, Columns]:
+        """Return X and the names of its columns."""
+        context = {text: evaluate(node, design, values) for text, node in self.factors.items()}
+        with _explained("cannot use the formula"), np.errstate(over="ignore"):
+            built = self._terms.get_model_matrix(
+                pd.DataFrame(index=range(size)), context, na_action="ignore", output="pandas"
+            )
+            return built.to_numpy(dtype=float), tuple(built.model_spec.column_names)
+
+    def target(self, design: Design, values: Values) -> Array:
+        """Return y."""
+        y = evaluate(self.outcome, design, values)
+        if type(y) is not np.ndarray or y.ndim != 1:
+            raise InputError(
+                f"the response {self.response!r} must be one column of numbers; "
+                "for the proportions of labels, use --family categorical"
+            )
+        return y
+
+
+@lru_cache(maxsize=32)
+def parse_formula(text: str, available: Columns) -> Formula:
+    """Read a formula once."""
+    return Formula(text, available)
+
+
+def evaluate(node: Node, design: Design, values: Values) -> Any:
+    """Compute one factor, and refuse a row for which it is not a finite number."""
+    result = _evaluate(node, design, values)
+    if isinstance(result, np.ndarray) and result.dtype == bool:
+        return result.astype(float)
+    if isinstance(result, str | float):
+        raise InputError(f"a term of the formula is the constant {result!r}, and has no column")
+    return result
+
+
+def as_matrix(result: Any) -> Array:
+    """Give the value of a numeric factor the shape (rows, columns)."""
+    result = getattr(result, "__wrapped__", result)
+    return np.column_stack(list(result.values()) if isinstance(result, dict) else [result])
+
+
+def transformed(call: Call, design: Design, values: Values, state: dict[str, Any]) -> Any:
+    """Apply a transform that has a state. It fills an empty one from these values."""
+    operand = _numbers(call, _evaluate(call.operands[0], design, values))
+    with _explained(f"cannot compute {call.text}"), np.errstate(all="ignore"):
+        return call.function(operand, *call.settings, **call.options, _state=state)
+
+
+def _evaluate(node: Node, design: Design, values: Values) -> Any:
+    if isinstance(node, Column):
+        is_text = node.name in design.text_levels
+        return _categories(node.name, design, values) if is_text else values[node.name]
+    if not isinstance(node, Call):
+        return node
+    if node.name == "C":
+        return _coded(node, design, values)
+    if node.name in (*BY_MOMENTS, *BY_QUANTILES):
+        saved = design.state.get(node.text, {})
+        with _explained(f"the saved state of {node.text} is damaged"):
+            state = {key: _decoded(each) for key, each in saved.items()}
+        result = transformed(node, design, values, state)
+        if state.keys() != saved.keys():
+            raise InputError(f"the saved state of {node.text} is damaged")
+    else:
+        operands = [_evaluate(each, design, values) for each in node.operands]
+        if node.name in ("equal", "not_equal") and any(isinstance(x, str) for x in operands):
+            return _is_level(node, *operands) == (node.name == "equal")
+        with np.errstate(all="ignore"):
+            result = node.function(*(_numbers(node, each) for each in operands))
+    for row in np.flatnonzero(~np.isfinite(as_matrix(result)).all(axis=1))[:1]:
+        given = ", ".join(f"{name} is {values[name][row]:.12g}" for name in _columns(node))
+        raise BadRow(row, f"{node.text} is not a finite number where {given}")
+    return result if isinstance(result, dict) or np.ndim(result) else float(result)
+
+
+def _numbers(call: Call, operand: Any) -> Array:
+    if not isinstance(operand, float) and type(operand) is not np.ndarray:
+        raise InputError(f"{call.text} in the formula needs a column of numbers")
+    return np.asarray(operand, dtype=float)
+
+
+def _is_level(call: Call, *operands: Any) -> Any:
+    column, level = operands[::-1] if isinstance(operands[0], str) else operands
+    if not isinstance(column, pd.Series):
+        raise InputError(f"{call.text} in the formula compares text with numbers")
+    if level not in (levels := list(column.cat.categories)):
+        raise InputError(f"in {call.text}, {unseen(level, levels)}")
+    return np.asarray(column == level)
+
+
+def _categories(name: str, design: Design, values: Values) -> pd.Series:
+    """Give a column all of its levels, whichever of them these rows have."""
+    levels, codes = design.levels[name], values[name]
+    if name not in design.text_levels:
+        distinct, index = np.unique(codes, return_inverse=True)
+        codes = find_levels([float(each) for each in levels], distinct.tolist())[index]  # type: ignore[arg-type,assignment]
+        for row in np.flatnonzero(codes < 0)[:1]:
+            raise BadRow(row, f"in {name!r}, {unseen(values[name][row].item(), levels)}")
+    return pd.Series(pd.Categorical.from_codes(codes.astype(int), list(levels)))
+
+
+def _coded(call: Call, design: Design, values: Values) -> Any:
+    (operand,), options = call.operands, dict(call.options)
+    if isinstance(operand, Column):
+        column = _categories(operand.name, design, values)
+    elif getattr(truth := _evaluate(operand, design, values), "dtype", None) == np.bool_:
+        column = pd.Series(pd.Categorical(truth, [False, True]))
+    else:
+        raise InputError(f"{call.text} in the formula must be of a column, or of a comparison")
+    with _explained(f"cannot use {call.text}, whose levels are {list(column.cat.categories)}"):
+        if order := options.pop("levels", None):
+            column = column.cat.reorder_categories(order)
+        return call.function(column, *call.settings, **options)
+
+
+def _decoded(saved: Any) -> Any:
+    """Undo JSON, which has no arrays and no numbers as keys."""
+    if isinstance(saved, dict):
+        return {int(key): float(each) for key, each in saved.items()}
+    return np.array(saved, dtype=float) if isinstance(saved, list) else saved
+
+
+def _node(factor: Factor) -> Node:
+    return Column(factor.expr) if factor.eval_method is _LOOKUP else parse(factor.expr)
+
+
+def _looked_up(factor: Factor) -> Factor:
+    return factor if factor.eval_method is _LITERAL else Factor(factor.expr, eval_method=_LOOKUP)
+
+
+def _columns(*nodes: Node) -> Columns:
+    found = (each for node in nodes for each in walk(node))
+    return tuple(dict.fromkeys(each.name for each in found if isinstance(each, Column)))
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    """Turn whatever formulaic raises for a user's mistake into one line."""
+    try:
+        yield
+    except (FormulaicError, SyntaxError, ValueError, TypeError, LookupError, AttributeError) as e:
+        raise InputError(f"{what}: {(str(e).splitlines() or [repr(e)])[0]}") from e
