@@ -9,6 +9,7 @@ import numpy as np
 import pymc as pm
 import pytensor
 from pymc.model.transform.conditioning import remove_value_transforms
+from pymc.variational.minibatch_rv import MinibatchRandomVariable
 
 from ..aliases import Array, Values
 from ..errors import InputError
@@ -34,6 +35,12 @@ class ModelExperiment:
                 f"simulation would ignore the potential {model.potentials[0].name!r}; to "
                 "calibrate, write it as a distribution"
             )
+        for variable in model.basic_RVs:
+            if isinstance(variable.owner.op, MinibatchRandomVariable):
+                raise InputError(
+                    f"simulation would ignore the total_size of {variable.name!r}, which scales "
+                    "its log density; to calibrate, leave it out"
+                )
         for variable in model.free_RVs:
             if isinstance(variable.owner.op, pm.Flat.rv_type | pm.HalfFlat.rv_type):
                 raise InputError(

@@ -1,8 +1,9 @@
 """The exact posterior of a user's own PyMC model.
 
-``graph`` copies the model, and proves which variables are Gaussian given the others.
-``linear_gaussian`` integrates those out, and ``quadrature`` the rest. ``solution`` chooses among
-these, and ``posterior`` is what users get.
+``graph`` copies the model, and proves which variables are Gaussian given the others. ``blocks``
+splits it into independent parts. ``linear_gaussian`` integrates out what is Gaussian, and
+``quadrature`` the rest. ``solver`` chooses among these, ``audit`` holds the ``solution`` against
+the model's own density, and ``posterior`` is what users get.
 """
 
 from .posterior import ModelPosterior, affordable_posterior, exact_posterior

@@ -19,9 +19,10 @@ CHEAP = 4.5e8
 
 _DRAWS = 4000
 """The draws that are scored against a posterior in a usual check."""
-# By the number of scalars that are integrated: the points that a search and a grid usually take,
-# and the numbers that go into the marginal of one Gaussian scalar.
+# By the number of scalars that are integrated: the points and the calls that a search and a grid
+# usually take, and the numbers that go into the marginal of one Gaussian scalar.
 _POINTS = {1: 4_000, 2: 45_000, 3: 1_000_000}
+_CALLS = {1: 100, 2: 300, 3: 300}
 _MARGINAL = {1: 1.5e6, 2: 1.5e7}
 _EACH_POINT, _EACH_CALL = 100, 1e5
 """The bookkeeping beside the density itself."""
@@ -31,7 +32,7 @@ _OVERRUN = 2
 
 def of_quadrature(scalars: int, work: float) -> float:
     """Estimate the cost of integrating, and scoring draws, if a point takes ``work`` numbers."""
-    return (_POINTS[scalars] + _DRAWS) * (work + _EACH_POINT)
+    return (_POINTS[scalars] + _DRAWS) * (work + _EACH_POINT) + _CALLS[scalars] * _EACH_CALL
 
 
 def of_linear_algebra(size: int, work: float) -> float:
@@ -55,18 +56,14 @@ class Budget:
         self._limit, self._reserved, self._spent = limit, 0.0, 0.0
         self._progress: Progress | None = None
 
-    def foresee(self, cost: float, task: str) -> None:
-        """Refuse now if a task will not fit in what is left."""
-        if self._reserved + cost > self._limit:
-            raise TooDear(
-                f"no cheap exact posterior: {task} would compute about "
-                f"{self._reserved + cost:.0e} numbers, and the limit is {self._limit:.1e}"
-            )
-
     def reserve(self, cost: float, task: str) -> None:
-        """Set aside the cost of a task, or refuse."""
-        self.foresee(cost, task)
+        """Set aside the cost of a task, or refuse now if it will not fit."""
         self._reserved += cost
+        if self._reserved > self._limit:
+            raise TooDear(
+                f"no cheap exact posterior: {task} would compute about {self._reserved:.1e} "
+                f"numbers, and the limit is {self._limit:.1e}"
+            )
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -1,12 +1,12 @@
 """The distribution of a monotone function of one scalar."""
 
 from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import differentiate
 
 from ...aliases import Array
-from .quadrature.grid import Grid
 from .quadrature.table import TabulatedLaw, bisect
 
 
@@ -53,8 +53,11 @@ class DerivedLaw:
         lower, upper = np.sort(self._sign * np.where(beyond, ends, [-np.inf, np.inf]))
         return lower, upper
 
-    @np.errstate(all="ignore")
     def moments(self) -> tuple[float, float]:
-        axis = self._table.axis
-        grid = Grid(lambda t: np.log(self._table.pdf(t[:, 0])), [axis])
-        return grid.moments(self._value(axis.nodes))
+        return self._moments
+
+    @cached_property
+    def _moments(self) -> tuple[float, float]:
+        # A function that is infinite at a bound, such as the odds, magnifies rounding near it.
+        blurs = partial(self._base.ruler.bounds.blurs, gap=1e-11)
+        return self._base.moments_of(lambda x: np.where(blurs(x), np.nan, self._function(x)))

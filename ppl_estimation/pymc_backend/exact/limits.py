@@ -1,5 +1,9 @@
 """Where exactness ends, and how that is said."""
 
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from ...errors import NoExactPosterior
@@ -15,6 +19,7 @@ LARGEST_ROUNDING = 1e-4
 MOST_INTEGRATED = 3
 MOST_SCALES = 2
 MOST_GAUSSIAN = 5000
+MOST_BLOCKS = 500
 MOST_COUPLED = 300
 """Beside scales, the most Gaussian parameters that may need a dense factorisation at each node."""
 
@@ -24,3 +29,17 @@ def refusal(reason: str) -> NoExactPosterior:
     return NoExactPosterior(
         f"no exact posterior: {reason}. To check a sampler on this model, use `calibrate`"
     )
+
+
+@contextmanager
+def refusing_unreadable() -> Iterator[None]:
+    """Refuse a model whose graph PyTensor cannot batch, differentiate or run without compiling."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.walk_tb(error.__traceback__)
+        packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames}
+        if "pytensor" not in packages:
+            raise
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise refusal(f"PyTensor cannot evaluate the log density in batches ({cause})") from error

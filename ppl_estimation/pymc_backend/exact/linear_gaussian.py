@@ -52,6 +52,7 @@ class LinearGaussian:
     def __init__(self, model: Snapshot, parameters: Sequence[Parameter]) -> None:
         self.parameters, self._model = list(parameters), model
         self.scales = [each for each in model.parameters if each not in parameters]
+        self._given = [*(each.input for each in self.scales), *model.held]
         ends = np.cumsum([each.freedom for each in parameters]).tolist()
         self.slices = {
             p.name: slice(e - p.freedom, e) for p, e in zip(parameters, ends, strict=True)
@@ -73,11 +74,11 @@ class LinearGaussian:
         self, inputs: list[Tensor], batch: tuple[int | None, ...], outputs: list[Tensor]
     ) -> Callable[[Values, Array, int], Array]:
         """Return a map from scales and vectors (batch, several, size) to the outputs, joined."""
-        scales = {each.input: (None, 1) for each in self.scales}
+        scales = dict.fromkeys(self._given, (None, 1))
         function = vectorise(scales | dict.fromkeys(inputs, batch), outputs)
 
         def call(given: Values, vectors: Array, count: int) -> Array:
-            fixed = [given[each.name][:, None] for each in self.scales]
+            fixed = [given[each.name][:, None] for each in self._given]
             lead, parts = (count, vectors.shape[1]), []
             results = function(*fixed, *self.split(vectors).values())
             for result, output in zip(results, outputs, strict=True):
@@ -137,7 +138,7 @@ class LinearGaussian:
         """Yield the conditional distributions in batches, leaving room for further ``work``."""
         for rows in batches(count, max(self.work // 4, work)):
             given, size = (
-                {e.name: scales[e.name][rows] for e in self.scales},
+                {e.name: scales[e.name][rows] for e in self._given},
                 rows.stop - rows.start,
             )
             gaussians, means = self._factorise(given, size), np.zeros((size, self.size))

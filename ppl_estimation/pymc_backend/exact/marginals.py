@@ -55,6 +55,7 @@ class _Tabulated(stats.rv_continuous):
     def _isf(self, q: Array, entry: Array) -> Array:
         return self.by_entry(lambda law, q: law.quantile(-special.ndtri(q)), q, entry)
 
+    @np.errstate(all="ignore")
     def _stats(self, entry: Array) -> tuple[Array, Array, None, None]:
         mean, variance = np.array([law.moments() for law in self.laws]).T[:, entry.astype(int)]
         return mean, variance, None, None

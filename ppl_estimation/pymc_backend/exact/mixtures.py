@@ -1,5 +1,8 @@
 """The marginals of conditionally Gaussian scalars: mixtures over the nodes of the scales' grid."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy import special
 
@@ -8,7 +11,8 @@ from .limits import EPSILON
 from .linear_gaussian import Moments
 from .quadrature.grid import Grid
 from .quadrature.integration import Quadrature
-from .quadrature.table import Table, TabulatedLaw
+from .quadrature.moments import moments
+from .quadrature.table import TabulatedLaw
 from .quadrature.transforms import Bounds
 from .quadrature.whitening import Ruler
 
@@ -21,10 +25,10 @@ class Mixtures:
     conditional distribution function, at three places.
     """
 
-    def __init__(self, quadrature: Quadrature, moments: Moments) -> None:
-        grid = quadrature.layout.grid
+    def __init__(self, quadrature: Quadrature, given: Moments) -> None:
+        self._quadrature, self._given, grid = quadrature, given, quadrature.layout.grid
         while True:
-            means, variances = moments(quadrature.layout.values(grid.points()), grid.values.size)
+            means, variances = given(quadrature.layout.values(grid.points()), grid.values.size)
             self._grid, self._means, self._variances = grid, means, variances
             self._used = np.flatnonzero(np.isfinite(means + variances).all(axis=1))
             masses = np.ravel(grid.values * grid.weights)[self._used]
@@ -38,7 +42,7 @@ class Mixtures:
                 or grid.values.size > 5e4
             ):
                 break
-            finer = Grid(grid.function, grid.halving(errors), grid)
+            finer = grid.on(grid.halving(errors))
             if finer.shape == grid.shape:
                 break
             grid = finer
@@ -64,31 +68,38 @@ class Mixtures:
     def law(self, index: int) -> TabulatedLaw:
         """Return the distribution of one scalar."""
         means, variances = self._means[:, index], self._variances[:, index]
-        moments = self._grid.moments(
-            *(each.reshape(self._grid.shape) for each in (means, variances))
-        )
+
+        def quantity(t: Array) -> tuple[Array, Array]:
+            found = self._given(self._quadrature.layout.values(t), len(t))
+            return found[0][:, index], found[1][:, index]
+
+        own = partial(moments, self._grid, quantity, self._quadrature.work, (means, variances))
         heaviest = np.argsort(-self._weights)[: np.sum(self._weights > 1e-16)]
         used = self._used[heaviest]
         ruler = Ruler(Bounds(), self._centres[index], self._spreads[index])
-        return mixture_law(
-            ruler, self._weights[heaviest], means[used], variances[used] ** 0.5, moments
-        )
+        return mixture_law(ruler, self._weights[heaviest], means[used], variances[used] ** 0.5, own)
 
 
 def mixture_law(
-    ruler: Ruler, weights: Array, means: Array, sds: Array, moments: tuple[float, float]
+    ruler: Ruler,
+    weights: Array,
+    means: Array,
+    sds: Array,
+    own_moments: Callable[[], tuple[float, float]],
 ) -> TabulatedLaw:
     """Tabulate a mixture of Gaussians, whose heaviest components come first."""
     offsets, widths = (means - ruler.centre) / ruler.width, sds / ruler.width
     heights = weights / widths
 
+    def log_sum(places: Array) -> Array:
+        exponents = -0.5 * ((places[:, None] - offsets) / widths) ** 2
+        top = exponents.max(axis=1)
+        return top + np.log(np.exp(np.maximum(exponents - top[:, None], -600)) @ heights)
+
     def density(t: Array) -> Array:
-        values = [
-            np.exp(np.maximum(-0.5 * ((part[:, None] - offsets) / widths) ** 2, -600)) @ heights
-            for part in np.array_split(ruler.offset(t[:, 0]), 1 + len(t) * len(weights) // 2**16)
-        ]
-        return np.log(np.concatenate(values)) + ruler.log_stretch(t[:, 0])
+        parts = np.array_split(ruler.offset(t[:, 0]), 1 + len(t) * len(weights) // 2**16)
+        return np.concatenate([*map(log_sum, parts)]) + ruler.log_stretch(t[:, 0])
 
     heavy = weights > 1e-8
     grid = Grid(density, [ruler.axis(offsets[heavy], widths[heavy])]).refined(len(weights))
-    return TabulatedLaw(Table(grid.axes[0], grid.values), ruler, moments)
+    return TabulatedLaw(grid, 0, ruler, len(weights), own_moments)

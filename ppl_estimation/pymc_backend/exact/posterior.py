@@ -1,6 +1,6 @@
 """The exact posterior of a user's model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,26 +12,28 @@ from ...errors import InputError, NoExactPosterior
 from ...targets.exact import ExactPosterior, Scores
 from ...targets.variables import Variables
 from ...validation import as_count, as_floats
+from .audit import audit_density
+from .correlation import WithFactors
 from .cost import CHEAP, Budget
 from .graph.evaluation import measure
 from .graph.reading import read_model
+from .graph.rows import count_rows, first_rows
 from .graph.snapshot import Snapshot
-from .limits import MOST_INTEGRATED
+from .graph.witness import own_log_density, precision_of
+from .limits import EPSILON, MOST_INTEGRATED, refusing_unreadable
 from .marginals import finite_scores, marginal_scores
 from .predictive import Predictive
 from .quadrature.integration import Quadrature
 from .routes import Marginals
-from .solution import by_quadrature, solve
-
-_SUM_TOLERANCE = 1e-4
-"""How far a constrained sum may be off, relatively, as in draws that were saved with six digits."""
+from .solver import by_quadrature, solve
 
 
 def exact_posterior(model: Any) -> "ModelPosterior":
     """Return the exact posterior of a PyMC model, which is left as it is.
 
     The model may be linear-Gaussian, linear-Gaussian given one or two scalars such as scales, or
-    anything with up to three continuous scalar parameters.
+    anything with up to three continuous scalar parameters. It may also consist of independent
+    blocks of these kinds. The result is audited against the model's own log density.
 
     Parameters
     ----------
@@ -60,7 +62,7 @@ def exact_posterior(model: Any) -> "ModelPosterior":
     >>> print(f"{posterior.marginal('theta').mean():.6f} {posterior.predictive().pdf(5):.6f}")
     8.852459 0.113422
     """
-    return ModelPosterior(read_model(model))
+    return _of_model(model, np.inf)
 
 
 def affordable_posterior(model: Any) -> "ModelPosterior":
@@ -74,7 +76,13 @@ def affordable_posterior(model: Any) -> "ModelPosterior":
     NoExactPosterior
         If the model has no exact posterior, or no cheap one.
     """
-    return ModelPosterior(read_model(model), CHEAP)
+    return _of_model(model, CHEAP)
+
+
+@np.errstate(all="ignore")
+@refusing_unreadable()
+def _of_model(model: Any, limit: float) -> "ModelPosterior":
+    return ModelPosterior(read_model(model), limit, source=model)
 
 
 class ModelPosterior(ExactPosterior):
@@ -84,6 +92,7 @@ class ModelPosterior(ExactPosterior):
     ----------
     method : str
         "linear-Gaussian", "quadrature", or "linear-Gaussian given <names>, with quadrature".
+        If independent blocks differ in method, each is given, with "; " between.
     numerical_error : float
         An estimate, in posterior sd, that errs on the large side.
     log_evidence : float or None
@@ -91,12 +100,24 @@ class ModelPosterior(ExactPosterior):
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, model: Snapshot, limit: float = np.inf) -> None:
-        self._model, self._solution = model, solve(model, Budget(limit))
-        self._marginals = Marginals(model, self._solution)
-        self.method = self._solution.method
-        self.numerical_error = float(self._solution.error)
-        self.log_evidence = self._solution.log_total if _has_proper_prior(model, limit) else None
+    def __init__(self, model: Snapshot, limit: float = np.inf, source: Any = None) -> None:
+        self._model, self._limit, self._product = model, limit, solve(model, Budget(limit))
+        self._audit(source)
+        self._marginals = Marginals(self._product)
+        self.method, self.numerical_error = self._product.method, self._product.error
+        self.log_evidence = self._product.log_total if _has_proper_prior(model, limit) else None
+
+    def _audit(self, source: Any) -> None:
+        """Hold the result against the PyMC model that it came from, or else the snapshot."""
+        if source is None:
+            audit_density(self._product, self._model.raw_density, EPSILON)
+        else:
+            own, parameters = own_log_density(source), self._model.parameters
+            audit_density(
+                self._product,
+                lambda inputs: own({e.name: e.to_value(inputs[e.name]) for e in parameters}),
+                precision_of(source),
+            )
 
     def __repr__(self) -> str:
         return (
@@ -107,7 +128,8 @@ class ModelPosterior(ExactPosterior):
     @property
     def variables(self) -> Variables:
         shapes = {each.name: each.shape for each in self._model.parameters}
-        return Variables(shapes, self._model.axes)
+        factors = [each.name for each in self._model.parameters if each.is_correlation]
+        return WithFactors(shapes, self._model.axes, factors)
 
     @cached_property
     def deterministics(self) -> Variables:
@@ -119,7 +141,7 @@ class ModelPosterior(ExactPosterior):
     @cached_property
     def observations(self) -> int:
         """The number of observations: the longest first axis of an observed variable."""
-        return self._model.count_rows()
+        return count_rows(self._model)
 
     @np.errstate(all="ignore")
     def marginal(self, name: str) -> Distribution:
@@ -137,19 +159,13 @@ class ModelPosterior(ExactPosterior):
     def sample(self, size: int, seed: Seed = None) -> dict[str, Array]:
         """Return independent exact draws of the free variables and the deterministics."""
         size, rng = as_count(size, "size"), np.random.default_rng(seed)
-        quadrature, block = self._solution.quadrature, self._solution.block
-        inputs = quadrature.sample(size, rng) if quadrature else {}
-        if block:
-            vectors = rng.standard_normal((size, block.size))
-            for rows, gaussians, means, view in self._conditionals(inputs, vectors):
-                vectors[rows] = (means + gaussians.colour(view)).reshape(-1, block.size)
-            inputs |= block.split(vectors)
+        inputs = self._product.sample(size, rng)
         return dict(zip(self.variables | self.deterministics, self._outputs(inputs), strict=True))
 
     @np.errstate(all="ignore")
     def log_density(self, values: Values) -> Array:
         inputs, inside = self._inputs(values)
-        return np.where(inside, self._model.raw_density(inputs) - self._solution.log_total, -np.inf)
+        return np.where(inside, self._model.raw_density(inputs) - self._product.log_total, -np.inf)
 
     @np.errstate(all="ignore")
     def scores(self, values: Values) -> Scores:
@@ -159,24 +175,14 @@ class ModelPosterior(ExactPosterior):
         given those. A draw outside the support has NaN for every score.
         """
         inputs, inside = self._inputs(values)
-        quadrature, block = self._solution.quadrature, self._solution.block
-        scores = {}
-        if quadrature:
+        if any(each.solution.quadrature for each in self._product.factors):
             # A Gaussian variable has no edge, and one far out may overflow the density.
-            centred = (
-                {e.name: np.zeros_like(inputs[e.name]) for e in block.parameters} if block else {}
-            )
-            inside &= ~self._model.excludes(inputs | centred)
-            scores = quadrature.scores(inputs)
-        if block:
-            vectors = block.join(inputs)
-            for rows, gaussians, means, view in self._conditionals(inputs, vectors):
-                vectors[rows] = gaussians.whiten(view - means).reshape(-1, block.size)
-            for name, each in block.split(vectors).items():
-                scores |= {(name, at): each[:, *at] for at in np.ndindex(each.shape[1:])}
+            inside &= ~self._model.excludes(self._product.without_gaussians(inputs))
         labels = {(each.variable, each.position): each.label for each in self.variables.elements()}
+        positions = {each.name: each.positions for each in self._model.parameters}
         return {
-            labels[key]: np.where(inside, finite_scores(z), np.nan) for key, z in scores.items()
+            labels[name, positions[name][place]]: np.where(inside, finite_scores(z), np.nan)
+            for (name, place), z in self._product.scores(inputs).items()
         }
 
     def predictive(self, name: str | None = None, *, row: int | None = None) -> Predictive:
@@ -204,21 +210,21 @@ class ModelPosterior(ExactPosterior):
     def after(self, n: int) -> "ModelPosterior":
         """Return the posterior after only the first ``n`` observations, to see it sharpen.
 
-        Each observed variable is cut along its first axis. Potentials are kept whole.
+        Each observed variable is cut along its first axis. Potentials are kept whole. A
+        likelihood that has no term for each row, such as an autoregression's, raises
+        ``NoExactPosterior``.
         """
         if as_count(n, "n", least=0) > self.observations:
             raise InputError(f"n must be at most {self.observations}, the number of observations")
-        return self if n == self.observations else ModelPosterior(self._model.first_rows(n))
+        return self if n == self.observations else ModelPosterior(first_rows(self._model, n))
 
     @cached_property
     @np.errstate(all="ignore")
     def _whole_quadrature(self) -> Quadrature:
-        solution = self._solution
-        if solution.block:
-            with (budget := Budget()).running():
-                solution = by_quadrature(self._model, budget)
-        assert solution.quadrature is not None
-        return solution.quadrature
+        (solution, _), *others = self._product.factors
+        if solution.quadrature and not (solution.block or others):
+            return solution.quadrature
+        return by_quadrature(self._model, Budget(self._limit))
 
     @cached_property
     def _outputs(self) -> Callable[[Values], list[Array]]:
@@ -226,15 +232,6 @@ class ModelPosterior(ExactPosterior):
         return model.function(
             [*(e.value for e in model.parameters), *model.deterministics.values()]
         )
-
-    def _conditionals(self, scales: Values, vectors: Array) -> Iterator[tuple[Any, ...]]:
-        """Yield rows, their Gaussians and means, and their vectors as (Gaussian, draw, size)."""
-        block, fixed = self._solution.block, self._solution.fixed
-        if fixed:
-            yield slice(None), fixed.gaussians, fixed.means[:, None], vectors[None]
-        elif block:
-            for each in block.given(scales, len(vectors)):
-                yield each.rows, each.gaussians, each.means[:, None], vectors[each.rows, None]
 
     def _inputs(self, values: Values) -> tuple[dict[str, Array], Mask]:
         """Check draws. Returns the graphs' inputs, and which draws meet the plain constraints."""
@@ -249,14 +246,8 @@ class ModelPosterior(ExactPosterior):
                     f"{each.name} must have shape {('draws', *each.shape)}, with as many draws as "
                     f"the other variables, not {x.shape}"
                 )
-            ok = np.isfinite(x) & (x >= each.lower) & (x <= each.upper)
-            if each.is_simplex:
-                ok &= np.abs(x.sum(axis=1, keepdims=True) - 1) <= _SUM_TOLERANCE
-            for axis in each.zero_sum_axes:
-                total, size = (v.sum(axis, keepdims=True) for v in (x, np.abs(x)))
-                ok &= np.abs(total) <= _SUM_TOLERANCE * size
-            inputs[each.name] = each.to_input(x)
-            valid.append(ok.all(axis=tuple(range(1, x.ndim))))
+            inputs[each.name], ok = each.to_input(x)
+            valid.append(ok)
         return inputs, np.all(valid, axis=0)
 
     @np.errstate(all="ignore")

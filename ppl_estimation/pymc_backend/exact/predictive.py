@@ -2,20 +2,35 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
+from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
+from pymc.distributions.distribution import PartialObservedRV
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph import rewrite_graph
+from pytensor.graph.traversal import toposort
 
 from ...aliases import Array
-from ...errors import InputError
+from ...errors import InputError, NoExactPosterior
 from ...validation import as_count, as_floats
-from .graph.evaluation import Tensor, batches, entry, evaluate, measure, rebuild, vectorise
+from .graph.evaluation import (
+    Tensor,
+    batches,
+    entry,
+    evaluate,
+    inner_graph,
+    measure,
+    name_of,
+    rebuild,
+    vectorise,
+)
 from .graph.snapshot import Snapshot
+from .limits import LARGEST_ERROR
 from .quadrature.grid import Grid
 from .quadrature.integration import Quadrature
 
@@ -46,12 +61,12 @@ class Predictive:
         if name is None or name not in names:
             raise InputError(f"name must be one of the observed variables {names}, not {name!r}")
         observation = model.observations[name]
-        if observation.op.ndim_supp:
+        if not _is_one_by_one(observation.op):
             raise InputError(
-                f"{name} is multivariate; draw from its predictive distribution with "
+                f"{name} is multivariate or a series; draw from its predictive distribution with "
                 "pm.sample_posterior_predictive"
             )
-        self.name, self._model = name, model
+        self.name, self._model, self._op = name, model, observation.op
         self.observed = evaluate([observation.data])[0]
         rv = observation.op.make_node(*observation.arguments).default_output()
         self.discrete = not rv.dtype.startswith("float")
@@ -65,11 +80,14 @@ class Predictive:
         position = np.unravel_index(row or 0, self.observed.shape)
         self._position = tuple(int(at) % size for at, size in zip(position, shape, strict=True))
         self._quadrature = quadrature()
+        self._grid = self._quadrature.layout.grid
 
     def pdf(self, x: ArrayLike) -> Array:
         """Return the density at each value, or its probability if the variable is discrete."""
         values = as_floats(x, "x")
-        density = self._average(self._log_pdf, values)
+        density = _at_each(
+            self._density, np.where(self.discrete & (values % 1 > 0), np.nan, values)
+        )
         return np.where(self.discrete & (values % 1 > 0), 0.0, density)[()]
 
     pmf = pdf
@@ -77,9 +95,7 @@ class Predictive:
     def cdf(self, x: ArrayLike) -> Array:
         """Return the probability of a new observation at or below each value."""
         values = as_floats(x, "x")
-        return np.minimum(
-            self._average(self._log_cdf, np.floor(values) if self.discrete else values), 1
-        )
+        return _at_each(self._probability, np.floor(values) if self.discrete else values)
 
     def _graph(self, function: Callable[..., Tensor]) -> Tensor:
         value = pt.shape_padleft(self._value.astype(self._rv.dtype), self._rv.ndim)
@@ -87,7 +103,7 @@ class Predictive:
         # A mixture's density asks its components for their shapes, which must not need a draw.
         return rewrite_graph(graph, include=("ShapeOpt", "canonicalize"), clone=False)
 
-    def _compile(self, function: Callable[..., Tensor]) -> Callable[[Array, float], Array]:
+    def _compile(self, function: Callable[..., Tensor]) -> Callable[..., Array]:
         inputs, graph = self._model.inputs, entry(self._graph(function), self._position)
         compiled = vectorise(dict.fromkeys(inputs, (None,)) | {self._value: ()}, [graph])
         work = measure([*inputs, self._value], [graph])[1]
@@ -101,33 +117,93 @@ class Predictive:
         return log_factor
 
     @cached_property
-    def _log_pdf(self) -> Callable[[Array, float], Array]:
+    def _log_pdf(self) -> Callable[..., Array]:
         return self._compile(pm.logp)
 
     @cached_property
-    def _log_cdf(self) -> Callable[[Array, float], Array]:
+    def _log_cdf(self) -> Callable[..., Array] | None:
         try:
             return self._compile(pm.logcdf)
-        except NotImplementedError as error:
-            raise InputError(f"PyMC has no distribution function for {self.name}") from error
+        except NotImplementedError:
+            return None
 
-    @np.errstate(all="ignore")
-    def _average(self, log_factor: Callable[[Array, float], Array], values: Array) -> Array:
-        """Integrate the posterior times a factor, refining where that has an edge or a peak."""
-        grid, result = self._quadrature.layout.grid, np.full(values.shape, np.nan)
-        points = grid.points()
-        for index, x in np.ndenumerate(values):
-            if np.isnan(x):
-                continue
-            product = np.exp(grid.log_values + log_factor(points, x).reshape(grid.shape))
-            result[index] = np.vdot(product, grid.weights)
-            error = sum(map(np.sum, grid.panel_errors(product)))
-            if error > 30 * max(self._quadrature.error, 1e-9) * result[index]:
-                finer = Grid(lambda t, x=x: grid.function(t) + log_factor(t, x), grid.axes)  # type: ignore[misc]
-                result[index] = np.exp(
-                    finer.refined(self._quadrature.work).log_total - grid.log_total
+    def _probability(self, x: float) -> float:
+        if self._log_cdf is None:
+            raise InputError(f"PyMC has no distribution function for {self.name}")
+        product = self._grid.times(partial(self._log_cdf, x=x))
+        return min(self._average(self._refined(product), x, negligible=1e-7), 1.0)
+
+    def _density(self, x: float) -> float:
+        """Integrate the posterior times the likelihood of one more observation.
+
+        A likelihood that is narrow can hide between the nodes. Its distribution function is then a
+        step, which cannot, so that shows where nodes are needed.
+        """
+        factor = partial(self._log_pdf, x=x)
+        product = self._grid.times(factor)
+        is_plain = type(self._op).__name__ != "MixtureRV" and not _is_custom(self._op)
+        if not (self._is_settled(product) and is_plain):
+            if self._log_cdf is not None:
+                product = self._resolving(x).times(factor)
+            elif _is_custom(self._op) and not np.isfinite(product.log_total):
+                raise InputError(
+                    f"the density of {self.name} at {x:g} is zero at every node, and without a "
+                    "`logcdf` it cannot be shown to be zero between them"
                 )
-        return result[()]
+        return self._average(self._refined(product), x, negligible=0)
+
+    def _resolving(self, x: float) -> Grid:
+        """Return the posterior on nodes that follow the smaller tail probability of ``x``."""
+        assert self._log_cdf is not None
+        below = partial(self._log_cdf, x=x)
+        at_nodes = below(self._grid.points())
+        is_high = np.vdot(np.exp(at_nodes), self._grid.values * self._grid.weights) > 0.5
+
+        def tail(logs: Array) -> Array:
+            return np.log(np.abs(np.expm1(logs) if is_high else np.exp(logs)) + 1e-9)
+
+        product = self._grid.times(lambda t: tail(below(t)), tail(at_nodes))
+        return self._grid.on(self._refined(product).axes)
+
+    def _is_settled(self, product: Grid) -> bool:
+        return (
+            product.error < 30 * max(self._quadrature.error, 1e-9) and product.error < LARGEST_ERROR
+        )
+
+    def _refined(self, product: Grid) -> Grid:
+        if self._is_settled(product) or not np.isfinite(product.log_total):
+            return product
+        return product.refined(self._quadrature.work)
+
+    def _average(self, product: Grid, x: float, negligible: float) -> float:
+        average = float(np.nan_to_num(np.exp(product.log_total - self._grid.log_total)))
+        if average > negligible and not product.error < LARGEST_ERROR:
+            raise NoExactPosterior(
+                f"the predictive distribution of {self.name} at {x:g} did not converge; draw from "
+                "it with pm.sample_posterior_predictive"
+            )
+        return average
+
+
+@np.errstate(all="ignore")
+def _at_each(function: Callable[[float], float], values: Array) -> Array:
+    results = [np.nan if np.isnan(x) else function(x) for x in values.flat]
+    return np.reshape(results, values.shape)[()]
+
+
+def _is_custom(op: Any) -> bool:
+    return isinstance(op, CustomDistRV | CustomSymbolicDistRV)
+
+
+def _is_one_by_one(op: Any) -> bool:
+    """Tell whether the entries of a variable are independent, given the parameters."""
+    steps = toposort(inner_graph(op).outputs) if isinstance(op, CustomSymbolicDistRV) else ()
+    is_series = any(name_of(each) in ("Scan", "CumOp") for each in steps)
+    return (
+        getattr(op, "ndim_supp", None) == 0
+        and not is_series
+        and not isinstance(op, PartialObservedRV)
+    )
 
 
 def _smallest(rv: Tensor, shape: list[int], model: Snapshot) -> Tensor:

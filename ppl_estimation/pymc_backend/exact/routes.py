@@ -9,25 +9,26 @@ from scipy import stats
 
 from ...aliases import Array, Distribution
 from ...errors import NoExactPosterior
+from .correlation import factor_laws
 from .derived import DerivedLaw
 from .graph.degree import degree
 from .graph.evaluation import Tensor
-from .graph.snapshot import Parameter, Snapshot
+from .graph.snapshot import Parameter
 from .limits import LARGEST_ERROR
 from .marginals import frozen_marginal
 from .mixtures import Mixtures, mixture_law
 from .quadrature.table import TabulatedLaw
 from .quadrature.transforms import Bounds
 from .quadrature.whitening import Ruler
-from .solution import Solution
+from .solution import Product, Solution
 
 
 class Marginals:
     """The marginals of a solved model, each worked out when it is first asked for."""
 
-    def __init__(self, model: Snapshot, solution: Solution) -> None:
-        self._model, self._solution = model, solution
-        self._parameters = {each.name: each for each in model.parameters}
+    def __init__(self, product: Product) -> None:
+        self._model, self._factors = product.model, product.factors
+        self._parameters = {each.name: each for each in self._model.parameters}
         self._known: dict[str, Distribution] = {}
 
     def of(self, name: str, shape: tuple[int, ...]) -> Distribution:
@@ -36,16 +37,15 @@ class Marginals:
         return self._known[name]
 
     def _find(self, name: str, shape: tuple[int, ...]) -> Distribution:
-        parameter, block, fixed = (
-            self._parameters.get(name),
-            self._solution.block,
-            self._solution.fixed,
-        )
+        parameter = self._parameters.get(name)
+        if parameter and parameter.is_correlation:
+            return frozen_marginal(factor_laws(self._laws(parameter)[0]), shape)
         if parameter and parameter.value is parameter.input:
-            if block and fixed:
-                own = block.slices[name]
+            (solution, _), *others = (each for each in self._factors if name in each.places)
+            if solution.block and solution.fixed and not others:
+                own, fixed = solution.block.slices[name], solution.fixed
                 return _normal(fixed.means[0, own], fixed.gaussians.variances[0, own], shape)
-            return frozen_marginal([self._law(parameter, at) for at in np.ndindex(shape)], shape)
+            return frozen_marginal(self._laws(parameter), shape)
         graph = parameter.value if parameter else self._model.deterministics[name]
         marginal = self._if_affine(graph, shape) or self._if_monotone(graph, shape)
         if marginal is None:
@@ -56,28 +56,28 @@ class Marginals:
             )
         return marginal
 
-    def _law(self, parameter: Parameter, position: tuple[int, ...]) -> TabulatedLaw:
-        quadrature, block, fixed, mixtures = self._solution[3:]
-        if not (block and parameter in block.parameters):
-            assert quadrature is not None
-            return quadrature.law((parameter.name, position))
-        index = block.split(np.arange(block.size))[parameter.name][position]
-        if mixtures:
-            return mixtures.law(index)
-        assert fixed is not None
-        mean, variance = fixed.means[0, index], fixed.gaussians.variances[0, index]
-        ruler = Ruler(Bounds(), mean, variance**0.5)
-        one = np.ones(1)
-        return mixture_law(ruler, one, mean * one, ruler.width * one, (mean, variance))
+    def _laws(self, parameter: Parameter) -> list[TabulatedLaw]:
+        """Return the law of each entry of a variable's input."""
+        laws = {
+            place: _law(solution, parameter.name, position)
+            for solution, places in self._factors
+            if parameter.name in places
+            for position, place in np.ndenumerate(places[parameter.name])
+        }
+        return [laws[place] for place in sorted(laws)]
 
     def _if_affine(self, graph: Tensor, shape: tuple[int, ...]) -> Distribution | None:
-        quadrature, block = self._solution.quadrature, self._solution.block
-        if not block or degree([graph], [each.input for each in block.parameters]) != 1:
+        needed = set(ancestors([graph])).intersection(self._model.inputs)
+        solution = next(
+            (each for each, _ in self._factors if needed.issubset(each.model.inputs)), None
+        )
+        block = solution and solution.block
+        if not (solution and block) or degree([graph], [e.input for e in block.parameters]) != 1:
             return None
-        if not quadrature:
-            (means,), (variances,) = block.moments_of(graph)({}, 1)
+        if not solution.quadrature:
+            (means,), (variances,) = block.moments_of(graph)(solution.held, 1)
             return _normal(means, variances, shape) if (variances > 0).all() else None
-        mixtures = Mixtures(quadrature, block.moments_of(graph))
+        mixtures = Mixtures(solution.quadrature, block.moments_of(graph))
         if not mixtures.error < LARGEST_ERROR:
             return None
         return frozen_marginal([mixtures.law(i) for i in range(np.prod(shape, dtype=int))], shape)
@@ -85,17 +85,31 @@ class Marginals:
     def _if_monotone(self, graph: Tensor, shape: tuple[int, ...]) -> Distribution | None:
         needed = set(ancestors([graph]))
         sources = [each for each in self._model.parameters if each.input in needed]
-        if len(sources) != 1 or np.prod(sources[0].shape) != 1:
+        if len(sources) != 1 or sources[0].lower.size != 1:
             return None
         source, function = sources[0], self._model.function([graph])
-        base = self._law(source, (0,) * len(source.shape))
+        (base,) = self._laws(source)
 
         def entry(position: tuple[int, ...], x: Array) -> Array:
-            values: Any = function({source.name: x.reshape(-1, *source.shape)})[0]
+            values: Any = function({source.name: x.reshape(-1, *source.lower.shape)})[0]
             return values[:, *position]
 
         laws = [DerivedLaw(base, partial(entry, at)) for at in np.ndindex(shape)]
         return frozen_marginal(laws, shape) if all(law.is_monotone for law in laws) else None
+
+
+def _law(solution: Solution, name: str, position: tuple[int, ...]) -> TabulatedLaw:
+    block, fixed = solution.block, solution.fixed
+    if not (block and name in block.slices):
+        assert solution.quadrature is not None
+        return solution.quadrature.law((name, position))
+    index = block.split(np.arange(block.size))[name][position]
+    if solution.mixtures:
+        return solution.mixtures.law(index)
+    assert fixed is not None
+    mean, variance = fixed.means[0, index], fixed.gaussians.variances[0, index]
+    ruler, one = Ruler(Bounds(), mean, variance**0.5), np.ones(1)
+    return mixture_law(ruler, one, mean * one, ruler.width * one, lambda: (mean, variance))
 
 
 def _normal(means: Array, variances: Array, shape: tuple[int, ...]) -> Distribution:

@@ -1,29 +1,27 @@
-"""Choosing the method for a model, and carrying it out."""
+"""The posterior of one block of scalars, and of a whole model as the product of its blocks."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import cost
-from .graph.snapshot import Parameter, Snapshot
-from .limits import (
-    EPSILON,
-    LARGEST_ERROR,
-    MOST_COUPLED,
-    MOST_GAUSSIAN,
-    MOST_INTEGRATED,
-    MOST_SCALES,
-    refusal,
-)
-from .linear_gaussian import Conditional, LinearGaussian, conditional_work, gaussian_parameters
+from ...aliases import Array, Values
+from .blocks import Places
+from .graph.snapshot import Snapshot
+from .linear_gaussian import Conditional, LinearGaussian
 from .mixtures import Mixtures
-from .quadrature.integration import Quadrature, integrate
-from .quadrature.transforms import Transform
+from .quadrature.integration import Quadrature
+from .quadrature.transforms import Scalar, repeated
+
+_BLURRED = 0.01
+"""A Gaussian with more rounding error than this cannot score a draw."""
 
 
 class Solution(NamedTuple):
     """A posterior as a grid for some variables, and a Gaussian for the rest given those."""
 
+    model: Snapshot
+    held: Values
     method: str
     log_total: float
     error: float
@@ -32,122 +30,102 @@ class Solution(NamedTuple):
     fixed: Conditional | None = None
     mixtures: Mixtures | None = None
 
+    def sample(self, size: int, rng: np.random.Generator, spread: Any = 1.0) -> dict[str, Array]:
+        """Draw the inputs. The Gaussians' deviations are multiplied by ``spread``."""
+        inputs = self.quadrature.sample(size, rng) if self.quadrature else {}
+        if block := self.block:
+            vectors = spread * rng.standard_normal((size, block.size))
+            for rows, each, view in self._conditionals(inputs, vectors):
+                drawn = each.means[:, None] + each.gaussians.colour(view)
+                vectors[rows] = drawn.reshape(-1, block.size)
+            inputs |= block.split(vectors)
+        return inputs
 
-def solve(model: Snapshot, budget: cost.Budget) -> Solution:
-    """Integrate analytically what is Gaussian, and the rest numerically."""
-    with budget.running():
-        return _solve(model, budget)
+    def scores(self, inputs: Values) -> dict[Scalar, Array]:
+        """Return a normal score for each free scalar."""
+        scores = self.quadrature.scores(inputs) if self.quadrature else {}
+        if block := self.block:
+            vectors, rng = block.join(inputs), np.random.default_rng(0)
+            for rows, each, view in self._conditionals(inputs, vectors):
+                whitened = each.gaussians.whiten(view - each.means[:, None])
+                # Where floats cannot hold the Gaussian, only the scales can speak against a draw.
+                blurred = ~(each.rounding < _BLURRED)
+                whitened[blurred] = rng.standard_normal(whitened[blurred].shape)
+                vectors[rows] = whitened.reshape(-1, block.size)
+            for name, z in block.split(vectors).items():
+                scores |= {(name, at): z[:, *at] for at in np.ndindex(z.shape[1:])}
+        return scores
 
+    def log_density(self, inputs: Values) -> Array:
+        """Return the unnormalised log density as this solution has it."""
+        if not self.block:
+            return self.model.log_density(self._with_held(inputs))
+        vectors = self.block.join(inputs)
+        logs = np.empty(len(vectors))
+        for rows, each, view in self._conditionals(inputs, vectors):
+            squares = (each.gaussians.whiten(view - each.means[:, None]) ** 2).sum(axis=-1)
+            logs[rows] = (
+                (each.log_mass - each.gaussians.log_volume)[:, None] - squares / 2
+            ).ravel()
+        return logs
 
-def _solve(model: Snapshot, budget: cost.Budget) -> Solution:
-    gaussian = gaussian_parameters(model)
-    others = [each for each in model.parameters if each not in gaussian]
-    if _count(gaussian) > MOST_GAUSSIAN:
-        raise refusal(
-            f"the model has {_count(gaussian):,} Gaussian parameters, and the limit is "
-            f"{MOST_GAUSSIAN:,}"
-        )
-    if not others:
-        size = _count(gaussian)
-        budget.reserve(cost.of_linear_algebra(size, model.work), f"{size:,} Gaussian parameters")
-        solution = _linear_gaussian(LinearGaussian(model, gaussian))
-    elif gaussian and _count(others) <= MOST_SCALES:
-        solution = _given_scales(model, gaussian, others, budget)
-        if not solution.error < LARGEST_ERROR and _count(model.parameters) <= MOST_INTEGRATED:
-            solution = by_quadrature(model, budget)
-    elif _count(model.parameters) <= MOST_INTEGRATED:
-        solution = by_quadrature(model, budget)
-    else:
-        raise refusal(
-            f"of the model's {_count(model.parameters):,} scalar parameters, {_count(others):,} "
-            f"(in {_names(others)}) are not linear-Gaussian; the limit is {MOST_SCALES}, or "
-            f"{MOST_INTEGRATED} parameters in all"
-        )
-    if not solution.error < LARGEST_ERROR:
-        raise refusal(
-            f"the numerical error would be {solution.error:.1g} posterior sd, and the limit is "
-            f"{LARGEST_ERROR:g}; centre and scale the data"
-        )
-    return solution
+    def _with_held(self, inputs: Values) -> Values:
+        return {**inputs, **repeated(self.held, len(next(iter(inputs.values()))))}
 
-
-def by_quadrature(model: Snapshot, budget: cost.Budget) -> Solution:
-    """Integrate over all of the parameters numerically."""
-    transform, task = _transform(model.parameters), f"quadrature over {_names(model.parameters)}"
-    budget.reserve(cost.of_quadrature(len(transform.axes), model.work), task)
-    density = budget.metered(model.log_density, model.work)
-    quadrature = integrate(density, transform, model, model.work)
-    if quadrature is None:
-        raise _nowhere()
-    return Solution("quadrature", quadrature.log_total, quadrature.error, quadrature)
-
-
-def _linear_gaussian(block: LinearGaussian) -> Solution:
-    (fixed,) = block.given({}, 1)
-    if not np.isfinite(fixed.log_mass[0]):
-        raise _unidentified(block, fixed)
-    blur = EPSILON * np.abs(fixed.means) / np.sqrt(fixed.gaussians.variances)
-    error = float(fixed.rounding[0] + blur.max())
-    return Solution("linear-Gaussian", float(fixed.log_mass[0]), error, block=block, fixed=fixed)
+    def _conditionals(
+        self, scales: Values, vectors: Array
+    ) -> Iterator[tuple[slice, Conditional, Array]]:
+        """Yield rows, their Gaussians, and their vectors as (Gaussian, draw, size)."""
+        if self.fixed:
+            yield slice(None), self.fixed, vectors[None]
+        elif self.block:
+            for each in self.block.given(self._with_held(scales), len(vectors)):
+                yield each.rows, each, vectors[each.rows, None]
 
 
-def _given_scales(
-    model: Snapshot, gaussian: list[Parameter], scales: list[Parameter], budget: cost.Budget
-) -> Solution:
-    transform, counts = _transform(scales), (_count(scales), _count(gaussian))
-    task = f"linear algebra at each node of {_names(scales)}"
-    budget.foresee(cost.of_both(*counts, conditional_work(model, counts[1], coupled=1)), task)
-    block = LinearGaussian(model, gaussian)
-    probes = transform.values(np.random.default_rng(0).normal(size=(2, len(transform.axes))))[0]
-    block.find_leaves(probes, 2)
-    if block.coupled > MOST_COUPLED:
-        raise refusal(
-            f"{block.coupled:,} Gaussian parameters are coupled to one another, and beside "
-            f"unknown scales ({_names(block.scales)}) the limit is {MOST_COUPLED}"
-        )
-    budget.reserve(cost.of_both(*counts, block.work), task)
-    quadrature = integrate(
-        budget.metered(block.log_mass, block.work / 2), transform, model, block.work
-    )
-    if quadrature is None:
-        raise _unidentified(block, next(block.given(probes, 1)))
-    mixtures = Mixtures(quadrature, block.moments)
-    method = f"linear-Gaussian given {_names(block.scales)}, with quadrature"
-    error = quadrature.error + mixtures.error
-    return Solution(method, quadrature.log_total, error, quadrature, block, mixtures=mixtures)
+class Factor(NamedTuple):
+    """The solution of one block, and where its entries are among the model's inputs."""
+
+    solution: Solution
+    places: Places
+
+    def take(self, inputs: Values) -> dict[str, Array]:
+        return {n: inputs[n].reshape(len(inputs[n]), -1)[:, at] for n, at in self.places.items()}
 
 
-def _transform(parameters: list[Parameter]) -> Transform:
-    if constrained := [each for each in parameters if each.value is not each.input]:
-        raise refusal(f"{_names(constrained)} must sum to zero, and is not linear-Gaussian")
-    return Transform(parameters)
+class Product:
+    """A model's posterior, as independent factors."""
 
+    def __init__(self, model: Snapshot, factors: list[Factor]) -> None:
+        self.model, self.factors = model, factors
+        solutions = [each.solution for each in factors]
+        self.method = "; ".join(dict.fromkeys(each.method for each in solutions))
+        self.log_total = sum(each.log_total for each in solutions)
+        self.error = float(max(each.error for each in solutions))
 
-def _unidentified(block: LinearGaussian, conditional: Conditional) -> Exception:
-    if np.isneginf(conditional.log_mass[0]):
-        return _nowhere()
-    inflation = conditional.gaussians.inflation[0]
-    worst = inflation >= inflation.max() / 1e3
-    blamed = [each for each in block.parameters if worst[block.slices[each.name]].any()]
-    return refusal(
-        "the posterior is improper, or too nearly so for floating point: the data and priors do "
-        f"not pin down {_names(blamed)}; use narrower priors, or centre or drop collinear "
-        "predictors"
-    )
+    def without_gaussians(self, inputs: Values) -> dict[str, Array]:
+        """Copy some inputs, with zero for each entry that is Gaussian given the rest."""
+        result = {name: np.array(each, order="C") for name, each in inputs.items()}
+        for solution, places in self.factors:
+            for name in solution.block.slices if solution.block else ():
+                result[name].reshape(len(result[name]), -1)[:, places[name]] = 0
+        return result
 
+    def sample(self, size: int, rng: np.random.Generator, spread: Any = 1.0) -> dict[str, Array]:
+        inputs = {each.name: np.empty((size, *each.lower.shape)) for each in self.model.parameters}
+        for solution, places in self.factors:
+            drawn = solution.sample(size, rng, spread)
+            for name, at in places.items():
+                inputs[name].reshape(size, -1)[:, at] = drawn[name]
+        return inputs
 
-def _nowhere() -> Exception:
-    return refusal(
-        "the density is zero or undefined at every point tried; look for NaN or impossible data, "
-        "or set an `initval` at which it is positive"
-    )
+    def scores(self, inputs: Values) -> dict[tuple[str, int], Array]:
+        """Return the normal scores, by variable and flat place."""
+        return {
+            (name, int(factor.places[name][at])): scores
+            for factor in self.factors
+            for (name, at), scores in factor.solution.scores(factor.take(inputs)).items()
+        }
 
-
-def _count(parameters: list[Parameter]) -> int:
-    return sum(each.freedom for each in parameters)
-
-
-def _names(parameters: list[Parameter], most: int = 6) -> str:
-    names = [each.name for each in parameters]
-    *first, last = names if len(names) <= most else [*names[: most - 1], "others"]
-    return f"{', '.join(first)} and {last}" if first else last
+    def log_density(self, inputs: Values) -> Array:
+        return np.sum([e.solution.log_density(e.take(inputs)) for e in self.factors], axis=0)

@@ -7,7 +7,7 @@ from scipy import stats
 
 import ppl_estimation as pe
 from ppl_estimation import progress
-from ppl_estimation.pymc_backend.exact import affordable_posterior, cost, solution
+from ppl_estimation.pymc_backend.exact import affordable_posterior, cost, solver
 
 
 def coin():
@@ -35,7 +35,7 @@ DEAR = {
 @pytest.mark.parametrize("kind", DEAR)
 def test_a_dear_posterior_is_refused_before_any_work(kind, monkeypatch):
     for worker in ("integrate", "LinearGaussian"):
-        monkeypatch.delattr(solution, worker)
+        monkeypatch.delattr(solver, worker)
     with pm.Model() as model:
         DEAR[kind]()
     with pytest.raises(pe.NoExactPosterior, match=r"no cheap exact posterior.*numbers"):

@@ -66,7 +66,7 @@ REFUSED = {
         r"discrete parameters \(k\)",
     ),
     "four scalars": (
-        lambda: pm.Poisson("y", pm.Gamma("rate", 2, 1, shape=4), observed=[1, 2, 3, 4]),
+        lambda: pm.Poisson("y", pm.Gamma("rate", 2, 1, shape=4).cumsum(), observed=[1, 2, 3, 4]),
         "4 scalar parameters",
     ),
     "three scales": (

@@ -151,7 +151,7 @@ def test_a_nearly_gaussian_model_goes_to_quadrature_or_is_refused(kind, assert_m
 
     assert_matches(posterior, density, (-5, 7, 120_000), tolerance=1e-7)
     with pm.Model() as large:
-        observe(pm.Normal("mu", 0, 2, shape=8))
+        observe(pm.Normal("mu", 0, 2, shape=8).cumsum())
     with pytest.raises(pe.NoExactPosterior, match=r"mu.* not linear-Gaussian"):
         pe.exact_posterior(large)
 

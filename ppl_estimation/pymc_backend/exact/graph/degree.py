@@ -11,10 +11,8 @@ from pytensor import scalar
 from pytensor.graph import Apply
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import get_underlying_scalar_constant_value
-from pytensor.tensor.blockwise import Blockwise
-from pytensor.tensor.elemwise import Elemwise
 
-from .evaluation import Tensor
+from .evaluation import Tensor, core_op
 
 _ALL, _FIRST, _REST = slice(None), slice(1), slice(1, None)
 
@@ -27,6 +25,11 @@ _LINEAR_IN = {
     **dict.fromkeys(["SpecifyShape", "ViewOp", "CheckAndRaise", "Assert"], _FIRST),
     **dict.fromkeys(["IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1"], slice(2)),
     **dict.fromkeys(["Switch", "Solve", "SolveTriangular", "CholeskySolve"], _REST),
+}
+# The options under which an operation is linear, and PyTensor's gradient of it is right.
+_MODES: dict[str | None, dict[str, object]] = {
+    "CumOp": {"mode": "add"},
+    "AdvancedIncSubtensor": {"ignore_duplicates": False},
 }
 _PRODUCTS = {"Mul", "Dot", "BatchedDot", "StructuredDot", "Convolve1d"}
 
@@ -42,16 +45,20 @@ def degree(outputs: Sequence[Tensor], inputs: Collection[Tensor]) -> float:
 
 
 def _of_node(node: Apply, degrees: list[float]) -> float:
-    op = node.op.core_op if isinstance(node.op, Blockwise) else node.op
-    op = op.scalar_op if isinstance(op, Elemwise) else op
+    op = core_op(node)
     name = type(op).__name__ if type(op).__module__.startswith("pytensor.") else None
+    if name in ("Shape", "Shape_i"):
+        return 0.0
+    # Whatever the operation, an integer result is rounded, and so is one of low precision.
+    if any(getattr(each.type, "dtype", None) != "float64" for each in node.outputs):
+        return inf
+    if any(getattr(op, option, value) != value for option, value in _MODES.get(name, {}).items()):
+        return inf
     if name in _LINEAR_IN:
         linear = range(len(degrees))[_LINEAR_IN[name]]
         return inf if any(d for i, d in enumerate(degrees) if i not in linear) else max(degrees)
     if name in _PRODUCTS:
         return sum(degrees)
-    if name in ("Shape", "Shape_i"):
-        return 0.0
     if name == "Second":
         return degrees[1]
     if name == "Sqr":
@@ -59,6 +66,6 @@ def _of_node(node: Apply, degrees: list[float]) -> float:
     if name == "Pow":
         power = get_underlying_scalar_constant_value(node.inputs[1], raise_not_constant=False)
         return float(power) * degrees[0] if not hasattr(power, "owner") and power in (1, 2) else inf
-    if isinstance(op, scalar.Cast) and node.outputs[0].dtype == "float64":
+    if isinstance(op, scalar.Cast):
         return degrees[0]
     return inf

@@ -19,7 +19,8 @@ from pytensor.graph import Constant, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import ancestors, toposort
-from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import CAReduce, Elemwise
 
 from ....aliases import Array
 from .kernels import use_kernels
@@ -31,8 +32,9 @@ BATCH_SIZE = 2**20
 """The numbers that one pass through a graph may hold: few enough to stay near the processor."""
 
 _UNWANTED = ["fusion", "inplace", "cxx_only", "BlasOpt", "local_uint_constant_indices"]
+_UNWANTED += ["slogdet_specialization"]  # In PyTensor 2 it fails on a stack of matrices.
 _LAST_STEP = (in2out(use_kernels), 200)
-_REWRITTEN = Mode("py", RewriteDatabaseQuery(["fast_run"], exclude=_UNWANTED)).register(_LAST_STEP)
+REWRITTEN = Mode("py", RewriteDatabaseQuery(["fast_run"], exclude=_UNWANTED)).register(_LAST_STEP)
 _VERBATIM = Mode("py", RewriteDatabaseQuery(["minimum_compile"])).register(_LAST_STEP)
 
 
@@ -61,6 +63,9 @@ def rebuild(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) ->
             # The coordinates that we give a zero-sum variable cannot break its constraint.
             valid = [] if "zerosum" in op.msg else [pt.as_tensor(each) for each in inputs[1:]]
             results = [reduce(lambda term, ok: pt.switch(ok, term, -np.inf), valid, inputs[0])]
+        elif isinstance(op, CAReduce) and not inputs[0].ndim:
+            # PyMC sums some scalars along an axis, which NumPy does not allow.
+            results = [inputs[0].astype(node.outputs[0].dtype)]
         elif isinstance(op, Elemwise) and node.outputs[0].dtype in ("float16", "float32"):
             inputs = [pt.cast(each, "float64") for each in inputs]
             results = (
@@ -96,6 +101,18 @@ def scalar_op(node: Any) -> Any:
     return getattr(node.op, "scalar_op", None)
 
 
+def core_op(node: Any) -> Any:
+    """Return what a node does to each element, or to each member of a batch."""
+    if isinstance(node.op, Elemwise):
+        return node.op.scalar_op
+    return node.op.core_op if isinstance(node.op, Blockwise) else node.op
+
+
+def name_of(node: Any) -> str:
+    """Name a node's operation. Modules differ between versions of PyTensor, but names do not."""
+    return type(core_op(node)).__name__
+
+
 def _function(inputs: Sequence[Tensor], outputs: Sequence[Tensor], mode: Mode) -> Any:
     with np.errstate(all="ignore"):
         return pytensor.function(list(inputs), list(outputs), mode=mode, on_unused_input="ignore")
@@ -103,7 +120,7 @@ def _function(inputs: Sequence[Tensor], outputs: Sequence[Tensor], mode: Mode) -
 
 def evaluate(constants: Sequence[Tensor]) -> list[Array]:
     """Return the values of expressions that have no inputs."""
-    return list(_function([], constants, _REWRITTEN)()) if constants else []
+    return list(_function([], constants, REWRITTEN)()) if constants else []
 
 
 def measure(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> tuple[list[Any], int]:
@@ -121,6 +138,20 @@ def measure(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> tuple[list[A
     return shapes[: len(outputs)], max(1, sum(int(np.prod(s)) for s in shapes[len(outputs) :]))
 
 
+def stepwise(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., dict[Any, Any]]:
+    """Return a function from one point to the value of every step on the way to the outputs."""
+    every = list(ancestors(outputs))
+    constants = {each: each.data for each in every if isinstance(each, Constant)}
+    steps = [each for each in every if each not in constants]
+    function = _function(inputs, steps, _VERBATIM)
+
+    def call(*arrays: Array) -> dict[Any, Any]:
+        with np.errstate(all="ignore"):
+            return constants | dict(zip(steps, function(*arrays), strict=True))
+
+    return call
+
+
 def vectorise(
     inputs: Mapping[Tensor, tuple[int | None, ...]], outputs: Sequence[Tensor]
 ) -> Callable[..., list[Array]]:
@@ -130,7 +161,7 @@ def vectorise(
     An output lacks the batch axes if it depends on no input.
     """
     batched = {each: pt.tensor(shape=(*batch, *each.type.shape)) for each, batch in inputs.items()}
-    function = _function(list(batched.values()), vectorize_graph(outputs, batched), _REWRITTEN)
+    function = _function(list(batched.values()), vectorize_graph(outputs, batched), REWRITTEN)
 
     def call(*arrays: Array) -> list[Array]:
         with np.errstate(all="ignore"):

@@ -1,24 +1,25 @@
 """Taking a snapshot of a PyMC model, which is read and never changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
-from pymc.distributions.custom import CustomSymbolicDistRV
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
 from pymc.logprob.utils import replace_rvs_by_values
-from pytensor.graph.traversal import ancestors, toposort
+from pymc.variational.minibatch_rv import MinibatchRandomVariable
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
 from ....errors import InputError
 from ...atoms import atoms
 from ...functions import axes_of
 from ..limits import refusal
-from .evaluation import Tensor, evaluate, inner_graph, rebuild, scalar_op
+from . import known
+from .evaluation import Tensor, evaluate, rebuild
 from .snapshot import Observation, Parameter, Snapshot
 
 _FIXED_BOUNDS = {
@@ -28,9 +29,6 @@ _FIXED_BOUNDS = {
     transforms.SimplexTransform: (0.0, 1.0),
     transforms.CircularTransform: (-np.pi, np.pi),
 }
-
-_IMPROPER = {"FlatRV", "HalfFlatRV", "ICARRV"}
-_CUSTOM = {"CustomDistRV", "CustomSymbolicDistRV"}
 
 
 def read_model(model: Any) -> Snapshot:
@@ -47,9 +45,11 @@ def read_model(model: Any) -> Snapshot:
         raise refusal("variables of the experimental `pymc.dims` module cannot be read")
     if lumpy := atoms(model):
         raise refusal(f"the prior of {', '.join(lumpy)} has a point mass, so it is partly discrete")
-    kinds = {
-        kind for rv in free for kind in _makings([rv], [e for e in model.basic_RVs if e is not rv])
-    }
+    kinds: set[str] = set()
+    for rv in free:
+        kinds.update(known.makings([rv], [e for e in model.basic_RVs if e.owner is not rv.owner]))
+        if unknown := sorted(kinds - known.PRIORS):
+            raise refusal(f"the prior of {rv.name} is of a kind that is not known ({unknown[0]})")
 
     shapes = [tuple(shape.tolist()) for shape in evaluate([rv.shape for rv in free])]
     parameters = [_parameter(model, rv, shape) for rv, shape in zip(free, shapes, strict=True)]
@@ -72,12 +72,16 @@ def read_model(model: Any) -> Snapshot:
     if any(map(_is_random, terms + others)):
         raise refusal("the log density is itself random, as it is with minibatches")
 
+    if foreign := next(known.foreign_operations(terms + others), None):
+        raise refusal(f"the log density uses an operation that is not known ({foreign})")
+
     names = [each.name for each in model.deterministics]
     derived = dict(zip(names, copied(model.deterministics), strict=True))
     observations = {}
     for rv, term in zip(observed, terms[len(free) :], strict=True):
-        data, *arguments = copied([values[rv], *rv.owner.inputs])
-        observations[rv.name] = Observation(term, data, rv.owner.op, arguments)
+        node = _unscaled(rv).owner
+        data, *arguments = copied([values[rv], *node.inputs])
+        observations[rv.name] = Observation(term, data, node.op, arguments, node is not rv.owner)
     guesses = [each for each in model.rvs_to_initial_values.values() if _is_numeric(each)]
     return Snapshot(
         parameters=parameters,
@@ -87,35 +91,30 @@ def read_model(model: Any) -> Snapshot:
         deterministics={name: graph for name, graph in derived.items() if not _is_random(graph)},
         axes=axes_of(model),
         guesses=[np.array(each, dtype=float) for each in guesses],
-        has_flat_prior=bool(kinds & _IMPROPER),
-        has_custom_prior=bool(kinds & _CUSTOM),
+        has_flat_prior=bool(kinds & known.IMPROPER),
+        has_custom_prior=bool(kinds & known.MAYBE_UNNORMALISED),
     )
 
 
-def _makings(draws: Sequence[Tensor], parents: Sequence[Tensor]) -> Iterator[str]:
-    """Name the classes of all that goes into a prior, such as the components of a mixture."""
-    own: set[Tensor] = set()
-    for node in toposort(draws, blockers=parents):
-        if any(each in own or isinstance(each.type, RandomType) for each in node.inputs):
-            own.update(node.outputs)
-            yield from (kind.__name__ for kind in type(scalar_op(node) or node.op).__mro__)
-            if isinstance(node.op, CustomSymbolicDistRV):
-                yield from _makings(inner_graph(node.op).outputs, [])
+def _unscaled(rv: Tensor) -> Tensor:
+    """Return the variable that ``total_size`` wraps, or else the variable itself."""
+    return rv.owner.inputs[0] if isinstance(rv.owner.op, MinibatchRandomVariable) else rv
 
 
 def _parameter(model: Any, rv: Tensor, shape: tuple[int, ...]) -> Parameter:
     transform = model.rvs_to_transforms[rv] or transforms._default_transform(rv.owner.op, rv)
     steps = getattr(transform, "transform_list", [transform])
-    is_simplex = isinstance(transform, transforms.SimplexTransform) and len(shape) == 1
+    is_simplex = isinstance(transform, transforms.SimplexTransform)
+    if type(_unscaled(rv).owner.op).__name__ == "LKJCorrRV" and len(shape) > 1:
+        return _correlation(rv.name, shape)
     if isinstance(transform, transforms.ZeroSumTransform):
         axes = {axis % len(shape) for axis in transform.zerosum_axes}
         free = pt.tensor(
             rv.name, dtype="float64", shape=[size - (i in axes) for i, size in enumerate(shape)]
         )
-        unbounded = np.full(shape, np.inf)
-        return Parameter(
-            rv.name, free, transform.backward(free), -unbounded, unbounded, zero_sum=transform
-        )
+        edges = np.full(free.type.shape, -np.inf), np.full(free.type.shape, np.inf)
+        value = transform.backward(free)
+        return Parameter(rv.name, shape, free, value, *edges, inverse=transform.forward)
     summing = transforms.SimplexTransform | transforms.SumTo1 | transforms.ZeroSumTransform
     if not is_simplex and any(isinstance(step, summing) for step in steps):
         raise refusal(f"the constraint on the sum of {rv.name} is not one that can be integrated")
@@ -129,7 +128,18 @@ def _parameter(model: Any, rv: Tensor, shape: tuple[int, ...]) -> Parameter:
         if end is not None and not _is_random(pt.as_tensor(end)):
             bound[...] = end if np.isscalar(end) else evaluate([pt.as_tensor(end)])[0]
     free = pt.tensor(rv.name, dtype="float64", shape=shape)
-    return Parameter(rv.name, free, free, lower, upper, is_simplex)
+    return Parameter(rv.name, shape, free, free, lower, upper, is_simplex)
+
+
+def _correlation(name: str, shape: tuple[int, ...]) -> Parameter:
+    """Describe the Cholesky factor of a correlation matrix by its one free entry."""
+    if shape != (2, 2):
+        raise refusal(f"{name} has more than one correlation, and they constrain one another")
+    r, one = pt.tensor(name, dtype="float64", shape=(1,)), np.ones(1)
+    factor = pt.concatenate([np.array([1.0, 0.0]), r, pt.sqrt((1 - r) * (1 + r))]).reshape(shape)
+    return Parameter(
+        name, shape, r, factor, -one, one, is_correlation=True, inverse=lambda x: x[1, :1]
+    )
 
 
 def _wall(model: Any, rv: Tensor) -> Tensor | None:
@@ -139,7 +149,7 @@ def _wall(model: Any, rv: Tensor) -> Tensor | None:
         return None
     if transform is transforms._default_transform(rv.owner.op, rv):
         return None
-    return pt.switch(pt.isnan(transform.forward(rv, *rv.owner.inputs)).any(), -np.inf, 0.0)
+    return pt.switch(pt.isnan(transform.forward(rv, *rv.owner.inputs)), -np.inf, 0.0)
 
 
 def _is_random(graph: Tensor) -> bool:

@@ -12,63 +12,94 @@ from pytensor.graph import Constant
 from pytensor.graph.traversal import ancestors, toposort
 
 from ....aliases import Array, Mask, Values
-from ....errors import InputError
 from ....targets.variables import Axis
 from ..limits import EPSILON, LARGEST_ROUNDING
-from .evaluation import Tensor, batches, measure, scalar_op, vectorise
+from .evaluation import Tensor, batches, measure, scalar_op, stepwise, vectorise
+
+_CONSTRAINT_TOLERANCE = 1e-4
+"""How far a constraint may be off, relatively, as in draws that were saved with six digits."""
 
 
 @dataclass(frozen=True, eq=False)
 class Parameter:
-    """A free variable. Its ``value`` is its ``input``, unless it is constrained to sum to zero."""
+    """A free variable. Its ``value`` is its ``input``, unless it is confined to a surface.
+
+    Then ``inverse`` maps a value to the input. The bounds are those of the input.
+    """
 
     name: str
+    shape: tuple[int, ...]
     input: Tensor
     value: Tensor
     lower: Array
     upper: Array
     is_simplex: bool = False
-    zero_sum: Any = None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.lower.shape
+    is_correlation: bool = False
+    inverse: Callable[[Tensor], Tensor] | None = None
 
     @property
     def freedom(self) -> int:
         """How many scalars it takes to fix the value."""
-        return int(np.prod(self.input.type.shape)) - self.is_simplex
+        return self.lower.size - (self.lower.size // self.shape[-1] if self.is_simplex else 0)
 
     @property
     def is_unbounded(self) -> bool:
         return bool(np.isinf([self.lower, self.upper]).all())
 
-    @property
-    def zero_sum_axes(self) -> Sequence[int]:
-        return self.zero_sum.zerosum_axes if self.zero_sum else ()
+    @cached_property
+    def positions(self) -> list[tuple[int, ...]]:
+        """The entry of the value that lends its name to each entry of the input."""
+        return [(1, 0)] if self.is_correlation else list(np.ndindex(self.lower.shape))
+
+    def to_input(self, values: Array) -> tuple[Array, Mask]:
+        """Return the inputs that give a batch of values, and which values meet the constraints."""
+        inputs, tests = values, [np.isfinite(values)]
+        if self.inverse:
+            inputs = self._invert(values)
+            size = np.abs(values).sum(axis=tuple(range(1, values.ndim)), keepdims=True)
+            tests.append(np.abs(self.to_value(inputs) - values) <= _CONSTRAINT_TOLERANCE * size)
+        if self.is_simplex:
+            tests.append(np.abs(values.sum(axis=-1) - 1) <= _CONSTRAINT_TOLERANCE)
+        tests.append((inputs >= self.lower) & (inputs <= self.upper))
+        return inputs, np.all([each.all(axis=tuple(range(1, each.ndim))) for each in tests], axis=0)
 
     @cached_property
-    def to_input(self) -> Callable[[Array], Array]:
-        """The map from a batch of values to the inputs that give them."""
-        if not self.zero_sum:
-            return np.asarray
+    def to_value(self) -> Callable[[Array], Array]:
+        """The map from a batch of inputs to their values."""
+        return _batched(self.input, self.value) if self.inverse else np.asarray
+
+    @cached_property
+    def _invert(self) -> Callable[[Array], Array]:
+        assert self.inverse
         value = pt.tensor(dtype="float64", shape=self.shape)
-        function = vectorise({value: (None,)}, [self.zero_sum.forward(value)])
-        return lambda values: function(values)[0]
+        return _batched(value, self.inverse(value))
+
+
+def _batched(argument: Tensor, result: Tensor) -> Callable[[Array], Array]:
+    function = vectorise({argument: (None,)}, [result])
+    return lambda batch: function(batch)[0]
 
 
 class Observation(NamedTuple):
-    """An observed variable: its log likelihood, its data, and the makings of its distribution."""
+    """An observed variable: its log likelihood, its data, and the makings of its distribution.
+
+    If ``kept`` is set, the likelihood is that of only so many rows.
+    """
 
     term: Tensor
     data: Tensor
     op: Any
     arguments: list[Tensor]
+    is_rescaled: bool
+    kept: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """The terms of a model's log density, as graphs of the parameters' inputs."""
+    """The terms of a model's log density, as graphs of the parameters' inputs.
+
+    The terms may also depend on scalars that are ``held``: given by name, and never integrated.
+    """
 
     parameters: list[Parameter]
     priors: list[Tensor]
@@ -79,20 +110,34 @@ class Snapshot:
     guesses: list[Array]
     has_flat_prior: bool
     has_custom_prior: bool
+    held: Sequence[Tensor] = ()
 
     @property
     def inputs(self) -> list[Tensor]:
-        return [each.input for each in self.parameters]
+        return [*(each.input for each in self.parameters), *self.held]
 
     @property
     def is_surely_proper(self) -> bool:
         return not (self.has_flat_prior or self.has_custom_prior or self.potentials)
 
+    @property
+    def terms(self) -> list[Tensor]:
+        return [*self.priors, *self.potentials, *(e.term for e in self.observations.values())]
+
+    def with_terms(self, terms: Sequence[Tensor]) -> "Snapshot":
+        """Return the model with other terms, which come in the order of :attr:`terms`."""
+        new = iter(terms)
+        return replace(
+            self,
+            priors=[next(new) for _ in self.priors],
+            potentials=[next(new) for _ in self.potentials],
+            observations={n: e._replace(term=next(new)) for n, e in self.observations.items()},
+        )
+
     @cached_property
     def total(self) -> Tensor:
         """The unnormalised log posterior density."""
-        likelihood = [each.term for each in self.observations.values()]
-        return pt.add(0.0, *(term.sum() for term in (*self.priors, *self.potentials, *likelihood)))
+        return pt.add(0.0, *(term.sum() for term in self.terms))
 
     @cached_property
     def work(self) -> int:
@@ -124,6 +169,14 @@ class Snapshot:
 
         return call
 
+    def steps(self, point: Values) -> dict[Any, Any]:
+        """Return every step of the density at one point. An input that it lacks is zero."""
+        return self._steps(*(point.get(e.name, np.zeros(e.type.shape)) for e in self.inputs))
+
+    @cached_property
+    def _steps(self) -> Callable[..., dict[Any, Any]]:
+        return stepwise(self.inputs, [self.total])
+
     @cached_property
     def _density(self) -> Callable[[Values], list[Array]]:
         gammas = [n for n in toposort([self.total]) if isinstance(scalar_op(n), scalar.GammaLn)]
@@ -146,18 +199,3 @@ class Snapshot:
     def excludes(self, inputs: Values) -> Mask:
         """Tell which points are outside the support."""
         return np.isneginf(self.raw_density(inputs))
-
-    def count_rows(self) -> int:
-        """Return the length of the observed variables, whose first axes list the observations."""
-        terms = [each.term for each in self.observations.values()]
-        if not terms:
-            raise InputError("the model has no observed variable")
-        return max(shape[0] if shape else 1 for shape in measure(self.inputs, terms)[0])
-
-    def first_rows(self, count: int) -> "Snapshot":
-        """Keep only the first observations of each observed variable."""
-        kept = {
-            name: each._replace(term=pt.atleast_1d(each.term)[:count])
-            for name, each in self.observations.items()
-        }
-        return replace(self, observations=kept)

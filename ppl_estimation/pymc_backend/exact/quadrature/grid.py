@@ -64,6 +64,12 @@ class Axis:
             peaks, centres = peaks[first + 1 :], centres[first + 1 :]
 
 
+def _nodes(axes: Sequence[Axis], which: Index | None = None) -> Array:
+    shape = [len(axis.nodes) for axis in axes]
+    indices = np.unravel_index(np.arange(np.prod(shape)) if which is None else which, shape)
+    return np.stack([axis.nodes[i] for axis, i in zip(axes, indices, strict=True)], axis=-1)
+
+
 class Grid:
     """A density at every combination of the axes' nodes.
 
@@ -76,19 +82,11 @@ class Grid:
     """
 
     def __init__(
-        self, function: LogDensity, axes: Sequence[Axis], earlier: "Grid | None" = None
+        self, function: LogDensity, axes: Sequence[Axis], raw: Array | None = None
     ) -> None:
         self.function, self.axes = function, list(axes)
         self.shape = tuple(len(axis.nodes) for axis in axes)
-        self._raw, new = np.empty(self.shape), np.ones(self.shape, dtype=bool)
-        if earlier is not None:
-            shared = [
-                np.intersect1d(axis.nodes, old.nodes, return_indices=True)[1:]
-                for axis, old in zip(axes, earlier.axes, strict=True)
-            ]
-            here, there = (np.ix_(*indices) for indices in zip(*shared, strict=True))
-            self._raw[here], new[here] = earlier._raw[there], False
-        self._raw[new] = function(self.points(new))
+        self._raw = (function(_nodes(axes)) if raw is None else raw).reshape(self.shape)
         self.known = ~np.isnan(self._raw)
         self.weights = reduce(np.multiply.outer, [axis.weights for axis in axes])
         filled = self._extrapolated(self._raw)
@@ -97,10 +95,44 @@ class Grid:
         self.log_values = filled - self.log_total
         self.values = np.exp(self.log_values)
 
-    def points(self, where: Array | None = None) -> Array:
-        """List the nodes, or those that a mask picks."""
-        indices = np.nonzero(np.ones(self.shape) if where is None else where)
-        return np.stack([axis.nodes[i] for axis, i in zip(self.axes, indices, strict=True)], -1)
+    def points(self, which: Index | None = None) -> Array:
+        """List the nodes, or those at some places in that list."""
+        return _nodes(self.axes, which)
+
+    def on(self, axes: Sequence[Axis]) -> "Grid":
+        """Return the same density on other axes, evaluating it only at the new nodes."""
+        shape = [len(axis.nodes) for axis in axes]
+        shared = [
+            np.intersect1d(axis.nodes, old.nodes, return_indices=True)[1:]
+            for axis, old in zip(axes, self.axes, strict=True)
+        ]
+        here, there = (np.ix_(*indices) for indices in zip(*shared, strict=True))
+        raw, new = np.empty(shape), np.ones(shape, dtype=bool)
+        raw[here], new[here] = self._raw[there], False
+        if new.any():
+            raw[new] = self.function(_nodes(axes, np.flatnonzero(new)))
+        return Grid(self.function, axes, raw)
+
+    def times(self, log_factor: LogDensity, at_nodes: Array | None = None) -> "Grid":
+        """Multiply the density by a factor, whose log at the nodes may be known already."""
+        at_nodes = log_factor(self.points()) if at_nodes is None else at_nodes
+        raw = self._raw + at_nodes.reshape(self.shape)
+        return Grid(lambda t: self.function(t) + log_factor(t), self.axes, raw)
+
+    def interpolate(self, points: Array) -> Array:
+        """Return the normalised density that the panels' polynomials give: 0 beyond the ends."""
+        count, dim = points.shape
+        indices, bases, inside = [], [], np.ones(count, dtype=bool)
+        for index, (axis, t) in enumerate(zip(self.axes, points.T, strict=True)):
+            panel, place = axis.locate(t)
+            others = tuple(1 + i for i in range(dim) if i != index)
+            indices.append(np.expand_dims(axis.panels[panel], others))
+            bases.append(chebyshev.chebvander(place, DEGREE) @ TO_COEFFICIENTS.T)
+            inside &= (t >= axis.edges[0]) & (t <= axis.edges[-1])
+        values = self.values[tuple(indices)]
+        for basis in bases:
+            values = np.einsum("ij...,ij->i...", values, basis)
+        return np.where(inside, values, 0.0)
 
     def along(self, index: int, values: Array) -> Array:
         """Integrate over all axes but one, which becomes the first."""
@@ -144,7 +176,7 @@ class Grid:
                 axes = grid._extending(grid.axes)
             if not grid.values.size < np.prod([len(axis.nodes) for axis in axes]) <= utmost:
                 break
-            grid = Grid(self.function, axes, grid)
+            grid = grid.on(axes)
         return grid
 
     def _extending(self, axes: list[Axis]) -> list[Axis]:
@@ -161,28 +193,22 @@ class Grid:
     @property
     def error(self) -> float:
         """The share of the probability that may be misplaced, extrapolated or beyond the ends."""
-        misplaced = sum(map(np.sum, self.panel_errors(self.values)))
-        return float(misplaced + self.doubtful)
+        return self.misplaced + self.doubtful
+
+    @property
+    def misplaced(self) -> float:
+        """The share of the probability that the polynomials may misplace."""
+        return float(sum(map(np.sum, self.panel_errors(self.values))))
 
     @property
     def doubtful(self) -> float:
         """The share of the probability that is extrapolated or beyond the ends."""
         return float((self.values * self.weights)[~self.known].sum() + self._beyond(self.values))
 
-    def moments(self, means: Array, variances: Array | float = 0.0) -> tuple[float, float]:
-        """Return the mean and variance of a quantity, given its own at each node."""
-        means = np.where(self.known, means, np.nan)
-        centre = means.flat[np.nanargmax(np.where(self.known, self.values * self.weights, 0))]
-        above, below = (self._expect(np.maximum(s * (means - centre), 0)) for s in (1, -1))
-        mean = float(centre + above - below)
-        if np.any(variances) and np.isinf(self._expect(np.sqrt(variances + 0 * means))):
-            mean = np.nan
-        if not np.isfinite(mean):
-            return mean, np.inf
-        return mean, self._expect((means - mean) ** 2 + variances)
-
-    def _expect(self, positive: Array) -> float:
-        values = np.exp(self._extrapolated(self.log_values + np.log(positive)))
+    def expect(self, positive: Array) -> float:
+        """Return the mean of a quantity, from its values at the nodes. It may be infinite."""
+        logs = np.where(self.known & np.isfinite(positive), np.log(positive), np.nan)
+        values = np.exp(self._extrapolated(self.log_values + logs))
         total = np.vdot(values, self.weights)
         return float(total + self._beyond(values, negligible=1e-9 * total))
 
@@ -203,18 +229,24 @@ class Grid:
         return beyond
 
     def _extrapolated(self, logs: Array) -> Array:
-        """Continue each line of a log density straight on, never upward, where it is unknown."""
-        logs = logs.copy()
+        """Fill in a log density where it is unknown, with the higher of its continuations."""
         for index, axis in enumerate(self.axes):
-            for direction in (1, -1):
-                lines, t = np.moveaxis(logs, index, -1)[..., ::direction], axis.nodes[::direction]
-                if not (unknown := np.isnan(lines)).any():
-                    return logs
-                last = np.maximum.accumulate(np.where(unknown, 0, np.arange(len(t))), axis=-1)
-                # A secant over one e-fold is not upset by rounding in its last point.
-                back = np.searchsorted(direction * t, direction * t - axis.e_fold)
-                before = np.maximum(np.minimum(back[last], last - 1), 0)
-                end, start = (np.take_along_axis(lines, i, -1) for i in (last, before))
-                slope = np.fmin((end - start) / np.abs(t[last] - t[before]), 0)
-                lines[unknown] = (end + slope * np.abs(t - t[last]))[unknown]
+            lines = np.moveaxis(logs, index, -1)
+            if not np.isnan(lines).any():
+                return logs
+            onward = _continued(lines, axis.nodes, axis.e_fold)
+            back = _continued(lines[..., ::-1], -axis.nodes[::-1], axis.e_fold)[..., ::-1]
+            logs = np.moveaxis(np.fmax(onward, back), -1, index)
         return np.where(np.isnan(logs), -np.inf, logs)
+
+
+def _continued(lines: Array, t: Array, e_fold: float) -> Array:
+    """Continue lines of a log density straight on, never upward, where they are unknown."""
+    unknown = np.isnan(lines)
+    last = np.maximum.accumulate(np.where(unknown, 0, np.arange(len(t))), axis=-1)
+    # A long secant is not upset by rounding in its last point, but it must keep clear of the peak.
+    span = np.minimum(e_fold, np.abs(t) / 4)
+    before = np.maximum(np.minimum(np.searchsorted(t, t - span)[last], last - 1), 0)
+    end, start = (np.take_along_axis(lines, i, -1) for i in (last, before))
+    slope = np.fmin((end - start) / (t[last] - t[before]), 0)
+    return np.where(unknown, end + slope * (t - t[last]), lines)

@@ -7,18 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ....aliases import Array, Values
+from ..graph.saturation import saturates
 from ..graph.snapshot import Snapshot
 from ..limits import EPSILON, LARGEST_ERROR, refusal
 from .grid import Grid, LogDensity
 from .modes import Mode, find_modes, widths
 from .multimodal_terms import MultimodalTerms
 from .rosenblatt import Rosenblatt
-from .table import Table, TabulatedLaw
+from .table import TabulatedLaw
 from .transforms import Scalar, Transform
 from .whitening import Whitening, whitenings
 
 ValueDensity = Callable[[Values], Array]
 """Maps a batch of values to an unnormalised log density. NaN means that it is unknown."""
+
+_RAY = np.append(np.arange(0, 8, 0.125), np.arange(8, 60, 0.5))
+"""The distances from the mode at which a tail is followed, in e-folds."""
 
 
 class Layout(NamedTuple):
@@ -30,6 +34,16 @@ class Layout(NamedTuple):
 
     def values(self, t: Array) -> dict[str, Array]:
         return self.transform.values(self.whitening.to_transform(t))[0]
+
+    @property
+    def error(self) -> float:
+        """The grid's error. What is extrapolated far along a line weighs on the sd as a square."""
+        grid, error = self.grid, self.grid.error
+        guessed = np.where(grid.known, 0, grid.values)
+        for index, (axis, bounds) in enumerate(zip(grid.axes, self.transform.bounds, strict=True)):
+            if bounds.is_line:
+                error += grid.along(index, guessed) @ (axis.weights * axis.nodes**2) / 2
+        return float(error)
 
     def direct_axes(self) -> dict[Scalar, int]:
         """Return the scalars that depend on one axis alone."""
@@ -63,9 +77,10 @@ class Quadrature:
                 ]
                 layout = _lay_out(density, other, moved, work)
                 self._layouts = dict.fromkeys(layout.direct_axes(), layout) | self._layouts
-        grids = {each.grid for each in self._layouts.values()}
         self.log_total = self.layout.grid.log_total
-        self.error = max(g.error + abs(g.log_total - self.log_total) for g in grids)
+        self.error = max(
+            e.error + abs(e.grid.log_total - self.log_total) for e in self._layouts.values()
+        )
         self.error += EPSILON * np.max(np.abs(modes[0].point) / modes[0].widths)
 
     @cached_property
@@ -75,12 +90,8 @@ class Quadrature:
     def law(self, scalar: Scalar) -> TabulatedLaw:
         """Return the marginal distribution of one scalar."""
         layout = self._layouts[scalar]
-        index, grid = layout.direct_axes()[scalar], layout.grid
-        ruler, axis = layout.whitening.rulers[index], grid.axes[index]
-        values = ruler.value(axis.nodes).reshape(-1, *[1] * (len(grid.axes) - index - 1))
-        return TabulatedLaw(
-            Table(axis, grid.along(index, grid.values)), ruler, grid.moments(values)
-        )
+        index = layout.direct_axes()[scalar]
+        return TabulatedLaw(layout.grid, index, layout.whitening.rulers[index], self.work)
 
     def scores(self, values: Values) -> dict[Scalar, Array]:
         transform, whitening, _ = self.layout
@@ -90,12 +101,12 @@ class Quadrature:
     def sample(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
         grid = self.layout.grid
         points, pending = np.empty((size, len(grid.axes))), np.arange(size)
-        has_edge = np.isneginf(grid.log_values).any()
+        has_edge = np.isneginf(grid.log_values).any() or grid.doubtful > 1e-12
         while pending.size:
             points[pending] = self._rosenblatt.points(rng.standard_normal(points[pending].shape))
-            # A polynomial can spill a little over an edge of the support.
+            # A polynomial can spill a little over an edge of the support, or of what is known.
             pending = (
-                pending[np.isneginf(grid.function(points[pending]))] if has_edge else pending[:0]
+                pending[~(grid.function(points[pending]) > -np.inf)] if has_edge else pending[:0]
             )
         return self.layout.values(points)
 
@@ -111,7 +122,7 @@ def integrate(
     if not modes:
         return None
     if not model.is_surely_proper:
-        _require_falling_tails(height, transform, modes[0])
+        _require_falling_tails(height, transform, modes[0], model)
     return Quadrature(density, transform, modes, work)
 
 
@@ -134,13 +145,13 @@ def _lay_out(density: ValueDensity, transform: Transform, modes: list[Mode], wor
             raise refusal("the posterior has too many modes, or a ridge, and may be improper")
         grid = Grid(whitening.pull_back(height), axes).refined(work)
         layouts.append(Layout(transform, whitening, grid))
-        if grid.error < LARGEST_ERROR:
+        if layouts[-1].error < LARGEST_ERROR:
             return layouts[-1]
     names = " and ".join(transform.parameters)
-    if not layouts[0].grid.doubtful < LARGEST_ERROR / 2:
+    if not layouts[0].error - layouts[0].grid.misplaced < LARGEST_ERROR / 2:
         raise refusal(
             f"the posterior of {names} is improper, or has probability at values too extreme "
-            "for floating point"
+            "for floating point; try a narrower prior, or the non-centred form of a hierarchy"
         )
     raise refusal(
         f"quadrature over {names} did not converge (error {layouts[0].grid.error:.1g}): the "
@@ -148,18 +159,33 @@ def _lay_out(density: ValueDensity, transform: Transform, modes: list[Mode], wor
     )
 
 
-def _require_falling_tails(height: LogDensity, transform: Transform, mode: Mode) -> None:
+def _levels_off(heights: Array, values: Values, model: Snapshot) -> bool:
+    """Tell whether a log density along a ray is level where floating point last follows it."""
+    (finite,) = np.nonzero(np.isfinite(heights))
+    if len(finite) < 2:
+        return False
+    last, earlier = finite[-1], finite[np.searchsorted(_RAY[finite], _RAY[finite[-1]] - 2)]
+    is_level = earlier < last and heights[last] - heights[earlier] > -6e-4
+    if not (is_level or heights[last] - heights[finite[-2]] > 6e-4):
+        return False
+    if not np.isneginf(heights[last + 1 : last + 2]).any():
+        return True
+    return saturates(model, *({n: v[[i]] for n, v in values.items()} for i in (last, last + 1)))
+
+
+def _require_falling_tails(
+    height: LogDensity, transform: Transform, mode: Mode, model: Snapshot
+) -> None:
     """Refuse a density that levels off far away, however low: its integral is infinite."""
     whitening = Whitening(transform.bounds, mode.point, np.diag(mode.widths))
-    e_folds = np.arange(0, 60, 0.5)
     for index, ruler in enumerate(whitening.rulers):
         for sign, direction in ((-1, "falls"), (1, "grows")):
             # The ray passes beside the mode, since a line through it may be special.
-            ray = np.full((len(e_folds), len(whitening.rulers)), 0.3)
-            ray[:, index] = sign * e_folds * ruler.e_fold
+            ray = np.full((len(_RAY), len(whitening.rulers)), 0.3)
+            ray[:, index] = sign * _RAY * ruler.e_fold
             heights = whitening.pull_back(height)(ray)
-            known = heights[~np.isnan(heights)]
-            if len(known) > 4 and known[-1] - known[-5] > -6e-4:
+            ends = transform.values(whitening.to_transform(ray))[0]
+            if _levels_off(heights, ends, model):
                 raise refusal(
                     "the posterior is improper: its density does not vanish fast enough as "
                     f"{transform.axes[index][0]} {direction}; give it a proper prior"

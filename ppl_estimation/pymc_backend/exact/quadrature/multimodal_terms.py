@@ -27,7 +27,7 @@ class MultimodalTerms:
     def __init__(self, model: Snapshot, transform: Transform) -> None:
         self._transform, self._work = transform, model.work
         given = [each.input for each in transform.parameters.values()]
-        others = set(model.inputs).difference(given)
+        others = {each.input for each in model.parameters}.difference(given)
 
         def usable(graphs: Sequence[Tensor]) -> list[Tensor]:
             sources = [(each, set(ancestors([each]))) for each in graphs]

@@ -1,6 +1,7 @@
 """The distribution of one scalar, tabulated from a grid with one axis."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +10,8 @@ from scipy import special
 from scipy.interpolate import CubicHermiteSpline
 
 from ....aliases import Array
-from .grid import TO_COEFFICIENTS, Axis
+from .grid import TO_COEFFICIENTS, Axis, Grid
+from .moments import moments
 from .whitening import Ruler
 
 _STEPS = 48
@@ -122,10 +124,22 @@ def bisect(increasing: Callable[[Array], Array], target: Array, low: Array, high
 
 
 class TabulatedLaw:
-    """The law of a scalar that a ruler reads off a tabulated coordinate."""
+    """The law of a scalar that a ruler reads off one axis of a grid.
 
-    def __init__(self, table: Table, ruler: Ruler, moments: tuple[float, float]) -> None:
-        self.table, self.ruler, self._moments = table, ruler, moments
+    A node of the grid costs ``work``. ``own_moments`` finds the moments, if there is a better way.
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        index: int,
+        ruler: Ruler,
+        work: int,
+        own_moments: Callable[[], tuple[float, float]] | None = None,
+    ) -> None:
+        self.table, self.ruler = Table(grid.axes[index], grid.along(index, grid.values)), ruler
+        self._grid, self._index, self._work = grid, index, work
+        self._moments = cache(own_moments or partial(self.moments_of, np.asarray))
 
     def score(self, x: Array) -> Array:
         return self.table.score(self.ruler.coordinate(x))
@@ -143,4 +157,13 @@ class TabulatedLaw:
         return lower, upper
 
     def moments(self) -> tuple[float, float]:
-        return self._moments
+        return self._moments()
+
+    def moments_of(self, function: Callable[[Array], Array]) -> tuple[float, float]:
+        """Return the mean and the variance of a function of the scalar, NaN where unknown."""
+
+        def quantity(points: Array) -> tuple[Array, float]:
+            t, where = np.unique(points[:, self._index], return_inverse=True)
+            return function(self.ruler.value(t))[where], 0.0
+
+        return moments(self._grid, quantity, self._work)

@@ -12,6 +12,9 @@ from ..graph.snapshot import Parameter
 Scalar = tuple[str, tuple[int, ...]]
 """A variable's name, and a position in it."""
 
+_TINY = 1e-290
+"""Not far below this, floats lose their digits one by one."""
+
 
 class Bounds(NamedTuple):
     """An interval, with an increasing map onto it from the whole line."""
@@ -51,21 +54,29 @@ class Bounds(NamedTuple):
             return -u
         return np.log(upper - lower) + special.log_expit(u) + special.log_expit(-u)
 
-    def blurs(self, x: Array) -> Mask:
+    def blurs(self, x: Array, gap: float = 1e-14) -> Mask:
         """Tell which values are so near a bound that floats lose their distance from it."""
-        near = [abs(x - end) <= 1e-14 * abs(end) for end in self if np.isfinite(end)]
+        near = [abs(x - end) <= max(gap * abs(end), _TINY) for end in self if np.isfinite(end)]
         return np.any([~np.isfinite(x), *near], axis=0)
+
+
+def repeated(point: Values, count: int) -> dict[str, Array]:
+    """Turn a batch of one point into a batch of many."""
+    return {name: each.repeat(count, axis=0) for name, each in point.items()}
 
 
 class Transform:
     """A smooth one-to-one map from points with a coordinate for each scalar, to values.
 
     A simplex is a stick that its entries break in turn, so its last entry has no coordinate.
+    What is ``held`` is passed on among the values, the same at every point.
     """
 
-    def __init__(self, parameters: Sequence[Parameter], first: Scalar | None = None) -> None:
-        self.parameters = {each.name: each for each in parameters}
-        scalars = [(each.name, at) for each in parameters for at in np.ndindex(each.shape)]
+    def __init__(
+        self, parameters: Sequence[Parameter], held: Values, first: Scalar | None = None
+    ) -> None:
+        self.parameters, self._held = {each.name: each for each in parameters}, held
+        scalars = [(each.name, at) for each in parameters for at in np.ndindex(each.lower.shape)]
         self.scalars = sorted(scalars, key=lambda scalar: scalar != first)
         simplexes = {each.name for each in parameters if each.is_simplex}
         self._remainders = {name: at for name, at in self.scalars if name in simplexes}
@@ -77,7 +88,7 @@ class Transform:
 
     def starting_with(self, scalar: Scalar) -> "Transform":
         """Return the transform whose first coordinate determines this scalar."""
-        return Transform(list(self.parameters.values()), scalar)
+        return Transform(list(self.parameters.values()), self._held, scalar)
 
     def is_direct(self, axis: int) -> bool:
         """Tell whether a coordinate determines its scalar without help from the others."""
@@ -87,7 +98,8 @@ class Transform:
     def values(self, points: Array) -> tuple[dict[str, Array], Array]:
         """Return the values, and the log Jacobian, which is NaN where floats blur a value."""
         count = len(points)
-        values = {name: np.empty((count, *each.shape)) for name, each in self.parameters.items()}
+        values = {name: np.empty((count, *e.lower.shape)) for name, e in self.parameters.items()}
+        values |= repeated(self._held, count)
         sticks = {name: np.ones(count) for name in self._remainders}
         log_jacobian = np.zeros(count)
         for (name, at), bounds, u in zip(self.axes, self.bounds, points.T, strict=True):

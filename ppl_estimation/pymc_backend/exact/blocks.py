@@ -1,0 +1,143 @@
+"""Splitting a model whose posterior factorises into independent blocks of scalars.
+
+Blocks that hold the same entries of the same variables, such as the mean and σ of each group, form
+a family. A family is one small model with a further input that selects the block, so its graphs
+are prepared only once.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytensor.tensor as pt
+
+from ...aliases import Array, Index
+from .graph.dependence import NONE, Dependence
+from .graph.evaluation import Tensor, rebuild
+from .graph.snapshot import Parameter, Snapshot
+from .graph.summands import Summands
+from .limits import MOST_BLOCKS, refusal
+from .quadrature.transforms import Bounds
+
+Places = dict[str, Index]
+"""For each variable in a block, where its entries are in the whole variable, flattened."""
+
+_MOST_FAMILIES = 50
+
+
+class Family(NamedTuple):
+    """A model of any one of some blocks, and for each the value of its ``held`` input."""
+
+    model: Snapshot
+    members: list[tuple[dict[str, Array], Places]]
+
+
+def as_one_block(model: Snapshot) -> Family:
+    """Return the family whose only member is the whole model."""
+    return Family(model, [({}, {each.name: _everywhere(each) for each in model.parameters})])
+
+
+def factorise(model: Snapshot, gaussian: Sequence[Parameter]) -> list[Family]:
+    """Find the independent blocks. Those that are wholly Gaussian are taken together."""
+    ends = np.cumsum([each.lower.size for each in model.parameters])
+    scalars = {
+        each.input: _everywhere(each) + end - each.lower.size
+        for each, end in zip(model.parameters, ends, strict=True)
+    }
+    steps = model.steps({each.name: _valid_value(each) for each in model.parameters})
+    summands = Summands(model.total, model.inputs, steps)
+    dependence = Dependence(summands.leaves(), scalars, steps)
+    for each in model.parameters:
+        if each.is_simplex or each.value is not each.input:
+            dependence.merge(scalars[each.input], -1 if each.is_simplex else None)
+    block = dependence.blocks()
+    is_gaussian = np.repeat([each in gaussian for each in model.parameters], np.diff([0, *ends]))
+    block = np.where(np.isin(block, block[~is_gaussian]), block, block.max() + 1)
+    block = np.unique(block, return_inverse=True)[1]
+    if not block.any():
+        return [as_one_block(model)]
+    if block.max() >= MOST_BLOCKS:
+        raise refusal(
+            f"the model has {block.max() + 1:,} independent blocks, and the limit is {MOST_BLOCKS}"
+        )
+
+    selector = pt.dscalar("the block")
+
+    def is_selected(variable: Tensor) -> Tensor:
+        """Tell which entries belong to the selected block. Constants go to the first."""
+        labels = dependence.labels.get(variable, np.array(NONE))
+        return pt.eq(np.where(labels == NONE, 0, block[labels]).astype(float), selector)
+
+    shares = [summands.share(term, is_selected) for term in model.terms]
+    alike = defaultdict(list)
+    for number in range(block.max() + 1):
+        chosen = {each: block[scalars[each.input]] == number for each in model.parameters}
+        places = {each: _places(each, mask) for each, mask in chosen.items() if mask.any()}
+        alike[tuple(_form(*each) for each in places.items())].append((number, places))
+    if len(alike) > _MOST_FAMILIES:
+        raise refusal(
+            f"the model's independent blocks have {len(alike):,} different forms or bounds, and "
+            f"the limit is {_MOST_FAMILIES}"
+        )
+    return [_family(model, shares, selector, members) for members in alike.values()]
+
+
+def _form(parameter: Parameter, at: Index) -> tuple[Any, ...]:
+    return parameter, at.shape, *parameter.lower.take(at).flat, *parameter.upper.take(at).flat
+
+
+def _everywhere(parameter: Parameter) -> Index:
+    return np.arange(parameter.lower.size).reshape(parameter.lower.shape)
+
+
+def _places(parameter: Parameter, chosen: Any) -> Index:
+    if chosen.all() and not parameter.is_simplex:
+        return _everywhere(parameter)
+    places = np.flatnonzero(chosen)
+    is_several_rows = parameter.is_simplex and places.size > parameter.shape[-1]
+    return places.reshape(-1, parameter.shape[-1]) if is_several_rows else places
+
+
+def _family(
+    model: Snapshot,
+    shares: list[Tensor],
+    selector: Tensor,
+    members: list[tuple[int, dict[Parameter, Index]]],
+) -> Family:
+    """Write the model in terms of one block's entries, with any valid values for the others."""
+    parameters, replacements = [], {}
+    for whole in model.parameters:
+        at, elsewhere = members[0][1].get(whole), _valid_value(whole)
+        if at is None:
+            replacements[whole.input] = pt.constant(elsewhere)
+        elif at.shape == whole.lower.shape:
+            parameters.append(whole)
+        else:
+            part = pt.tensor(whole.name, dtype="float64", shape=at.shape)
+            lower, upper = whole.lower.take(at), whole.upper.take(at)
+            parameters.append(
+                Parameter(whole.name, at.shape, part, part, lower, upper, whole.is_simplex)
+            )
+            owners, slots = np.full(whole.shape, -1.0), np.zeros(whole.shape, dtype=int)
+            for number, places in members:
+                owners.put(places[whole], number)
+                slots.put(places[whole], np.arange(at.size))
+            spread = part.ravel()[slots] if at.size > 1 else part[0]
+            replacements[whole.input] = pt.switch(pt.eq(owners, selector), spread, elsewhere)
+    small = model.with_terms(rebuild(shares, replacements))
+    return Family(
+        replace(small, parameters=parameters, held=[selector], deterministics={}),
+        [
+            ({selector.name: np.array([float(number)])}, {e.name: at for e, at in places.items()})
+            for number, places in members
+        ],
+    )
+
+
+def _valid_value(parameter: Parameter) -> Array:
+    if parameter.is_simplex:
+        return np.full(parameter.shape, 1 / parameter.shape[-1])
+    ends = zip(parameter.lower.flat, parameter.upper.flat, strict=True)
+    return np.reshape([Bounds(*e).constrain(np.zeros(())) for e in ends], parameter.lower.shape)

@@ -1,0 +1,64 @@
+"""Sharpening and prediction, where observations are not plain independent rows."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+
+import ppl_estimation as pe
+from ppl_estimation.workflows.check.learning import predictions, sharpening
+
+X = np.array([1, 17.3, 55, 130])
+NARROW = {
+    "normal": (lambda mu: pm.Normal("y", mu, 0.01, observed=[1.0]), stats.norm(0, 100)),
+    "bounded": (
+        lambda mu: pm.Uniform("y", mu - 0.01, mu + 0.01, observed=[1.0]),
+        stats.norm(0, 100),
+    ),
+    "two branches": (
+        lambda mu: pm.Normal("y", abs(mu - 30), 0.01, observed=[1.0]),
+        stats.foldnorm(0.3, scale=100),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", NARROW)
+def test_narrow_noise_does_not_hide_between_nodes(kind):
+    observe, expected = NARROW[kind]
+    with pm.Model() as model:
+        observe(pm.Normal("mu", 0, 100))
+    predictive = pe.exact_posterior(model).after(0).predictive()
+    np.testing.assert_allclose(predictive.pdf(X), expected.pdf(X), rtol=1e-5)
+
+
+def test_a_series_is_counted_in_steps_and_is_not_cut_short():
+    y = np.random.default_rng(0).normal(size=12)
+    with pm.Model() as model:
+        pm.AR("y", pm.Normal("rho", shape=1), sigma=2, init_dist=pm.Normal.dist(), observed=y)
+    posterior = pe.exact_posterior(model)
+    assert posterior.observations == 12
+    with pytest.raises(pe.NoExactPosterior, match="no term for each row"):
+        posterior.after(1)
+    with pytest.raises(pe.InputError, match="series"):
+        posterior.predictive()
+
+
+def test_total_size_weighs_the_rows():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a"), 1, observed=[0.3, 1.0], total_size=10)
+    posterior = pe.exact_posterior(model)
+    same = pe.NormalMean(mean=0, sd=1, noise_sd=1).update([0.3, 1.0] * 5)
+    (found,) = predictions(posterior, ["y"])
+    expected = stats.norm(same.mean, np.hypot(same.sd, 1)).interval(0.95)
+    np.testing.assert_allclose(found.interval, expected, rtol=1e-5)
+    assert sharpening(posterior) is None
+    with pytest.raises(pe.InputError, match="total_size of 'y'"):
+        pe.calibrate(model)
+
+
+def test_a_model_without_data_has_no_observations():
+    with pm.Model() as model:
+        pm.Normal("x")
+    posterior = pe.exact_posterior(model)
+    assert posterior.observations == 0
+    assert sharpening(posterior) is None
