@@ -2,7 +2,7 @@
 
 Blocks that hold the same entries of the same variables, such as the mean and σ of each group, form
 a family. A family is one small model with a further input that selects the block, so its graphs
-are prepared only once.
+are prepared only once. They compute that block's rows alone.
 """
 
 from collections import defaultdict
@@ -16,8 +16,9 @@ import pytensor.tensor as pt
 from ...aliases import Array, Index
 from .graph.dependence import NONE, Dependence
 from .graph.evaluation import Tensor, rebuild
+from .graph.selection import Selection
 from .graph.snapshot import Parameter, Snapshot
-from .graph.summands import Summands
+from .graph.summands import Summand, Trace
 from .limits import MOST_BLOCKS, refusal
 from .quadrature.transforms import Bounds
 
@@ -34,6 +35,34 @@ class Family(NamedTuple):
     members: list[tuple[dict[str, Array], Places]]
 
 
+class _Parts(NamedTuple):
+    """The summands of each term of a model, and the block that owns each of their entries."""
+
+    trace: Trace
+    summands: list[list[Summand]]
+    owners: dict[Tensor, Index]
+
+    def shares(self, selection: Selection, blocks: list[int]) -> list[Tensor]:
+        """Return what the selected block adds to each term. Constants go to block 0."""
+        shares = []
+        for term in self.summands:
+            share = selection.row(
+                np.where(np.equal(blocks, 0), sum(map(self._constant, term)), 0.0)
+            )
+            for each in term:
+                owners = np.where(each.weights == 0, NONE, self.owners[each.leaf])
+                if np.isin(owners, blocks).any():
+                    share += selection.total(each, [np.flatnonzero(owners == b) for b in blocks])
+            shares.append(share)
+        return shares
+
+    def _constant(self, summand: Summand) -> float:
+        fixed = (self.owners[summand.leaf] == NONE) & (summand.weights != 0)
+        values = np.ravel(self.trace.steps[summand.leaf])[fixed]
+        logs = np.where(values, 0, -np.inf) if summand.is_condition else values
+        return float(summand.weights[fixed] @ logs)
+
+
 def as_one_block(model: Snapshot) -> Family:
     """Return the family whose only member is the whole model."""
     return Family(model, [({}, {each.name: _everywhere(each) for each in model.parameters})])
@@ -46,9 +75,10 @@ def factorise(model: Snapshot, gaussian: Sequence[Parameter]) -> list[Family]:
         each.input: _everywhere(each) + end - each.lower.size
         for each, end in zip(model.parameters, ends, strict=True)
     }
-    steps = model.steps({each.name: _valid_value(each) for each in model.parameters})
-    summands = Summands(model.total, model.inputs, steps)
-    dependence = Dependence(summands.leaves(), scalars, steps)
+    steps = model.steps({each.name: valid_value(each) for each in model.parameters})
+    trace = Trace(model.total, model.inputs, steps)
+    summands = [list(trace.summands(term)) for term in model.terms]
+    dependence = Dependence([each.leaf for term in summands for each in term], scalars, steps)
     for each in model.parameters:
         if each.is_simplex or each.value is not each.input:
             dependence.merge(scalars[each.input], -1 if each.is_simplex else None)
@@ -63,14 +93,14 @@ def factorise(model: Snapshot, gaussian: Sequence[Parameter]) -> list[Family]:
             f"the model has {block.max() + 1:,} independent blocks, and the limit is {MOST_BLOCKS}"
         )
 
-    selector = pt.dscalar("the block")
-
-    def is_selected(variable: Tensor) -> Tensor:
-        """Tell which entries belong to the selected block. Constants go to the first."""
-        labels = dependence.labels.get(variable, np.array(NONE))
-        return pt.eq(np.where(labels == NONE, 0, block[labels]).astype(float), selector)
-
-    shares = [summands.share(term, is_selected) for term in model.terms]
+    owners = {
+        each.leaf: np.append(block, NONE)[dependence.labels[each.leaf].ravel()]
+        if each.leaf in dependence.labels
+        else np.full(each.weights.size, NONE)
+        for term in summands
+        for each in term
+    }
+    parts = _Parts(trace, summands, owners)
     alike = defaultdict(list)
     for number in range(block.max() + 1):
         chosen = {each: block[scalars[each.input]] == number for each in model.parameters}
@@ -81,7 +111,7 @@ def factorise(model: Snapshot, gaussian: Sequence[Parameter]) -> list[Family]:
             f"the model's independent blocks have {len(alike):,} different forms or bounds, and "
             f"the limit is {_MOST_FAMILIES}"
         )
-    return [_family(model, shares, selector, members) for members in alike.values()]
+    return [_family(model, parts, members) for members in alike.values()]
 
 
 def _form(parameter: Parameter, at: Index) -> tuple[Any, ...]:
@@ -101,15 +131,16 @@ def _places(parameter: Parameter, chosen: Any) -> Index:
 
 
 def _family(
-    model: Snapshot,
-    shares: list[Tensor],
-    selector: Tensor,
-    members: list[tuple[int, dict[Parameter, Index]]],
+    model: Snapshot, parts: _Parts, members: list[tuple[int, dict[Parameter, Index]]]
 ) -> Family:
     """Write the model in terms of one block's entries, with any valid values for the others."""
-    parameters, replacements = [], {}
+    selection, parameters, replacements = Selection(parts.trace), [], {}
+    shares, selector = (
+        parts.shares(selection, [number for number, _ in members]),
+        selection.selector,
+    )
     for whole in model.parameters:
-        at, elsewhere = members[0][1].get(whole), _valid_value(whole)
+        at, elsewhere = members[0][1].get(whole), valid_value(whole)
         if at is None:
             replacements[whole.input] = pt.constant(elsewhere)
         elif at.shape == whole.lower.shape:
@@ -121,8 +152,8 @@ def _family(
                 Parameter(whole.name, at.shape, part, part, lower, upper, whole.is_simplex)
             )
             owners, slots = np.full(whole.shape, -1.0), np.zeros(whole.shape, dtype=int)
-            for number, places in members:
-                owners.put(places[whole], number)
+            for row, (_, places) in enumerate(members):
+                owners.put(places[whole], row)
                 slots.put(places[whole], np.arange(at.size))
             spread = part.ravel()[slots] if at.size > 1 else part[0]
             replacements[whole.input] = pt.switch(pt.eq(owners, selector), spread, elsewhere)
@@ -130,13 +161,14 @@ def _family(
     return Family(
         replace(small, parameters=parameters, held=[selector], deterministics={}),
         [
-            ({selector.name: np.array([float(number)])}, {e.name: at for e, at in places.items()})
-            for number, places in members
+            ({selector.name: np.array([float(row)])}, {e.name: at for e, at in places.items()})
+            for row, (_, places) in enumerate(members)
         ],
     )
 
 
-def _valid_value(parameter: Parameter) -> Array:
+def valid_value(parameter: Parameter) -> Array:
+    """Return some input that is within the bounds."""
     if parameter.is_simplex:
         return np.full(parameter.shape, 1 / parameter.shape[-1])
     ends = zip(parameter.lower.flat, parameter.upper.flat, strict=True)

@@ -26,6 +26,8 @@ _CALLS = {1: 100, 2: 300, 3: 300}
 _MARGINAL = {1: 1.5e6, 2: 1.5e7}
 _EACH_POINT, _EACH_CALL = 100, 1e5
 """The bookkeeping beside the density itself."""
+EACH_GRAPH = 6e7
+"""Preparing the graphs of one more form of independent block takes as long as these numbers."""
 _OVERRUN = 2
 """A posterior that is harder than its counts suggest is given up at this multiple of the limit."""
 

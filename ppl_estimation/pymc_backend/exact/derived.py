@@ -1,12 +1,12 @@
 """The distribution of a monotone function of one scalar."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import differentiate
 
-from ...aliases import Array
+from ...aliases import Array, Mask
 from .quadrature.table import TabulatedLaw, bisect
 
 
@@ -19,9 +19,16 @@ class DerivedLaw:
         values = self._value(self._knots)
         self._sign = 1.0 if values[-1] > values[0] else -1.0
         self._rising = self._sign * values
-        rises = np.diff(self._rising)
-        # Far in a tail, a function such as the logistic may round to a constant.
-        self.is_monotone = bool((rises >= 0).all() and (rises[400:-400] > 0).all())
+        earlier, later = self._rising[:-1], self._rising[1:]
+        # Far in a tail, the scalar or a function such as the logistic may round to a constant.
+        is_sharp = ~self._blurs(base.ruler.value(self._knots[1:]))
+        self.is_monotone = bool(
+            (later >= earlier).all() and (later > earlier)[400:-400][is_sharp[400:-400]].all()
+        )
+
+    def _blurs(self, x: Array) -> Mask:
+        """Tell where a function that is infinite at a bound, like the odds, magnifies rounding."""
+        return self._base.ruler.bounds.blurs(x, gap=1e-11)
 
     def _value(self, t: Array) -> Array:
         return self._function(self._base.ruler.value(t.ravel())).reshape(t.shape)
@@ -58,6 +65,4 @@ class DerivedLaw:
 
     @cached_property
     def _moments(self) -> tuple[float, float]:
-        # A function that is infinite at a bound, such as the odds, magnifies rounding near it.
-        blurs = partial(self._base.ruler.bounds.blurs, gap=1e-11)
-        return self._base.moments_of(lambda x: np.where(blurs(x), np.nan, self._function(x)))
+        return self._base.moments_of(lambda x: np.where(self._blurs(x), np.nan, self._function(x)))

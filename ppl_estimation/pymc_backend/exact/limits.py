@@ -42,4 +42,4 @@ def refusing_unreadable() -> Iterator[None]:
         if "pytensor" not in packages:
             raise
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
-        raise refusal(f"PyTensor cannot evaluate the log density in batches ({cause})") from error
+        raise refusal(f"PyTensor cannot evaluate the model in batches ({cause})") from error

@@ -74,11 +74,13 @@ class LinearGaussian:
         self, inputs: list[Tensor], batch: tuple[int | None, ...], outputs: list[Tensor]
     ) -> Callable[[Values, Array, int], Array]:
         """Return a map from scales and vectors (batch, several, size) to the outputs, joined."""
-        scales = dict.fromkeys(self._given, (None, 1))
+        scales = {each: () if each in self._model.held else (None, 1) for each in self._given}
         function = vectorise(scales | dict.fromkeys(inputs, batch), outputs)
 
         def call(given: Values, vectors: Array, count: int) -> Array:
-            fixed = [given[each.name][:, None] for each in self._given]
+            fixed = [
+                given[e.name][:, None] if lead else given[e.name][0] for e, lead in scales.items()
+            ]
             lead, parts = (count, vectors.shape[1]), []
             results = function(*fixed, *self.split(vectors).values())
             for result, output in zip(results, outputs, strict=True):

@@ -144,11 +144,12 @@ class ModelPosterior(ExactPosterior):
         return count_rows(self._model)
 
     @np.errstate(all="ignore")
+    @refusing_unreadable()
     def marginal(self, name: str) -> Distribution:
         """Return the distribution of each entry of a variable, as a frozen SciPy distribution.
 
-        A deterministic has one if it is linear in the Gaussian variables, or a monotone function
-        of one scalar. Any other raises ``NoExactPosterior``: use :meth:`sample` for it.
+        A deterministic has one if it is linear in the Gaussian variables, or if each entry is a
+        monotone function of one scalar. Any other raises ``NoExactPosterior``: use :meth:`sample`.
         """
         shapes = self.variables if name in self.variables else self.variables | self.deterministics
         if name not in shapes:
@@ -207,6 +208,7 @@ class ModelPosterior(ExactPosterior):
             )
         return Predictive(self._model, lambda: self._whole_quadrature, name, row)
 
+    @refusing_unreadable()
     def after(self, n: int) -> "ModelPosterior":
         """Return the posterior after only the first ``n`` observations, to see it sharpen.
 

@@ -9,10 +9,12 @@ from scipy import stats
 
 from ...aliases import Array, Distribution
 from ...errors import NoExactPosterior
+from .blocks import valid_value
 from .correlation import factor_laws
 from .derived import DerivedLaw
 from .graph.degree import degree
-from .graph.evaluation import Tensor
+from .graph.dependence import NONE, Dependence
+from .graph.evaluation import Tensor, stepwise
 from .graph.snapshot import Parameter
 from .limits import LARGEST_ERROR
 from .marginals import frozen_marginal
@@ -21,6 +23,9 @@ from .quadrature.table import TabulatedLaw
 from .quadrature.transforms import Bounds
 from .quadrature.whitening import Ruler
 from .solution import Product, Solution
+
+_MOST_SOURCES = 40
+"""Each entry of a deterministic computes all the others too, so the cost grows as a square."""
 
 
 class Marginals:
@@ -85,16 +90,30 @@ class Marginals:
     def _if_monotone(self, graph: Tensor, shape: tuple[int, ...]) -> Distribution | None:
         needed = set(ancestors([graph]))
         sources = [each for each in self._model.parameters if each.input in needed]
-        if len(sources) != 1 or sources[0].lower.size != 1:
+        ends = np.cumsum([0, *(each.lower.size for each in sources)])
+        if not 0 < ends[-1] <= _MOST_SOURCES:
             return None
-        source, function = sources[0], self._model.function([graph])
-        (base,) = self._laws(source)
+
+        def split(vectors: Any) -> dict[str, Any]:
+            parts = zip(sources, np.split(vectors, ends[1:-1], axis=1), strict=True)
+            return {each.name: part.reshape(-1, *each.lower.shape) for each, part in parts}
+
+        inputs, function = [each.input for each in sources], self._model.function([graph])
+        labels = [each[0] for each in split(np.arange(ends[-1])[None]).values()]
+        steps = stepwise(inputs, [graph])(*map(valid_value, sources))
+        dependence = Dependence([graph], dict(zip(inputs, labels, strict=True)), steps)
+        scalars = dependence.labels.get(graph, np.array(NONE))
+        if dependence.blocks().max() + 1 < ends[-1] or (scalars == NONE).any():
+            return None
+        bases = [law for each in sources for law in self._laws(each)]
+        elsewhere = np.concatenate([valid_value(each).ravel() for each in sources])
 
         def entry(position: tuple[int, ...], x: Array) -> Array:
-            values: Any = function({source.name: x.reshape(-1, *source.lower.shape)})[0]
+            vectors = np.where(np.arange(ends[-1]) == scalars[position], x[:, None], elsewhere)
+            values: Any = function(split(vectors))[0]
             return values[:, *position]
 
-        laws = [DerivedLaw(base, partial(entry, at)) for at in np.ndindex(shape)]
+        laws = [DerivedLaw(bases[scalars[at]], partial(entry, at)) for at in np.ndindex(shape)]
         return frozen_marginal(laws, shape) if all(law.is_monotone for law in laws) else None
 
 

@@ -33,6 +33,7 @@ def solve(model: Snapshot, budget: cost.Budget) -> Product:
     others = [each for each in model.parameters if each not in gaussian]
     is_small = _count(others) <= MOST_SCALES and not any(map(_is_several_simplexes, others))
     families = [as_one_block(model)] if is_small else factorise(model, gaussian)
+    budget.reserve((len(families) - 1) * cost.EACH_GRAPH, f"{len(families)} forms of block")
     with budget.running():
         # Every family is judged by its counts before any is solved.
         solvers = [_Solver(each, budget, is_whole=each.model is model) for each in families]

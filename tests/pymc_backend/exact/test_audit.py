@@ -4,10 +4,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+from pytensor import scalar
 from pytensor.graph import Apply, Op
 
 import ppl_estimation as pe
-from ppl_estimation.pymc_backend.exact.graph import degree, dependence, reading
+from ppl_estimation.pymc_backend.exact.graph import degree, dependence, kernels, reading
 from ppl_estimation.pymc_backend.exact.quadrature import grid, integration
 
 
@@ -60,6 +61,13 @@ def test_an_unknown_operation_is_refused():
     with pm.Model() as model:
         pm.Normal("y", Exp()(pm.Normal("x")), observed=1.0)
     assert_refused(model, "operation that is not known")
+
+
+def test_a_graph_that_cannot_be_run_is_refused(monkeypatch):
+    monkeypatch.setitem(kernels._UFUNCS, scalar.Softplus, np.linalg.cholesky)
+    with pm.Model() as model:
+        pm.Normal("y", pt.softplus(pm.Normal("x")), observed=1.0)
+    assert_refused(model, "PyTensor cannot evaluate.*LinAlgError")
 
 
 class NormalRV(pt.random.basic.NormalRV):

@@ -55,6 +55,15 @@ def test_blocks_of_different_kinds(assert_same_law):
     assert_same_law(posterior.marginal("total"), stats.norm(9, 6))
 
 
+def test_a_block_costs_only_its_own_rows(rng):
+    group = rng.permutation(np.repeat(np.arange(50), 20))
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("rate", 2, 1, shape=50)[group], observed=rng.poisson(3, 1000))
+    whole = read_model(model)
+    (family,) = factorise(whole, gaussian=[])
+    assert family.model.work < whole.work / 10
+
+
 ONE_HOT = np.eye(4)[[0, 0, 1, 2, 3]]
 MEANS = {
     "indexing": (lambda x: x[np.array([3, 3, 1, 0])], [[0], [1], [2], [3]]),

@@ -71,6 +71,22 @@ def test_functions_that_are_infinite_at_a_bound_keep_their_moments():
     assert variance == np.inf
 
 
+def test_the_log_odds_of_several_proportions_of_which_one_rounds_to_one():
+    heads = np.array([10, 8, 0, 5])
+    with pm.Model() as model:
+        p = pm.Beta("p", 0.5, 0.5, shape=4)
+        pm.Binomial("heads", 10, p, observed=heads)
+        pm.Deterministic("log_odds", pm.math.logit(p)[::-1])
+        pm.Deterministic("lift", p[1] - p[0])
+    posterior, both = pe.exact_posterior(model), 0.5 + np.array([heads, 10 - heads])[:, ::-1]
+    found = posterior.marginal("log_odds")
+    np.testing.assert_allclose(found.mean(), np.subtract(*special.digamma(both)), atol=1e-4)
+    np.testing.assert_allclose(found.var(), special.polygamma(1, both).sum(axis=0), rtol=1e-4)
+    np.testing.assert_allclose(found.cdf(1), stats.beta.cdf(special.expit(1), *both), atol=1e-6)
+    with pytest.raises(pe.NoExactPosterior, match="no exact marginal"):
+        posterior.marginal("lift")
+
+
 @pytest.mark.parametrize("derived", [False, True])
 def test_the_moments_of_a_wide_log_normal_lie_beyond_its_probability(derived):
     with pm.Model() as model:

@@ -31,6 +31,14 @@ def test_narrow_noise_does_not_hide_between_nodes(kind):
     np.testing.assert_allclose(predictive.pdf(X), expected.pdf(X), rtol=1e-5)
 
 
+def test_the_first_rows_are_a_posterior_like_any_other():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), observed=X)
+    three = pe.exact_posterior(model).after(3)
+    assert three.observations == 3
+    np.testing.assert_allclose(three.after(1).marginal("mu").stats(), [X[0] / 2, 1 / 2])
+
+
 def test_a_series_is_counted_in_steps_and_is_not_cut_short():
     y = np.random.default_rng(0).normal(size=12)
     with pm.Model() as model:

@@ -162,10 +162,19 @@ def vectorise(
     """
     batched = {each: pt.tensor(shape=(*batch, *each.type.shape)) for each, batch in inputs.items()}
     function = _function(list(batched.values()), vectorize_graph(outputs, batched), REWRITTEN)
+    in_full = cache(lambda: vectorise({e: (None,) * len(b) for e, b in inputs.items()}, outputs))
 
     def call(*arrays: Array) -> list[Array]:
-        with np.errstate(all="ignore"):
-            return function(*arrays)
+        try:
+            with np.errstate(all="ignore"):
+                return function(*arrays)
+        except (AssertionError, ValueError):
+            # After some operations PyTensor forgets that an axis of length 1 may be broadcast.
+            if not any(1 in batch for batch in inputs.values()):
+                raise
+        axes = list(zip(arrays, map(len, inputs.values()), strict=True))
+        lead = np.broadcast_shapes(*(array.shape[:n] for array, n in axes))
+        return in_full()(*(np.broadcast_to(a, lead + a.shape[n:]) if n else a for a, n in axes))
 
     return call
 

@@ -98,7 +98,8 @@ class Observation(NamedTuple):
 class Snapshot:
     """The terms of a model's log density, as graphs of the parameters' inputs.
 
-    The terms may also depend on scalars that are ``held``: given by name, and never integrated.
+    The terms may also depend on scalars that are ``held``: given by name, the same throughout a
+    batch, and never integrated.
     """
 
     parameters: list[Parameter]
@@ -156,13 +157,15 @@ class Snapshot:
         needed = set(ancestors(outputs))
         inputs = [each for each in self.inputs if each in needed]
         shapes, work = measure(inputs, outputs)
-        function = vectorise(dict.fromkeys(inputs, (None,)), outputs)
+        function = vectorise(
+            {each: () if each in self.held else (None,) for each in inputs}, outputs
+        )
 
         def call(values: Values) -> list[Array]:
             count = len(next(iter(values.values())))
             results = [np.empty((count, *shape)) for shape in shapes]
             for batch in batches(count, work):
-                parts = function(*(values[each.name][batch] for each in inputs))
+                parts = function(*(values[e.name][0 if e in self.held else batch] for e in inputs))
                 for result, part in zip(results, parts, strict=True):
                     result[batch] = part
             return results

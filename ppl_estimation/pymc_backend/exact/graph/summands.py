@@ -1,68 +1,109 @@
 """Taking a log density apart, as far as it is a sum or a test that several conditions hold."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
-import pytensor.tensor as pt
+from pytensor.graph import Apply
 from pytensor.graph.traversal import toposort
-from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import Elemwise
 
+from ....aliases import Array, Index
 from .evaluation import Tensor, name_of
 
-_LINEAR = {"Sum", "TrueDiv", "DimShuffle", "Subtensor", "SpecifyShape", "Alloc"}
-_CONJUNCTIONS = {"All", "AND", "MakeVector", "DimShuffle", "TensorFromScalar", "ScalarFromTensor"}
+_MOVES = {"DimShuffle", "Reshape", "SpecifyShape", "Alloc", "ViewOp"}
+_MOVES |= {"Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1"}
 
 
-class Summands:
-    """The parts of a log density. ``steps`` holds the value of each step at some point."""
+class Summand(NamedTuple):
+    """An expression whose entries add to a log density, each times a constant weight.
+
+    An entry of a condition adds 0 if it holds, and otherwise −∞.
+    """
+
+    leaf: Tensor
+    weights: Array
+    is_condition: bool
+
+
+class Trace:
+    """Where the entries of a graph come from. ``steps`` holds each step's value at some point."""
 
     def __init__(self, total: Tensor, inputs: Sequence[Tensor], steps: Mapping[Any, Any]) -> None:
-        self._total, self._steps, self._varying = total, steps, set(inputs)
+        self.steps, self.varying = steps, set(inputs)
         for node in toposort([total]):
-            if name_of(node) not in ("Shape", "Shape_i") and self._varying.intersection(
-                node.inputs
-            ):
-                self._varying.update(node.outputs)
+            if name_of(node) not in ("Shape", "Shape_i") and self.varying.intersection(node.inputs):
+                self.varying.update(node.outputs)
 
-    def leaves(self) -> list[Tensor]:
-        """List the expressions that cannot be taken apart."""
-        found: list[Tensor] = []
+    def is_move(self, node: Apply) -> bool:
+        """Tell whether a node only copies entries of its first argument to fixed places."""
+        return type(node.op).__name__ in _MOVES and self.varying.isdisjoint(node.inputs[1:])
 
-        def note(leaf: Tensor) -> Any:
-            found.append(leaf)
-            return np.array(True)
+    def origins(self, node: Apply, argument: int) -> Index:
+        """Return the flat place in an argument of each entry of an elementwise step or a move."""
+        shape = np.shape(self.steps[node.inputs[argument]])
+        places = np.arange(np.prod(shape, dtype=int)).reshape(shape)
+        if isinstance(node.op, Elemwise):
+            return np.broadcast_to(places, np.shape(self.steps[node.outputs[0]])).ravel()
+        results: list[list[Any]] = [[None]]
+        node.op.perform(node, [places, *(self.steps[each] for each in node.inputs[1:])], results)
+        return np.ravel(results[0][0])
 
-        self.share(self._total, note)
-        return found
+    def summands(
+        self, term: Tensor, weights: Array | None = None, is_condition: bool = False
+    ) -> Iterator[Summand]:
+        """Yield the expressions in a term that cannot be taken apart. Weights are flat."""
+        weights = np.ones(np.size(self.steps[term])) if weights is None else weights
+        node = term.owner if term in self.varying else None
+        passed = node and self._passed_on(node, weights, is_condition)
+        if not (node and passed):
+            yield Summand(term, weights, is_condition)
+            return
+        for index, theirs in passed.items():
+            argument = node.inputs[index]
+            if isinstance(node.op, Elemwise) or self.is_move(node):
+                places, size = self.origins(node, index), np.size(self.steps[argument])
+                theirs = np.bincount(places, np.where(weights == 0, 0, theirs), size)
+            if theirs.any():
+                is_test = is_condition or (name_of(node) == "Switch" and index == 0)
+                yield from self.summands(argument, theirs, is_test)
 
-    def share(self, term: Tensor, is_selected: Callable[[Tensor], Any]) -> Tensor:
-        """Return what the selected entries of the leaves add to a term."""
-        node = term.owner
-        is_open = node and term in self._varying and not isinstance(node.op, Blockwise)
-        name = name_of(node) if is_open else None
-        inputs = list(node.inputs) if name else []
-        varying = [i for i, each in enumerate(inputs) if each in self._varying]
-        if name in ("Add", "Sub", "Neg", "Identity"):
-            summed = list(range(len(inputs)))
-        elif name == "Switch" and 0 not in varying:
-            summed = [1, 2]
-        elif name == "Switch" and 2 not in varying and np.isneginf(self._steps[inputs[2]]).all():
-            inputs[0], summed = self._holds(inputs[0], is_selected), [1]
-        elif (name == "Mul" and len(varying) == 1) or (name in _LINEAR and varying == [0]):
-            summed = varying
-        else:
-            return pt.switch(is_selected(term), term, np.zeros((), term.dtype))
-        for i in summed:
-            inputs[i] = self.share(inputs[i], is_selected)
-        return node.op.make_node(*inputs).outputs[0]
+    def _passed_on(self, node: Apply, weights: Array, is_condition: bool) -> dict[int, Array]:
+        """Return the weights that a step gives its arguments, or none if it is not a sum."""
+        is_elementwise = isinstance(node.op, Elemwise)
+        name, every = name_of(node) if is_elementwise else type(node.op).__name__, node.inputs
+        if node.outputs[0].dtype != ("bool" if is_condition else "float64"):
+            return {}
+        if self.is_move(node) or name in ("TensorFromScalar", "ScalarFromTensor", "Identity"):
+            return {0: weights}
+        if name == ("All" if is_condition else "Sum"):
+            shape = np.shape(self.steps[every[0]])
+            kept = np.empty(shape, dtype=bool).any(node.op.axis, keepdims=True).shape
+            return {0: np.broadcast_to(weights.reshape(kept), shape).ravel()}
+        if name == "MakeVector":
+            return dict(enumerate(weights[:, None]))
+        if not is_elementwise:
+            return {}
+        if name == ("AND" if is_condition else "Add"):
+            return dict.fromkeys(range(len(every)), weights)
+        return {} if is_condition else self._scaled(node, weights)
 
-    def _holds(self, condition: Tensor, is_selected: Callable[[Tensor], Any]) -> Tensor:
-        """Return a condition on the selected entries alone."""
-        if condition not in self._varying:
-            return condition
-        node = condition.owner
-        if node and name_of(node) in _CONJUNCTIONS and condition.dtype == "bool":
-            inputs = [self._holds(each, is_selected) for each in node.inputs]
-            return node.op.make_node(*inputs).outputs[0]
-        return pt.switch(is_selected(condition), condition, np.ones((), condition.dtype))
+    def _scaled(self, node: Apply, weights: Array) -> dict[int, Array]:
+        """Do the same for an elementwise step that is linear in what varies."""
+        name = name_of(node)
+        varying = [i for i, each in enumerate(node.inputs) if each in self.varying]
+        fixed = {
+            i: np.ravel(self.steps[each])[self.origins(node, i)]
+            for i, each in enumerate(node.inputs)
+            if i not in varying
+        }
+        if name in ("Sub", "Neg"):
+            return {0: weights, 1: -weights} if name == "Sub" else {0: -weights}
+        if name == "Switch" and 0 in fixed:
+            return {1: np.where(fixed[0], weights, 0), 2: np.where(fixed[0], 0, weights)}
+        if name == "Switch" and 2 in fixed and np.isneginf(fixed[2]).all() and (weights >= 0).all():
+            return {0: weights, 1: weights}
+        if name == "Mul" and len(varying) == 1:
+            return {varying[0]: reduce(np.multiply, fixed.values(), weights)}
+        return {0: weights / fixed[1]} if name == "TrueDiv" and varying == [0] else {}
