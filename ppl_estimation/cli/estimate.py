@@ -10,12 +10,18 @@ from ..errors import InputError
 from ..io.tables.options import ReadOptions
 from ..progress import announce
 from .reading import reads_tables
-from .running import DEFAULT_OUT, Columns, Json, Out, Outcome, Seed, require_free, split_names
+from .running import DEFAULT_OUT, Columns, Json, Out, Outcome, Seed, split_names
 
 
 class _Sampler(StrEnum):
     nutpie = "nutpie"
     pymc = "pymc"
+
+
+class _Family(StrEnum):
+    gaussian = "gaussian"
+    categorical = "categorical"
+    poisson = "poisson"
 
 
 def _option(metavar: str, text: str) -> object:
@@ -29,8 +35,19 @@ def estimate(
     ],
     *,
     columns: Columns = None,
-    by: Annotated[str | None, _option("GROUP", "Fit each value of this column apart.")] = None,
+    family: Annotated[
+        _Family | None,
+        typer.Option(help="For measurements (the default), labels such as yes and no, or counts."),
+    ] = None,
+    by: Annotated[str | None, _option("A,B", "Compare the groups that these columns make.")] = None,
+    rope: Annotated[
+        float | None, _option("W", "Give the probability that a difference is within ±W.")
+    ] = None,
     target: Annotated[str | None, _option("Y", "Regress this column on the others.")] = None,
+    formula: Annotated[str | None, _option("F", 'A regression, such as "y ~ a * log(b)".')] = None,
+    predict: Annotated[
+        str | None, _option("NEW", "Predict this table's rows, into predictions.csv.")
+    ] = None,
     prior: Annotated[Path | None, _option("FILE", "A saved posterior, as the prior.")] = None,
     prior_mean: Annotated[str | None, _option("M", "Prior mean of mu; or M1,M2 by column.")] = None,
     prior_sd: Annotated[str | None, _option("S", "Prior sd of mu; or S1,S2 by column.")] = None,
@@ -46,20 +63,21 @@ def estimate(
     json: Json = False,
     reading: ReadOptions,
 ) -> Outcome:
-    """Compute the exact posterior of a table, and judge PyMC's draws against it."""
-    from ..conjugate.storage import dumps, load
+    """Estimate, compare groups or regress exactly, and judge PyMC's draws against that."""
+    from ..conjugate.storage import load
     from ..reporting.estimate.page import estimate_page, estimate_summary
+    from ..workflows.estimate.files import extra_files, require_free
     from ..workflows.estimate.priors import PriorChoice
     from ..workflows.estimate.run import Sampling
     from ..workflows.estimate.run import estimate as run
 
-    if save:
-        require_free(save, out, data)
+    require_free(out, save, data, predict)
     choice = PriorChoice(
         load(prior) if prior else None,
         _numbers(prior_mean, "--prior-mean"),
         _numbers(prior_sd, "--prior-sd"),
         _numbers(noise_sd, "--noise-sd"),
+        family.value if family else None,
     )
     result = run(
         data,
@@ -67,13 +85,16 @@ def estimate(
         columns=split_names(columns),
         by=by,
         target=target,
+        formula=formula,
+        rope=rope,
+        predict=predict,
         sampling=None if no_sample else Sampling(sampler=sampler.value),
         seed=seed,
         reading=reading,
         scheduler=scheduler,
     )
     announce("Drawing the report")
-    extra = {save: dumps(result.saved)} if save else None
+    extra = extra_files(result, out, save)
     return Outcome(result, estimate_page(result), estimate_summary(result), extra)
 
 

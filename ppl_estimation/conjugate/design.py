@@ -80,7 +80,11 @@ class Design:
         """The formula, which is first read when it is used, and not when it is loaded."""
         from .formula import parse_formula
 
-        return parse_formula(str(self.formula), self.inputs)
+        parsed = parse_formula(str(self.formula), self.inputs)
+        found = set(parsed.predictors), set(parsed.outcomes)
+        if found != (set(self.predictors), set(self.outcomes)):
+            raise InputError(f"the saved formula {self.formula!r} does not match its columns")
+        return parsed
 
     def matrix(self, values: Values, size: int) -> tuple[Array, Columns]:
         """Return X for ``size`` rows, and the names of its columns."""

@@ -1,6 +1,7 @@
 """Formulas. formulaic expands the terms, codes the categories and names the columns."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
 from formulaic.parser.algos import tokenize
+from formulaic.parser.algos.sanitize_tokens import sanitize_python_code
 from formulaic.parser.types import Factor, Term, Token
 
 from ..aliases import Array, Columns, Values
@@ -27,32 +29,25 @@ class Formula:
 
     def __init__(self, text: str, available: Columns) -> None:
         with _explained(f"cannot read the formula {text!r}"):
-            # Some versions of formulaic evaluate a call as they parse, so each is vetted first.
-            for token in tokenize(text):
-                if token.kind is Token.Kind.PYTHON:
-                    parse(token.token)
-            context = {"__formulaic_variables_available__": list(available)}
-            sides: Any = formulaic.Formula.from_spec(text, context=context)
+            sides, meanings = _expanded(text, available)
         left, right = getattr(sides, "lhs", None), getattr(sides, "rhs", None)
         if not all(isinstance(side, formulaic.SimpleFormula) and side for side in (left, right)):
             raise InputError(f"a formula has the form 'y ~ x + ...', and {text!r} does not")
         responses = [factor for term in sides.lhs for factor in term.factors]
         if len(responses) > 1 or responses[0].eval_method is _LITERAL:
             raise InputError(f"the formula {text!r} must have one response on the left of ~")
-        self.response: str = responses[0].expr
-        self.outcome = _node(responses[0])
-        self.factors = {
-            factor.expr: _node(factor)
-            for term in sides.rhs
-            for factor in term.factors
-            if factor.eval_method is not _LITERAL
-        }
+        self.response, self.outcome = meanings[responses[0].expr]
+        found = [factor.expr for term in sides.rhs for factor in term.factors]
+        self.factors = dict(meanings[symbol] for symbol in found if symbol in meanings)
         if self.response in self.factors:
             raise InputError(f"{self.response!r} is on both sides of the formula")
-        # Every factor becomes a name to look up, so formulaic evaluates nothing.
-        self._terms = formulaic.SimpleFormula(
-            [Term([_looked_up(factor) for factor in term.factors]) for term in sides.rhs]
-        )
+
+        def named(factor: Factor) -> Factor:
+            known = factor.expr in meanings
+            return Factor(meanings[factor.expr][0], eval_method=_LOOKUP) if known else factor
+
+        # Every factor is a name to look up, so formulaic evaluates nothing.
+        self._terms = formulaic.SimpleFormula([Term(map(named, t.factors)) for t in sides.rhs])
         self.terms = [str(term) for term in self._terms]
         self.has_intercept = self.terms[0] == "1"
         self.predictors, self.outcomes = _columns(*self.factors.values()), _columns(self.outcome)
@@ -163,6 +158,8 @@ def _is_level(call: Call, *operands: Any) -> Any:
 
 def _categories(name: str, design: Design, values: Values) -> pd.Series:
     """Give a column all of its levels, whichever of them these rows have."""
+    if name not in design.levels:
+        raise InputError(f"the saved regression lacks the levels of {name!r}")
     levels, codes = design.levels[name], values[name]
     if name not in design.text_levels:
         distinct, index = np.unique(codes, return_inverse=True)
@@ -193,12 +190,38 @@ def _decoded(saved: Any) -> Any:
     return np.array(saved, dtype=float) if isinstance(saved, list) else saved
 
 
-def _node(factor: Factor) -> Node:
-    return Column(factor.expr) if factor.eval_method is _LOOKUP else parse(factor.expr)
+def _expanded(text: str, available: Columns) -> tuple[Any, dict[str, tuple[str, Node]]]:
+    """Expand a formula in which each factor is a symbol, and give each symbol's name and tree.
 
+    formulaic evaluates some calls even as it parses, so it is shown none.
+    """
+    symbols: dict[str, str] = {}
+    meanings: dict[str, tuple[str, Node]] = {}
 
-def _looked_up(factor: Factor) -> Factor:
-    return factor if factor.eval_method is _LITERAL else Factor(factor.expr, eval_method=_LOOKUP)
+    def symbol(name: str, node: Node) -> str:
+        meanings.setdefault(symbols.setdefault(name, f"v{len(symbols)}"), (name, node))
+        return symbols[name]
+
+    parts, responses = [], None
+    for token in tokenize(text):
+        if token.kind is Token.Kind.PYTHON:
+            node = parse(token.token)
+            parts.append(symbol(sanitize_python_code(token.token), node))
+        elif token.kind is Token.Kind.NAME and token.token != ".":
+            parts.append(symbol(token.token, Column(token.token)))
+        elif re.fullmatch(r"[-+*/:^~().\d]+|in", token.token):
+            parts.append("%in%" if token.token == "in" else token.token)
+        else:
+            raise InputError(f"it has {token.token!r}")
+        if responses is None and "~" in parts[-1]:
+            responses = _columns(*(node for _, node in meanings.values()))
+    others = [symbol(name, Column(name)) for name in available if name not in (responses or ())]
+    context = {"__formulaic_variables_available__": others}
+    try:
+        return formulaic.Formula.from_spec(" ".join(parts), context=context), meanings
+    except FormulaicError as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(re.sub(r"v\d+", lambda m: meanings[m[0]][0], reason)) from error
 
 
 def _columns(*nodes: Node) -> Columns:

@@ -1,7 +1,7 @@
 """Exact against sampled, as a table and as figures."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from ..aliases import Array
 from ..verdict.record import Verdict
 from ..workflows.comparison import Parameter
-from . import figures
+from . import figures, tiles
 from .arviz_layers import draw_densities, draw_traces
 from .numbers import MISSING, number
 from .page import Block, Figure, Table
@@ -22,7 +22,7 @@ def comparison_table(parameters: Sequence[Parameter], caption: str | None = None
     sampled = any(parameter.sampled for parameter in parameters)
     header = ["Parameter"]
     for statistic in ("mean", "sd", "2.5%", "97.5%"):
-        header += [f"Exact {statistic}", "Sampled"] if sampled else [f"Exact {statistic}"]
+        header += [f"{kind} {statistic}" for kind in ("Exact", "Sampled")[: 1 + sampled]]
     rows = []
     for parameter in parameters:
         row, scale = [parameter.name], parameter.exact.scale
@@ -59,8 +59,8 @@ def short_table(parameters: Sequence[Parameter], caption: str, most: int = 20) -
 def density_figure(parameters: Sequence[Parameter]) -> Figure:
     """Draw the draws over the exact density, for each scalar whose density was computed."""
     shown = [(each, each.exact_density) for each in parameters if each.exact_density]
-    figure, axes = figures.panels(len(shown), height=1.7 if len(shown) > 2 else 2.6)
-    entries = {"Exact": Line2D([], [], color=figures.EXACT)}
+    axes = tiles.tiles(len(shown), height=1.7 if len(shown) > 2 else 2.4)
+    legend: dict[str, Any] = {}
     sampled = {
         panel: each.sampled_density
         for panel, (each, _) in zip(axes, shown, strict=True)
@@ -68,7 +68,8 @@ def density_figure(parameters: Sequence[Parameter]) -> Figure:
     }
     if sampled:
         draw_densities(list(sampled), list(sampled.values()), figures.SAMPLED)
-        figures.legend(figure, entries | {"MCMC draws": Patch(color=figures.SAMPLED, alpha=0.35)})
+        legend["Exact"] = Line2D([], [], color=figures.EXACT)
+        legend["MCMC draws"] = Patch(color=figures.SAMPLED, alpha=0.35)
     for panel, (parameter, curve) in zip(axes, shown, strict=True):
         panel.plot(*curve, color=figures.EXACT, linewidth=1.2)
         figures.as_density(panel, parameter.name)
@@ -77,7 +78,7 @@ def density_figure(parameters: Sequence[Parameter]) -> Figure:
         caption += f" Shown are {len(shown)} of {len(parameters):,} parameters."
     names = ", ".join(parameter.name for parameter, _ in shown)
     alt = f"Exact posterior density of {names}" + (", over that of the draws." if sampled else ".")
-    return figures.finish(figure, alt=alt, caption=caption)
+    return tiles.finish(axes, alt=alt, caption=caption, legend=legend)
 
 
 class Traced(Protocol):
@@ -118,14 +119,14 @@ def diagnostics_blocks(verdict: Verdict, parameters: Sequence[Traced]) -> list[B
 
 @figures.drawing()
 def _trace_figure(parameters: Sequence[Traced]) -> Figure:
-    figure, axes = figures.panels(len(parameters), columns=_MOST_TRACES, height=1.4)
+    axes = tiles.tiles(len(parameters), columns=_MOST_TRACES, height=1.8)
     draw_traces(axes, [each.draws for each in parameters if each.draws is not None])
     for panel, parameter in zip(axes, parameters, strict=True):
         figures.title(panel, parameter.name)
         panel.set(xlabel="Draw", ylabel="")
         panel.locator_params(nbins=3)
-    return figures.finish(
-        figure,
+    return tiles.finish(
+        axes,
         alt=f"Trace of each chain for {', '.join(each.name for each in parameters)}.",
         caption="The chains, thinned, of the parameters with the fewest effective draws.",
     )

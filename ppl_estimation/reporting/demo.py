@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..workflows.demo import MISTAKE, DemoResult
 from .comparison import comparison_table, density_figure, diagnostics_blocks
-from .estimate.page import estimate_page, estimate_summary
+from .estimate.page import SAMPLER_SECTION, estimate_page, estimate_summary
 from .page import Block, Callout, Page, Section, Subheading
 
 _TITLE = "A textbook mistake"
@@ -21,8 +21,11 @@ def demo_page(result: DemoResult) -> Page:
         density_figure(parameters),
         *diagnostics_blocks(result.mistake, parameters),
     ]
-    verdict, draws, *rest = page.sections
-    return replace(page, sections=[verdict, draws, Section(_TITLE, blocks), *rest])
+    answer, *rest = page.sections
+    check = next(section for section in rest if section.title == SAMPLER_SECTION)
+    rest.remove(check)
+    sections = [answer, check, Section(_TITLE, blocks), *rest]
+    return replace(page, title="Is this posterior right?", sections=sections)
 
 
 def demo_summary(result: DemoResult) -> Iterator[Block]:

@@ -57,7 +57,7 @@ def panels(
     """Make a figure with ``count`` axes in rows, each row ``height`` inches tall."""
     columns = min(columns, count)
     rows = int(np.ceil(count / columns))
-    size = (min(WIDTH, 6.0 * columns), height * rows + 0.35)
+    size = (WIDTH, height * rows + 0.35)
     figure = matplotlib.figure.Figure(figsize=size, layout="constrained")
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
@@ -68,7 +68,10 @@ def _inches(panel: Any) -> float:
 
 def title(panel: Axes, text: str) -> None:
     """Give a panel a title, wrapped to the panel's width."""
-    lines = textwrap.wrap(text, int(17.5 * _inches(panel)), max_lines=3)
+    parts, width = text.split("\n", 1), int(17.5 * _inches(panel))
+    lines = [
+        line for part in parts for line in textwrap.wrap(part, width, max_lines=4 - len(parts))
+    ]
     # A fixed height spares matplotlib from measuring the axis again for every title.
     panel.set_title("\n".join(lines), y=1)
 
@@ -82,9 +85,9 @@ def as_density(panel: Axes, text: str) -> None:
     panel.locator_params(axis="x", nbins=3 if _inches(panel) < 2 else 6)
 
 
-def shortened(name: str) -> str:
+def shortened(name: str, most: int = 32) -> str:
     """Cut a name to the length of an axis."""
-    return name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}"
+    return name if len(name) <= most else f"{name[: most - 12]}…{name[-11:]}"
 
 
 def log_axes(panel: Axes) -> None:
@@ -97,13 +100,16 @@ def log_axes(panel: Axes) -> None:
         axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=5))
 
 
-def legend(figure: matplotlib.figure.Figure, entries: dict[str, Any], columns: int = 5) -> None:
+def legend(
+    figure: matplotlib.figure.Figure, entries: dict[str, Any], columns: int = 5, **style: Any
+) -> None:
     """Put one legend above the panels. Any label is shown, even one that starts with ``_``."""
+    style.setdefault("loc", "outside upper center")
     box = figure.legend(
         list(entries.values()),
         [" "] * len(entries),
-        loc="outside upper center",
         ncols=min(len(entries), columns),
+        **style,
     )
     for text, label in zip(box.get_texts(), entries, strict=True):
         text.set_text(label)
@@ -114,14 +120,23 @@ def finish(figure: matplotlib.figure.Figure, *, alt: str, caption: str) -> Figur
 
     Give dense artists, such as a scatter of thousands of rows, ``rasterized=True``.
     """
-    for axes in figure.axes:
-        for axis in (axes.xaxis, axes.yaxis):
-            # The default labels of a log axis are formulas, which the style turns off.
-            if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
-                axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-                axis.set_minor_formatter(ticker.NullFormatter())
+    for panel in figure.axes:
+        plain_log_labels(panel)
+    return Figure(as_svg(figure), alt, caption)
+
+
+def plain_log_labels(panel: Axes) -> None:
+    """Replace the labels of a log axis, which are formulas, since the style turns those off."""
+    for axis in (panel.xaxis, panel.yaxis):
+        if isinstance(axis.get_major_formatter(), ticker.LogFormatter):
+            axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+            axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def as_svg(figure: matplotlib.figure.Figure) -> str:
+    """Draw a figure."""
     buffer = io.StringIO()
     figure.savefig(buffer, format="svg", dpi=130, metadata={"Date": None, "Creator": None})
     # XML cannot hold control characters, and a column's name might.
     svg = buffer.getvalue().translate(dict.fromkeys(set(range(32)) - {9, 10, 13}, " "))
-    return Figure(svg[svg.index("<svg") :], alt, caption)
+    return svg[svg.index("<svg") :]

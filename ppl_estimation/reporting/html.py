@@ -18,5 +18,9 @@ def render(page: Page, versions: Mapping[str, str]) -> str:
         lstrip_blocks=True,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    environment.filters["address"] = _address
     return environment.get_template("page.html").render(page=page, versions=versions)
+
+
+def _address(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"

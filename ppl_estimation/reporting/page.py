@@ -38,11 +38,32 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """A drawing, as made by ``figures.finish``."""
+    """A drawing, as made by ``figures.finish`` or ``tiles.finish``.
+
+    Attributes
+    ----------
+    more : sequence of str
+        The tiles after the first, which stand in rows of ``columns``. That is 0 for one drawing.
+    keys : sequence of (svg, alt)
+        The pieces of the tiles' legend.
+    narrow : str or None
+        A lone tile, drawn again for a narrow screen.
+    """
 
     svg: str
     alt: str
     caption: str
+    more: Sequence[str] = ()
+    columns: int = 0
+    keys: Sequence[tuple[str, str]] = ()
+    narrow: str | None = None
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A paragraph that gives the answer, and is set to stand out."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -59,7 +80,7 @@ class Code:
     text: str
 
 
-Block = str | Callout | Table | Figure | Subheading | Code
+Block = str | Callout | Table | Figure | Lead | Subheading | Code
 """A plain string is a paragraph."""
 
 

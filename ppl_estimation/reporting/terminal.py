@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..progress import printable
-from .page import Block, Callout, Code, Subheading, Table
+from .page import Block, Callout, Code, Lead, Subheading, Table
 
 _STYLES = {"agree": "green", "disagree": "red", "inconclusive": "yellow", "warning": "yellow"}
 
@@ -25,7 +25,7 @@ def show(blocks: Iterable[Block], console: Console) -> None:
                 console.print(plain(block), soft_wrap=True)
             case Subheading(text):
                 console.print(plain(text, "bold"))
-            case Code(text):
+            case Code(text) | Lead(text):
                 console.print(plain(text), soft_wrap=True)
             case Callout(tone, title, text, items):
                 heading = plain(f"{title}.", f"bold {_STYLES.get(tone, '')}")

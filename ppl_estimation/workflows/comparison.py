@@ -2,17 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..aliases import Array, Distribution
-from ..targets.exact import ExactPosterior, variables_of
+from ..targets.exact import INTERVAL, ExactPosterior, variables_of
 from ..targets.variables import Element
-from ..verdict.draws import Draws, as_arrays
 from .curves import POINTS, Curve, density_of, window
 
-_INTERVAL = (0.025, 0.975)
+if TYPE_CHECKING:
+    from ..verdict.draws import Draws
+
 _DRAWN_BY_DEFAULT = 16
 
 
@@ -58,7 +59,7 @@ class Parameter:
 
 def compare(
     posterior: ExactPosterior,
-    draws: Draws | None = None,
+    draws: "Draws | None" = None,
     drawn: Collection[str] | None = None,
 ) -> list[Parameter]:
     """Summarise each scalar exactly, and from draws if there are any.
@@ -69,11 +70,15 @@ def compare(
         drawn = [
             element.label for element in variables_of(posterior).elements()[:_DRAWN_BY_DEFAULT]
         ]
-    arrays = None if draws is None else as_arrays(draws, variables_of(posterior))
+    arrays = None
+    if draws is not None:
+        from ..verdict.draws import as_arrays
+
+        arrays = as_arrays(draws, variables_of(posterior))
     parameters = []
     for name, shape in posterior.variables.items():
         marginal, elements = posterior.marginal(name), variables_of(posterior).elements(name)
-        lower, upper = marginal.ppf(np.reshape(_INTERVAL, (2,) + (1,) * len(shape)))
+        lower, upper = marginal.ppf(np.reshape(INTERVAL, (2,) + (1,) * len(shape)))
         table = np.array(
             [np.broadcast_to(each, shape) for each in (marginal.mean(), marginal.std())]
         )
@@ -118,7 +123,7 @@ def of_draws(draws: Array, exact: Summary, with_density: bool) -> dict[str, Any]
     centre = np.median(draws)
     centred = draws - centre
     mean, sd = centre + centred.mean(), float(centred.std(ddof=1 if draws.size > 1 else 0))
-    lower, upper = np.quantile(draws, _INTERVAL).tolist()
+    lower, upper = np.quantile(draws, INTERVAL).tolist()
     has_mean, has_sd = exact.mean is not None, exact.sd is not None
     fields = {
         "sampled": Summary(mean if has_mean else None, sd if has_sd else None, lower, upper),
@@ -132,7 +137,7 @@ def of_draws(draws: Array, exact: Summary, with_density: bool) -> dict[str, Any]
     ess, ess_of_squares = draws.size / autocorrelation_time(np.stack([unit, unit**2], axis=-1))
     ends = [
         sd * float(array_stats.mcse(unit, chain_axis=0, draw_axis=1, method="quantile", prob=prob))
-        for prob in _INTERVAL
+        for prob in INTERVAL
     ]
     of_mean = sd / np.sqrt(ess) if has_sd else None
     of_sd = sd * np.std(unit**2) / (2 * np.sqrt(ess_of_squares)) if has_sd else None

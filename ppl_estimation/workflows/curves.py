@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..aliases import Array
+from ..aliases import Array, Distribution
 
 POINTS = 128
 
@@ -20,6 +20,13 @@ def window(lower: Array | float, upper: Array | float) -> tuple[Array, Array]:
     """Widen a 95% interval to the range worth drawing: ±3.5 sd, for a Gaussian."""
     margin = 0.4 * np.subtract(upper, lower)
     return lower - margin, upper + margin
+
+
+def grid_of(marginal: Distribution) -> Array:
+    """Space points over the range worth drawing of each entry, short of any bound."""
+    low, high = np.clip(window(*marginal.interval(0.95)), *marginal.interval(0.9998))
+    # The middles of cells, since a density may be infinite at a bound.
+    return np.linspace(low, high, 2 * POINTS + 1)[1::2]
 
 
 def density_of(draws: Array) -> Curve:

@@ -82,6 +82,11 @@ class Table:
         found = self._first_values(list(dict.fromkeys(own)))[0]
         return ["text" if name in self.categories else found[name].kind for name in own]
 
+    def first_word(self, name: str) -> str | None:
+        """Return an example of a column that is mostly text."""
+        first = self._first_values([name])[0][name]
+        return first.words[0] if first.kind == "text" else None
+
     def select(
         self,
         columns: Iterable[str] | None = None,

@@ -1,219 +1,244 @@
 """The report and the terminal summary of ``estimate``."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
+from ...conjugate.regression import saved_design
+from ...workflows.comparison import Parameter
+from ...workflows.estimate.contrasts import FEW_GROUPS
+from ...workflows.estimate.discrete import Shares
+from ...workflows.estimate.predictive import Predictive
 from ...workflows.estimate.record import EstimateResult, Fit
-from ..comparison import comparison_table, density_figure, diagnostics_blocks, short_table
-from ..numbers import count, number
-from ..page import Block, Callout, Code, Page, Section, Subheading, Table
+from ...workflows.estimate.sensitivity import THRESHOLD
+from ..comparison import comparison_table, density_figure, diagnostics_blocks
+from ..numbers import count
+from ..page import Block, Code, Lead, Page, Section, Table
 from . import plots, tables
+from .answer import answer, headline, leading
+from .answer_plots import answer_figure, sensitivity_figure
+from .cautions import MODELS, about, doubts, model_callout, prior_weight, sampler_check
 
-_MOST_GROUPS, _MOST_GROUPS_IN_TERMINAL = 30, 6
+SAMPLER_SECTION = "Check of the sampler"
+_MOST_GROUPS, _MOST_TERMINAL_ROWS, _MOST_TILES = 30, 24, 24
 _FAMILIES = {
     "NormalMean": "a Gaussian mean with known noise",
     "MvNormalMean": "Gaussian means with known noise",
-    "NormalInverseGamma": "a Gaussian mean and variance",
+    "NormalInverseGamma": "a Gaussian mean and sd",
     "NormalInverseWishart": "Gaussian means and their covariance",
     "ConjugateRegression": "a linear regression",
-}
-_MODEL_FIT = {
-    "fits": ("agree", "The Gaussian model fits"),
-    "fails": ("warning", "The Gaussian model does not fit"),
-    "untested": ("note", "The Gaussian model is untested"),
+    "DirichletCategorical": "proportions",
+    "GammaPoisson": "a Poisson rate",
 }
 
 
 def estimate_page(result: EstimateResult) -> Page:
-    """Lay out the whole report."""
+    """Lay out the whole report. A section with nothing to say is left out."""
     drawn = [fit for fit in result.fits if fit.predictive]
     detailed = [fit for at, fit in enumerate(result.fits) if at < _MOST_GROUPS or fit.predictive]
-    sampled = result.sampler is not None
-    sections = [
-        Section(
-            "Verdict", [*_verdicts(result), *_doubts(result), *_tables(result, detailed, drawn)]
-        ),
-        Section(
-            "Draws over the exact density" if sampled else "The exact density",
-            _by_group(drawn, lambda fit: [density_figure(fit.parameters)]),
-        ),
-        Section("Posterior sharpening", [_SHARPENING, *_by_group(drawn, _sharpening)]),
-        Section("Predictive densities", [_PREDICTIVE, *_by_group(drawn, _predictive)]),
-        Section(
-            "ML, MAP and Bayes",
-            [_ESTIMATES, *_by_group(detailed, lambda fit: _estimates(fit, result))],
-        ),
-        Section("Does the Gaussian model fit?", list(_model_fits(detailed, drawn))),
-        Section("Diagnostics and inputs", [*_by_group(drawn, _diagnostics), *_inputs(result)]),
-    ]
-    family = _FAMILIES.get(type(result.fits[0].prior).__name__, "a Gaussian model")
-    subtitle = f"The posterior of {family}, from {result.source}"
-    subtitle += f", by {result.by}" if result.by else ""
-    return Page("Is this posterior right?", subtitle, sections)
+    opening = [*map(Lead, answer(result)), answer_figure(result), *doubts(result)]
+    sections = {
+        "What the data say": [*opening, *prior_weight(result), *sampler_check(result)],
+        "Comparison of groups": _comparison(result),
+        "Predictions": _predictions(result),
+        "The posterior": _posterior(result, detailed, drawn),
+        "How much the prior matters": _sensitivity(result, detailed, drawn),
+        SAMPLER_SECTION: _sampler(result, detailed, drawn),
+        "Posterior sharpening": _sharpening(drawn),
+        "Predictive densities": _predictive(drawn),
+        "ML, MAP and Bayes": _estimates(result, detailed),
+        f"Does the {MODELS[result.family]} model fit?": _model_fits(result, detailed, drawn),
+        "Inputs": _inputs(result, drawn),
+    }
+    family = _FAMILIES.get(type(result.fits[0].prior).__name__, "a conjugate model")
+    rows = count(sum(fit.rows_used for fit in result.fits), "row")
+    return Page(
+        headline(result),
+        f"The exact posterior of {family}, from {rows} of {result.source}",
+        [Section(title, own) for title, blocks in sections.items() if (own := list(blocks))],
+    )
 
 
 def estimate_summary(result: EstimateResult) -> Iterator[Block]:
     """Give the blocks that are printed in the terminal."""
-    yield from result.notes
-    yield from dict.fromkeys(note for fit in result.fits for note in fit.notes)
-    if len(result.fits) > _MOST_GROUPS_IN_TERMINAL:
-        yield tables.groups_table(result)
-    else:
-        for fit in result.fits:
-            yield _short_table(fit)
-    yield from _verdicts(result)
-    yield from _doubts(result)
+    yield from map(Lead, answer(result))
+    yield from doubts(result)
+    yield from prior_weight(result)
+    yield ""
+    if len(result.fits) <= FEW_GROUPS:
+        yield _first_rows(tables.posterior_table(result, result.fits, brief=True))
+    if 1 < len(result.fits) <= FEW_GROUPS:
+        yield _first_rows(tables.contrasts_table(result, leading(result)))
+    if len(result.fits) > 2:
+        yield _first_rows(tables.ranking_table(result, leading(result)))
+    yield from _notes(result, result.fits)
+    yield from _predicted(result)
+    yield from sampler_check(result)
 
 
-_SHARPENING = (
-    "Each row narrows the posterior. Once the data outweigh the prior, its sd follows σ/√n, where "
-    "σ is the noise of one row: known, or estimated from all the rows. Rows are taken in the order "
-    "of the file, so a sorted file makes the centre drift."
-)
-_PREDICTIVE = (
-    "The predictive density of a new row averages over the posterior. The ML plug-in takes one "
-    "estimate as the truth, so with few rows it is too narrow."
-)
-_ESTIMATES = (
-    "ML ignores the prior, MAP is the joint peak of the posterior, and Bayes is its mean. They "
-    "draw together as rows accumulate."
-)
-
-
-def _about(fit: Fit, text: str) -> str:
-    return text if fit.group is None else f"{fit.group}: {text[0].lower()}{text[1:]}"
-
-
-def _short_table(fit: Fit) -> Table:
-    """Leave a covariance matrix to the report, and add EM where rows were dropped."""
-    shown = [each for each in fit.parameters if not each.name.startswith("cov[")]
-    caption = "Exact posterior" + " of the means" * (len(shown) < len(fit.parameters))
-    caption += f", from {count(fit.rows_used, 'row')} with {fit.rows_dropped:,} dropped"
-    table = short_table(shown, _about(fit, caption))
-    if not (em := fit.estimates.by_kind["em"]):
+def _first_rows(table: Table) -> Table:
+    if len(table.rows) <= _MOST_TERMINAL_ROWS:
         return table
-    rows = [
-        [*row, number(em.get(each.name), each.exact.scale)]
-        for row, each in zip(table.rows, shown, strict=False)
-    ]
-    return Table(table.caption, [*table.header, "EM, all rows"], rows)
+    caption = (
+        f"{table.caption} These are the first {_MOST_TERMINAL_ROWS} rows; the report has more."
+    )
+    return replace(table, caption=caption, rows=table.rows[:_MOST_TERMINAL_ROWS])
 
 
-def _by_group(fits: Iterable[Fit], blocks: Callable[[Fit], Iterable[Block]]) -> list[Block]:
-    headed: list[Block] = []
-    for fit in fits:
-        headed += [] if fit.group is None else [Subheading(fit.group)]
-        headed += blocks(fit)
-    return headed
+def _titled(fit: Fit, name: str) -> str:
+    return name if fit.group is None else f"{fit.group}\n{name}"
 
 
-def _verdicts(result: EstimateResult) -> Iterator[Block]:
-    """Say whether the sampler is right, and right beside it whether the model is."""
-    verdicts = [(fit, fit.verdict) for fit in result.fits if fit.verdict is not None]
-    if not verdicts:
-        limits = [note for note in result.notes if note.startswith("Nothing was sampled")]
-        yield Callout(
-            "note", "Not sampled", "The posterior is exact. No draws were judged.", limits
-        )
-    elif result.by is None:
-        yield Callout.of(verdicts[0][1])
-    elif result.status == "agree":
-        error = max(verdict.detectable_error or 0 for _, verdict in verdicts)
-        text = (
-            f"The draws match the exact posterior in {count(len(verdicts), 'group')}. An error as "
-            f"small as {error:.2g} posterior sd, in any mean or sd, would have been seen."
-        )
-        notes = [f"{fit.group}: {note}" for fit, verdict in verdicts for note in verdict.notes]
-        yield Callout("agree", "Agree", text, notes[:_MOST_GROUPS_IN_TERMINAL])
+def _comparison(result: EstimateResult) -> Iterator[Block]:
+    if not result.comparisons:
+        return
+    yield tables.ranking_table(result, leading(result))
+    if len(result.fits) <= FEW_GROUPS:
+        yield tables.contrasts_table(result, leading(result))
     else:
-        yield from (Callout.of(verdict, fit.group) for fit, verdict in verdicts if not verdict)
-    failing = [fit for fit in result.fits if fit.model_fit.status == "fails"]
-    yield from (_model_fit(fit, most=3) for fit in failing[:_MOST_GROUPS_IN_TERMINAL])
-    if more := len(failing[_MOST_GROUPS_IN_TERMINAL:]):
-        yield f"The Gaussian model fails in {count(more, 'more group')}."
-    if warnings := [_about(fit, text) for fit in result.fits for text in fit.warnings]:
-        yield Callout("warning", "Check the prior", items=warnings[:_MOST_GROUPS_IN_TERMINAL])
+        yield tables.contrasts_table(result, leading(result), of_leader=True)
+    yield (
+        "Each group has its own posterior, and they are independent. Nothing is pooled, so among "
+        "many small groups the highest tends to be too high."
+    )
 
 
-def _doubts(result: EstimateResult) -> Iterator[Block]:
-    if result.warnings:
-        yield Callout("warning", "Check the columns", items=result.warnings)
+def _predicted(result: EstimateResult) -> Iterator[str]:
+    if found := result.predictions:
+        text = (
+            f"predictions.csv has {count(found.rows, 'row')} of {found.source}, each with the mean "
+            f"and 95% interval of a new {result.target or result.columns[0]}."
+        )
+        if found.unpredicted:
+            text += f" For {count(found.unpredicted, 'row')} with a missing value they are empty."
+        yield text
 
 
-def _tables(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
-    if result.by is not None:
-        yield tables.groups_table(result)
+def _predictions(result: EstimateResult) -> Iterator[Block]:
+    yield from _predicted(result)
+    if result.predictions:
+        yield tables.predictions_table(result.predictions)
+
+
+def _posterior(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
+    yield tables.posterior_table(result, detailed)
     if len(drawn) < len(result.fits):
         yield (
-            f"Of {count(len(result.fits), 'group')}, {len(detailed)} have tables here and "
-            f"{len(drawn)} have figures. result.json has every group."
+            f"Of {count(len(result.fits), 'group')}, {len(detailed)} are in the tables from here "
+            f"on, and {len(drawn)} in the figures. result.json has every group."
         )
-    for fit in detailed:
-        yield comparison_table(fit.parameters[: tables.MOST_ROWS], fit.group)
     if (total := len(result.fits[0].parameters)) > tables.MOST_ROWS:
         yield f"Tables stop at {tables.MOST_ROWS} parameters. result.json has all {total:,}."
 
 
-def _sharpening(fit: Fit) -> Iterator[Block]:
-    if fit.sharpening:
-        yield plots.sharpening_figure(fit.sharpening)
-
-
-def _predictive(fit: Fit) -> Iterator[Block]:
-    if not (found := fit.predictive):
+def _sensitivity(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
+    if not any(fit.sensitivity for fit in detailed):
         return
-    caption = "The density of a new value."
-    if found.band:
-        caption = "The density at the mean of the predictors, over the rows moved to that point."
-    elif len(found.columns) < fit.posterior.dim:
-        caption += f" Shown are the first {len(found.columns)} of {fit.posterior.dim} columns."
-    yield plots.columns_figure(found.columns, caption)
-    if found.pairs:
-        yield plots.pairs_figure(found.pairs)
-    if found.band:
-        yield plots.band_figure(found.band, found.columns[0].name)
-
-
-def _estimates(fit: Fit, result: EstimateResult) -> list[Block]:
-    return [
-        tables.estimates_table(fit),
-        *fit.estimates.notes,
-        *tables.matrix_tables(fit, result.columns),
-    ]
-
-
-def _model_fit(fit: Fit, most: int = 12) -> Callout:
-    (tone, title), findings = _MODEL_FIT[fit.model_fit.status], fit.model_fit.findings
-    if more := len(findings[most:]):
-        findings = [*findings[:most], f"result.json has {count(more, 'more finding')}."]
-    return Callout(tone, _about(fit, title), fit.model_fit.summary, findings)
-
-
-def _model_fits(detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
     yield (
-        "The verdict judges the sampler, and this section judges the model. Gaussian data fail it "
-        "less than 1 time in 100. Rows are assumed independent, and are counted from the first "
-        "below the header."
+        "Power-scaling raises the prior, or the likelihood, to a power near 1, and measures how "
+        f"far the posterior moves. From {THRESHOLD} on, that side matters. An informative prior "
+        "should matter; whether it conflicts with the data is tested apart, at a level of 1%."
     )
-    yield from map(_model_fit, detailed)
+    if not any(fit.warnings for fit in result.fits):
+        yield "That test finds no conflict."
+    yield tables.sensitivity_table(result, [fit for fit in detailed if fit.sensitivity])
+    most = 1 if len(drawn) > 1 else None
+    found = [(_titled(f, s.name), s) for f in drawn for s in f.sensitivity[:most] if s.densities]
+    if found:
+        yield sensitivity_figure(found)
+
+
+def _sampler(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
+    if result.sampler is None:
+        return
+    yield (
+        "PyMC sampled the same model, and its draws were judged against the exact posterior. "
+        "No result in this report rests on them."
+    )
+    yield tables.stacked(
+        result, {fit.group: comparison_table(fit.shown[: tables.MOST_ROWS]) for fit in detailed}
+    )
+    named: list[Parameter] = [
+        replace(each, name=_titled(fit, each.name)) for fit in drawn for each in fit.shown
+    ]
+    yield density_figure(named)
+    verdicts = {fit.group: fit.verdict for fit in detailed if fit.verdict is not None}
+    runs = {group: diagnostics_blocks(verdict, []) for group, verdict in verdicts.items()}
+    if found := {g: own[0] for g, own in runs.items() if own and isinstance(own[0], Table)}:
+        yield tables.stacked(result, found)
+        yield from diagnostics_blocks(verdicts[next(iter(found))], named)[1:]
+
+
+def _sharpening(drawn: list[Fit]) -> Iterator[Block]:
+    yield (
+        "Each row narrows the posterior. Once the data outweigh the prior, its sd follows σ/√n, "
+        "where σ is the noise of one row: known, or estimated from all the rows. Rows are taken in "
+        "the order of the file, so a sorted file makes the centre drift."
+    )
+    found = {str(fit.group): fit.sharpening for fit in drawn if fit.sharpening}
+    if len(found) == 1:
+        yield plots.sharpening_figure(*found.values())
+        return
+    design, names = saved_design(drawn[0].posterior), next(iter(found.values())).names
+    is_second = bool(design and design.intercept) or names[0].startswith("p[")
+    yield plots.group_sharpening_figure(found, min(int(is_second), len(names) - 1))
+
+
+def _predictive(drawn: list[Fit]) -> Iterator[Block]:
+    yield (
+        "The predictive distribution of a new row averages over the posterior. The ML plug-in "
+        "takes one estimate as the truth, so with few rows it is too narrow."
+    )
+    if discrete := [(fit, own) for fit in drawn if isinstance(own := fit.predictive, Shares)]:
+        yield plots.shares_figure([(_titled(fit, own.name), own) for fit, own in discrete])
+        return
+    found = [(fit, own) for fit in drawn if isinstance(own := fit.predictive, Predictive)]
+    (first, example), caption = found[0], "The density of a new value."
+    if example.band:
+        caption = "The density at the mean of the predictors, over the rows moved to that point."
+    elif len(example.columns) < first.posterior.dim:
+        caption += f" Shown are the first {len(example.columns)} of {first.posterior.dim} columns."
+    columns = [c._replace(name=_titled(fit, c.name)) for fit, own in found for c in own.columns]
+    yield plots.columns_figure(columns[:_MOST_TILES], caption)
+    if pairs := [(fit.group, pair) for fit, own in found for pair in own.pairs]:
+        yield plots.pairs_figure(pairs[:_MOST_TILES])
+    if bands := [(fit.group, own.band) for fit, own in found if own.band]:
+        yield plots.band_figure(bands, example.columns[0].name)
+
+
+def _estimates(result: EstimateResult, detailed: list[Fit]) -> Iterator[Block]:
+    yield (
+        "ML ignores the prior, MAP is the joint peak of the posterior, and Bayes is its mean. They "
+        "draw together as rows accumulate."
+        + " The MAP of an sd is the root of its variance's."
+        * bool(detailed[0].noise)
+    )
+    yield tables.estimates_table(result, detailed)
+    yield from dict.fromkeys(note for fit in detailed for note in fit.estimates.notes)
+    yield from tables.matrix_tables(result, detailed)
+
+
+def _model_fits(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
+    if result.family == "categorical":
+        return  # Any column of labels fits it.
+    yield (
+        "A posterior can be exact for a model that is wrong. Data that do follow the model fail "
+        "these tests less than 1 time in 100. Rows are assumed independent, and are counted from "
+        "the first below the header."
+    )
+    if result.by is None:
+        yield model_callout(result, detailed[0])
+    else:
+        yield tables.groups_table(result)
+        yield from (model_callout(result, f) for f in detailed if f.model_fit.status == "fails")
     if found := [(fit.group, fit.model_fit.quantiles) for fit in drawn if fit.model_fit.quantiles]:
         yield plots.quantiles_figure(found)
 
 
-def _diagnostics(fit: Fit) -> Iterator[Block]:
-    if fit.verdict is not None:
-        yield from diagnostics_blocks(fit.verdict, fit.parameters)
-    if fit.prior.is_proper:
-        yield f"The prior, under which these rows have a log evidence of {fit.log_evidence:,.3f}:"
-        yield Code(repr(fit.prior))
-    else:
-        yield f"The prior is the noninformative {type(fit.prior).__name__}, which has no evidence."
-
-
-def _inputs(result: EstimateResult) -> Iterator[Block]:
+def _inputs(result: EstimateResult, drawn: list[Fit]) -> Iterator[Block]:
     dropped = sum(fit.rows_dropped for fit in result.fits)
     rows = [
         ["Data", result.source],
-        ["Columns", ", ".join(result.columns)],
+        ["Formula", result.formula] if result.formula else ["Columns", ", ".join(result.columns)],
         *([["Target", result.target]] if result.target else []),
         ["Rows read", f"{result.rows_read:,}"],
         ["Rows used", f"{sum(fit.rows_used for fit in result.fits):,}"],
@@ -222,8 +247,14 @@ def _inputs(result: EstimateResult) -> Iterator[Block]:
         ["Sampler", f"NUTS ({result.sampler})" if result.sampler else "None"],
         ["Seed", str(result.seed)],
     ]
-    yield Table("Inputs.", [], rows, text_columns=2)
+    yield Table("What was read, and how.", [], rows, text_columns=2)
+    yield from _notes(result, result.fits)
+    for fit in (fit for fit in drawn if fit.prior.is_proper):
+        evidence = f"{fit.log_evidence:,.3f}"
+        yield about(fit, f"The prior, under which these rows have a log evidence of {evidence}:")
+        yield Code(repr(fit.prior))
+
+
+def _notes(result: EstimateResult, fits: list[Fit]) -> Iterator[str]:
     yield from result.notes
-    yield from dict.fromkeys(
-        note for fit in result.fits for note in fit.notes if note not in fit.estimates.notes
-    )
+    yield from list(dict.fromkeys(note for fit in fits for note in fit.notes))[:_MOST_GROUPS]

@@ -1,6 +1,7 @@
 """The figures of ``estimate``: sharpening, predictive densities and the fit of the model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
@@ -9,17 +10,19 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from ...workflows.estimate.discrete import Shares
 from ...workflows.estimate.model_fit import Quantiles
 from ...workflows.estimate.predictive import Band, OfColumn, OfPair
 from ...workflows.estimate.sharpening import Sharpening
-from .. import figures
+from .. import figures, tiles
 from ..arviz_layers import draw_densities
 from ..figures import DATA, EXACT, PLUG_IN, SAMPLED
 from ..page import Figure
 
 _EXACT: dict[str, Any] = {"color": EXACT, "linewidth": 1.2}
 _PLUG_IN: dict[str, Any] = {"color": PLUG_IN, "linewidth": 1.2, "linestyle": "--"}
-_MOST_VECTOR_POINTS = 400
+_MOST_VECTOR_POINTS, _MOST_BARS = 400, 12
+_DOT: dict[str, Any] = {"color": "#8c959f", "marker": ".", "linestyle": ""}
 
 
 def _points(panel: Axes, x: Any, y: Any, colour: str = "#8c959f") -> None:
@@ -29,47 +32,76 @@ def _points(panel: Axes, x: Any, y: Any, colour: str = "#8c959f") -> None:
 
 @figures.drawing()
 def sharpening_figure(found: Sharpening) -> Figure:
-    """Draw each posterior at several sizes, and below it the fall of its sd."""
+    """Draw each posterior at several sizes, and beside it the fall of its sd."""
     count = len(found.names)
-    figure, axes = figures.panels(
-        2 * count, columns=max(count, 2), height=1.9 if count > 1 else 2.8
-    )
-    densities, falls = axes[:count], axes[count:]
-    colours = mpl.colormaps["viridis"](np.linspace(0.8, 0, len(found.stages)))
-    for stage, colour in zip(found.stages, colours, strict=True):
-        if stage.sampled:
-            draw_densities(densities, stage.sampled, colour, alpha=0.25)
-        for index, curve in enumerate(stage.exact):
-            densities[index].plot(*curve, color=colour, linewidth=1.2)
-            if stage.sampled_sd is not None:
-                falls[index].plot(stage.n, stage.sampled_sd[index], "o", color=colour, zorder=3)
-    for index, (name, panel) in enumerate(zip(found.names, falls, strict=True)):
-        figures.as_density(densities[index], name)
-        panel.plot(found.n, found.sd[:, index], marker=".", markersize=3, **_EXACT)
-        if found.reference is not None:
-            panel.plot(found.n, found.reference[:, index], **_PLUG_IN)
-        panel.set(xlabel="Rows, n", ylabel="Posterior sd" * (not index))
+    axes = tiles.tiles(2 * count, columns=2 if count % 2 else 4, height=1.8 if count > 1 else 2.6)
+    colours = _stages(axes[::2], found, range(count))
+    for index, name in enumerate(found.names):
+        figures.as_density(axes[2 * index], name)
+        _fall(panel := axes[2 * index + 1], found, index, EXACT, colours)
         figures.log_axes(panel)
-    entries = {
+    legend = {
         f"n = {stage.n:,}": Line2D([], [], color=colour, marker="o" if stage.sampled else "")
         for stage, colour in zip(found.stages, colours, strict=True)
     }
-    entries |= {"Exact sd": Line2D([], [], **_EXACT), "σ/√n": Line2D([], [], **_PLUG_IN)}
-    figures.legend(figure, entries, columns=7)
+    legend |= {"Exact sd": Line2D([], [], **_EXACT), "σ/√n": Line2D([], [], **_PLUG_IN)}
     sampled = ", with the draws shaded and their sd as dots" if found.stages[-1].sampled else ""
-    return figures.finish(
-        figure,
+    return tiles.finish(
+        axes,
         alt=f"Posterior of {', '.join(found.names)} at several numbers of rows, and its sd "
         "against the number of rows on logarithmic axes.",
         caption=f"The exact posterior after the first n rows{sampled}.",
+        legend=legend,
     )
 
 
-def _predictive_legend(figure: Any, data: Any, sampled: Any, plug_in: bool) -> None:
+@figures.drawing()
+def group_sharpening_figure(groups: Mapping[str, Sharpening], index: int) -> Figure:
+    """Draw one parameter of each group at several sizes, and then the fall of all their sds."""
+    *axes, last = tiles.tiles(len(groups) + 1, columns=2 if len(groups) == 3 else 4, height=2.2)
+    legend, colours = {}, cycle(figures.PALETTE)
+    for panel, (label, found), colour in zip(axes, groups.items(), colours, strict=False):
+        _stages([panel], found, [index])
+        figures.as_density(panel, f"{label}\nn = {'; '.join(f'{s.n:,}' for s in found.stages)}")
+        _fall(last, found, index, colour, [colour] * len(found.stages))
+        legend[figures.shortened(label)] = Line2D([], [], color=colour)
+    figures.log_axes(last)
+    name, sampled = found.names[index], bool(found.stages[-1].sampled)
+    return tiles.finish(
+        [*axes, last],
+        alt=f"Posterior of {name} in each group at several numbers of rows, and its sd.",
+        caption=f"The exact posterior of {name} after the first n rows, darker as n grows. Last is "
+        "each group's sd, with σ/√n dashed." + " The draws are shaded, or dots." * sampled,
+        legend=legend,
+    )
+
+
+def _stages(axes: Sequence[Axes], found: Sharpening, indices: Sequence[int]) -> Any:
+    """Draw a parameter's densities in each of the axes, and return the colours of the stages."""
+    colours = mpl.colormaps["viridis"](np.linspace(0.8, 0, len(found.stages)))
+    for stage, colour in zip(found.stages, colours, strict=True):
+        if stage.sampled:
+            draw_densities(axes, [stage.sampled[at] for at in indices], colour, alpha=0.25)
+        for panel, index in zip(axes, indices, strict=True):
+            panel.plot(*stage.exact[index], color=colour, linewidth=1.2)
+    return colours
+
+
+def _fall(panel: Axes, found: Sharpening, index: int, colour: str, dots: Sequence[Any]) -> None:
+    panel.plot(found.n, found.sd[:, index], marker=".", markersize=3, color=colour, linewidth=1.2)
+    if found.reference is not None:
+        own: dict[str, Any] = {} if colour == EXACT else {"color": colour, "linewidth": 0.8}
+        panel.plot(found.n, found.reference[:, index], **(_PLUG_IN | own))
+    for stage, dot in zip(found.stages, dots, strict=True):
+        if stage.sampled_sd is not None:
+            panel.plot(stage.n, stage.sampled_sd[index], "o", color=dot, zorder=3)
+    panel.set(xlabel="Rows, n", ylabel="Posterior sd")
+
+
+def _predictive_legend(data: Any, sampled: bool, plug_in: bool) -> dict[str, Any]:
     entries = {"Data": data, "Exact": Line2D([], [], **_EXACT)}
-    entries |= {"Sampled": sampled} if sampled else {}
-    entries |= {"ML plug-in": Line2D([], [], **_PLUG_IN)} if plug_in else {}
-    figures.legend(figure, entries)
+    entries |= {"Sampled": Line2D([], [], **_WIDE_BLUE)} if sampled else {}
+    return entries | ({"ML plug-in": Line2D([], [], **_PLUG_IN)} if plug_in else {})
 
 
 _WIDE_BLUE: dict[str, Any] = {"color": SAMPLED, "linewidth": 4.5, "alpha": 0.35}
@@ -78,7 +110,7 @@ _WIDE_BLUE: dict[str, Any] = {"color": SAMPLED, "linewidth": 4.5, "alpha": 0.35}
 @figures.drawing()
 def columns_figure(columns: Sequence[OfColumn], caption: str) -> Figure:
     """Draw each column's predictive densities over its histogram."""
-    figure, axes = figures.panels(len(columns), height=1.8 if len(columns) > 2 else 2.8)
+    axes = tiles.tiles(len(columns), height=1.8 if len(columns) > 2 else 2.6)
     for panel, column in zip(axes, columns, strict=True):
         if column.histogram:
             edges, heights = column.histogram
@@ -89,18 +121,46 @@ def columns_figure(columns: Sequence[OfColumn], caption: str) -> Figure:
         if column.plug_in:
             panel.plot(*column.plug_in, **_PLUG_IN)
         figures.as_density(panel, column.name)
-    sampled = columns[0].sampled and Line2D([], [], **_WIDE_BLUE)
-    _predictive_legend(figure, Patch(color=DATA), sampled, bool(columns[0].plug_in))
+    legend = _predictive_legend(
+        Patch(color=DATA), bool(columns[0].sampled), bool(columns[0].plug_in)
+    )
     names = ", ".join(column.name for column in columns)
     alt = f"Predictive densities of {names} over histograms of the data."
-    return figures.finish(figure, alt=alt, caption=caption)
+    return tiles.finish(axes, alt=alt, caption=caption, legend=legend)
 
 
 @figures.drawing()
-def pairs_figure(pairs: Sequence[OfPair]) -> Figure:
+def shares_figure(found: Sequence[tuple[str, Shares]]) -> Figure:
+    """Draw the chance of each category or count in a new row, over its share of the data."""
+    axes, caption = tiles.tiles(len(found), columns=2, height=2.4), "The chance of each value."
+    for panel, (title, each) in zip(axes, found, strict=True):
+        lines = [(each.sampled, _WIDE_BLUE), (each.exact, _EXACT), (each.plug_in, _PLUG_IN)]
+        if each.edges is not None:
+            panel.stairs(each.observed, each.edges, fill=True, color=DATA)
+            for heights, style in lines[each.sampled is None :]:
+                panel.stairs(heights, each.edges, baseline=None, **style)
+            panel.locator_params(axis="x", integer=True)
+        else:
+            kept = np.sort(np.argsort(-each.exact, kind="stable")[:_MOST_BARS])
+            places, labels = np.arange(len(kept)), np.array(each.labels, dtype=object)[kept]
+            panel.barh(places, each.observed[kept], color=DATA)
+            for widths, style in lines[each.sampled is None :]:
+                panel.vlines(np.asarray(widths)[kept], places - 0.45, places + 0.45, **style)
+            panel.set_yticks(places, [figures.shortened(label, 24) for label in labels])
+            panel.invert_yaxis()
+            if len(kept) < len(each.exact):
+                caption = f"The chance of the {len(kept)} commonest categories."
+        figures.title(panel, title)
+    legend = _predictive_legend(Patch(color=DATA), found[0][1].sampled is not None, True)
+    alt = f"Predictive probabilities of {found[0][1].name} over the shares in the data."
+    return tiles.finish(axes, alt=alt, caption=caption, legend=legend)
+
+
+@figures.drawing()
+def pairs_figure(pairs: Sequence[tuple[str | None, OfPair]]) -> Figure:
     """Draw the predictive contours of pairs of columns over their rows."""
-    figure, axes = figures.panels(len(pairs), columns=3, height=2.5 if len(pairs) > 1 else 3.6)
-    for panel, pair in zip(axes, pairs, strict=True):
+    axes = tiles.tiles(len(pairs), columns=3, height=2.6 if len(pairs) > 1 else 3.6)
+    for panel, (group, pair) in zip(axes, pairs, strict=True):
         _points(panel, *pair.rows.T)
         for rings, style in ((pair.exact, _EXACT), (pair.plug_in, _PLUG_IN)):
             for ring in rings:
@@ -113,30 +173,31 @@ def pairs_figure(pairs: Sequence[OfPair]) -> Figure:
         x, y = map(figures.shortened, pair.names)
         panel.set(xlabel=x, ylabel=y, **limits)
         panel.locator_params(nbins=4)
-    sampled = pairs[0].sampled and Line2D([], [], **_WIDE_BLUE)
-    dot = Line2D([], [], color="#8c959f", marker=".", linestyle="")
-    _predictive_legend(figure, dot, sampled, bool(pairs[0].plug_in))
-    names = "; ".join(" and ".join(pair.names) for pair in pairs)
-    return figures.finish(
-        figure,
+        figures.title(panel, group or "")
+    names = "; ".join(dict.fromkeys(" and ".join(pair.names) for _, pair in pairs))
+    return tiles.finish(
+        axes,
+        legend=_predictive_legend(Line2D([], [], **_DOT), bool(pair.sampled), bool(pair.plug_in)),
         alt=f"Predictive contours over the rows, for {names}.",
         caption="Contours that hold 50% and 95% of new rows, for pairs of the first columns.",
     )
 
 
 @figures.drawing()
-def band_figure(band: Band, target: str) -> Figure:
+def band_figure(bands: Sequence[tuple[str | None, Band]], target: str) -> Figure:
     """Draw how far each row lies from its fitted value, within its predictive interval."""
-    figure, (panel,) = figures.panels(1, height=2.8)
-    _points(panel, band.fitted, band.observed - band.fitted)
-    for bounds, style in ((band.exact, _EXACT), (band.plug_in or (), _PLUG_IN)):
-        for bound in bounds:
-            panel.plot(band.fitted, bound - band.fitted, **style)
-    panel.set(xlabel=f"Fitted {figures.shortened(target)}", ylabel="Observed − fitted")
-    dot = Line2D([], [], color="#8c959f", marker=".", linestyle="")
-    _predictive_legend(figure, dot, None, bool(band.plug_in))
-    return figures.finish(
-        figure,
+    axes = tiles.tiles(len(bands), columns=3, height=2.6)
+    for panel, (group, band) in zip(axes, bands, strict=True):
+        _points(panel, band.fitted, band.observed - band.fitted)
+        for bounds, style in ((band.exact, _EXACT), (band.plug_in or (), _PLUG_IN)):
+            for bound in bounds:
+                panel.plot(band.fitted, bound - band.fitted, **style)
+        panel.set(xlabel=f"Fitted {figures.shortened(target)}", ylabel="Observed − fitted")
+        panel.locator_params(nbins=5)
+        figures.title(panel, group or "")
+    return tiles.finish(
+        axes,
+        legend=_predictive_legend(Line2D([], [], **_DOT), False, bool(band.plug_in)),
         alt=f"Residuals of {target} against the fitted value, between predictive limits.",
         caption="The 95% predictive interval at each row's own predictors.",
     )
@@ -145,7 +206,7 @@ def band_figure(band: Band, target: str) -> Figure:
 @figures.drawing()
 def quantiles_figure(groups: Sequence[tuple[str | None, Quantiles]]) -> Figure:
     """Draw each group's sorted residuals against those of a Gaussian."""
-    figure, axes = figures.panels(len(groups), columns=3, height=2.5 if len(groups) > 1 else 3.0)
+    axes = tiles.tiles(len(groups), columns=3, height=2.5 if len(groups) > 1 else 3.0)
     what = "Mahalanobis distance" if groups[0][1].are_distances else "Residual, in sd"
     for panel, (label, found) in zip(axes, groups, strict=True):
         dense = len(found.expected) > _MOST_VECTOR_POINTS
@@ -160,8 +221,8 @@ def quantiles_figure(groups: Sequence[tuple[str | None, Quantiles]]) -> Figure:
         panel.locator_params(nbins=5)
         figures.title(panel, label or "")
     outliers = sum(int(found.is_outlier.sum()) for _, found in groups)
-    return figures.finish(
-        figure,
+    return tiles.finish(
+        axes,
         alt=f"Quantile plot of the rows against a Gaussian, with {outliers} outlier(s) marked.",
         caption="Gaussian rows follow the line, and each stays in the grey band 99 times in 100."
         + " Outliers are the large orange dots." * bool(outliers),

@@ -1,66 +1,185 @@
-"""The tables of ``estimate``."""
+"""The tables of ``estimate``. Groups share one table, so that its headings stand once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from ...aliases import Array
+from ...workflows.comparison import Parameter, Summary
+from ...workflows.estimate.contrasts import Comparison
+from ...workflows.estimate.predictions import Predictions
 from ...workflows.estimate.record import EstimateResult, Fit
-from ..numbers import MISSING, number
+from ..numbers import MISSING, count, number
 from ..page import Block, Table
+from .answer import chance
 
 MOST_ROWS = 300
 _MOST_MATRIX_COLUMNS, _MOST_NAMED_COLUMNS = 20, 6
+_SUMMARY = ["Mean", "sd", "2.5%", "97.5%"]
+_RESTS_ON = {"data": "the data", "both": "both", "prior": "the prior"}
+
+
+def stacked(result: EstimateResult, by_group: Mapping[str | None, Table]) -> Table:
+    """Join the groups' tables of the same columns, with the group in a first column."""
+    tables = list(by_group.values())
+    table = max(tables, key=lambda each: len(each.caption))
+    if result.by is None:
+        return table
+    rows = [[str(group), *row] for group, own in by_group.items() for row in own.rows]
+    return Table(table.caption, [result.by, *table.header], rows, table.text_columns + 1)
+
+
+def posterior_table(result: EstimateResult, fits: Sequence[Fit], brief: bool = False) -> Table:
+    """Summarise each scalar. A ``brief`` table has no covariances, and has any EM estimate."""
+    has_em = brief and any(fit.estimates.by_kind["em"] for fit in fits)
+    tables = {}
+    for fit in fits:
+        shown = [*fit.locations, *fit.noise.values()] if brief else fit.shown[:MOST_ROWS]
+        rows = [[p.name, *_cells(p.exact), *_points(fit, p, ["em"] * has_em)] for p in shown]
+        tables[fit.group] = Table("", ["Parameter", *_SUMMARY, *["EM, all rows"] * has_em], rows)
+    table = stacked(result, tables)
+    used, dropped = (sum(getattr(f, name) for f in fits) for name in ("rows_used", "rows_dropped"))
+    caption = f"From {count(used, 'row')}, with {dropped:,} dropped."
+    caption += " sigma is the sd of the noise in one row." * bool(fits[0].noise)
+    return replace(table, caption=caption + _explaining(table))
+
+
+def contrasts_table(
+    result: EstimateResult, comparisons: Sequence[Comparison], of_leader: bool = False
+) -> Table:
+    """List the differences: all that were computed, or those of the leader from the next five."""
+    rows = []
+    for found in comparisons:
+        first, *others = (place.group for place in found.ranking[:6])
+        for each in found.contrasts:
+            if not of_leader or any(set(each.groups) == {first, other} for other in others):
+                names = " − ".join(f"({group})" if "," in group else group for group in each.groups)
+                chances = [p for p in (each.p_greater, each.p_within_rope) if p is not None]
+                rows.append([each.name, names, *map(chance, chances), *_cells(each.difference)])
+    within = [f"P(within ±{result.rope:g})"] if result.rope else []
+    header = ["Parameter", "Difference", "P(above 0)", *within, *_SUMMARY]
+    caption = "The leader against those next to it." if of_leader else "Every pair of groups."
+    table = Table(caption, header, rows[:MOST_ROWS], text_columns=2)
+    return _of_one(replace(table, caption=caption + _explaining(table) + _cut(len(rows))))
+
+
+def ranking_table(result: EstimateResult, comparisons: Sequence[Comparison]) -> Table:
+    """Rank the groups by each parameter."""
+    most = max(MOST_ROWS // len(comparisons), 10)
+    rows = [
+        [found.name, place.group, chance(place.p_highest), *_cells(place.exact)]
+        for found in comparisons
+        for place in found.ranking[:most]
+    ]
+    header = ["Parameter", str(result.by), "P(highest)", *_SUMMARY]
+    table = Table("", header, rows[:MOST_ROWS], text_columns=2)
+    caption = "Ranked by posterior median." + _explaining(table)
+    return _of_one(replace(table, caption=caption + _cut(len(comparisons) * len(result.fits))))
+
+
+def sensitivity_table(result: EstimateResult, fits: Sequence[Fit]) -> Table:
+    """Give each scalar's sensitivities, and its median as the prior's power changes."""
+    keys = {"data_alone": "Data alone", "half": "Half", "given": "As given", "double": "Double"}
+    header = ["Parameter", "Rests on", "To the prior", "To the likelihood", *keys.values()]
+    caption = "Sensitivities, and then the posterior median with the prior at each power."
+    tables = {}
+    for fit in fits:
+        rows, by_name = [], {each.name: each for each in fit.parameters} | fit.noise
+        for each in fit.sensitivity[:MOST_ROWS]:
+            shown, power = by_name[each.name], 0.5 if each.name in fit.noise else 1
+            medians = [each.medians[key] ** power if key in each.medians else None for key in keys]
+            measures = [_RESTS_ON[each.rests_on], f"{each.prior:.3f}", f"{each.likelihood:.3f}"]
+            rows.append([shown.name, *measures, *(number(m, shown.exact.scale) for m in medians)])
+        tables[fit.group] = Table(caption, header, rows, text_columns=2)
+    return stacked(result, tables)
+
+
+def predictions_table(found: Predictions) -> Table:
+    """Show the first rows, with the cells that their predictions rest on."""
+    rows = [
+        [str(row), *("" if cell is None else str(cell) for cell in cells)]
+        + [number(value, (numbers[2] - numbers[1]) / 4) for value in numbers]
+        for row, (cells, numbers) in enumerate(found.first, 1)
+    ]
+    header = ["Row", *found.columns, "Predicted mean", "2.5%", "97.5%"]
+    caption = f"The first {len(rows)} rows." if len(rows) < found.rows else "Every row."
+    return Table(caption, header, rows, text_columns=1 + len(found.columns))
 
 
 def groups_table(result: EstimateResult) -> Table:
-    """List every group's rows, verdict and fit."""
+    """List every group's rows, and whether the model fits them."""
     rows = [
-        [
-            str(fit.group),
-            "not sampled" if fit.verdict is None else fit.verdict.status,
-            fit.model_fit.status,
-            f"{fit.rows_used:,}",
-            f"{fit.rows_dropped:,}",
-        ]
+        [str(fit.group), fit.model_fit.status, f"{fit.rows_used:,}", f"{fit.rows_dropped:,}"]
         for fit in result.fits
     ]
-    header = [str(result.by), "Sampler", "Gaussian model", "Rows used", "Rows dropped"]
-    return Table("Every group.", header, rows, text_columns=3)
+    header = [str(result.by), "The model", "Rows used", "Rows dropped"]
+    return Table("Every group.", header, rows, text_columns=2)
 
 
-def estimates_table(fit: Fit) -> Table:
+def estimates_table(result: EstimateResult, fits: Sequence[Fit]) -> Table:
     """Put ML, MAP and the posterior mean side by side, with EM where rows were left out."""
-    by_kind = fit.estimates.by_kind
-    kinds = {"ml": "ML", "map": "MAP"} | ({"em": "ML by EM, all rows"} if by_kind["em"] else {})
-    rows = []
-    for parameter in fit.parameters[:MOST_ROWS]:
-        ml, mode, *em = (by_kind[kind].get(parameter.name) for kind in kinds)
-        values = [ml, mode, parameter.exact.mean, *em]
-        rows.append([parameter.name, *(number(value, parameter.exact.scale) for value in values)])
-    ml_title, map_title, *em_title = kinds.values()
-    header = ["Parameter", ml_title, map_title, "Bayes (posterior mean)", *em_title]
-    missing = any(MISSING in row[1:] for row in rows)
-    return Table(
-        "Point estimates." + f" {MISSING} marks one that does not exist." * missing, header, rows
-    )
+    em = ["em"] * any(fit.estimates.by_kind["em"] for fit in fits)
+    header = ["Parameter", "ML", "MAP", "Bayes (posterior mean)", *["ML by EM, all rows"] * len(em)]
+    tables = {}
+    for fit in fits:
+        rows = [
+            [p.name, *_points(fit, p, ["ml", "map"]), _cells(p.exact)[0], *_points(fit, p, em)]
+            for p in fit.shown[:MOST_ROWS]
+        ]
+        tables[fit.group] = Table("", header, rows)
+    table = stacked(result, tables)
+    return replace(table, caption="Point estimates." + _explaining(table))
 
 
-def matrix_tables(fit: Fit, columns: Sequence[str]) -> list[Block]:
+def matrix_tables(result: EstimateResult, fits: Sequence[Fit]) -> list[Block]:
     """Show the covariance and the correlation of the complete rows."""
-    covariance, correlation = fit.estimates.covariance, fit.estimates.correlation
-    if covariance is None or len(columns) == 1:
+    if len(result.columns) == 1:
         return []
-    if len(columns) > _MOST_MATRIX_COLUMNS:
-        scope = f"the first {_MOST_MATRIX_COLUMNS} columns; result.json has all"
-    else:
-        scope = "the complete rows"
-    names = columns[:_MOST_MATRIX_COLUMNS]
+    scope, names = "the complete rows", result.columns[:_MOST_MATRIX_COLUMNS]
+    if len(names) < len(result.columns):
+        scope = f"the first {len(names)} columns; result.json has all"
     style = "z.3g" if len(names) > _MOST_NAMED_COLUMNS else "z.5g"
-    blocks: list[Block] = [
-        _matrix(f"Covariance (ML, divisor n) of {scope}.", covariance, names, style)
-    ]
-    if correlation is None:
-        return [*blocks, "A column is constant, so there is no correlation matrix."]
-    return [*blocks, _matrix("Correlation.", correlation, names, "z.2f")]
+    kinds = {
+        "covariance": (f"Covariance (ML, divisor n) of {scope}.", style),
+        "correlation": ("Correlation. There is none where a column is constant.", "z.2f"),
+    }
+    blocks: list[Block] = []
+    for kind, (caption, style) in kinds.items():
+        matrices = {fit.group: getattr(fit.estimates, kind) for fit in fits}
+        found = {g: _matrix(caption, m, names, style) for g, m in matrices.items() if m is not None}
+        if len(found) == len(fits) and kind == "correlation":
+            found = {group: replace(each, caption="Correlation.") for group, each in found.items()}
+        blocks += [stacked(result, found)] if found else [caption] * (kind == "correlation")
+    return blocks
+
+
+def _of_one(table: Table) -> Table:
+    """Move a first column that names one parameter throughout into the caption."""
+    if len(names := {row[0] for row in table.rows}) > 1:
+        return table
+    caption = f"{names.pop()}: {table.caption[0].lower()}{table.caption[1:]}"
+    return Table(caption, table.header[1:], [row[1:] for row in table.rows], table.text_columns - 1)
+
+
+def _cells(found: Summary) -> list[str]:
+    return [number(value, found.scale) for value in found]
+
+
+def _points(fit: Fit, parameter: Parameter, kinds: Sequence[str]) -> list[str]:
+    """Look up point estimates. Those of an sd are the roots of its variance's."""
+    variance = next((name for name, sd in fit.noise.items() if sd is parameter), None)
+    values = [fit.estimates.by_kind[kind].get(variance or parameter.name) for kind in kinds]
+    return [number(x**0.5 if x and variance else x, parameter.exact.scale) for x in values]
+
+
+def _explaining(table: Table) -> str:
+    missing = any(MISSING in row[table.text_columns :] for row in table.rows)
+    return f" {MISSING} marks a value that does not exist." * missing
+
+
+def _cut(rows: int) -> str:
+    return f" result.json has all {rows:,} rows." * (rows > MOST_ROWS)
 
 
 def _matrix(caption: str, matrix: Array, names: Sequence[str], style: str) -> Table:
@@ -69,6 +188,8 @@ def _matrix(caption: str, matrix: Array, names: Sequence[str], style: str) -> Ta
     if len(names) > _MOST_NAMED_COLUMNS:
         header = [str(index + 1) for index in range(len(names))]
         labels = [f"{index}. {name}" for index, name in zip(header, names, strict=True)]
+    scale = np.sqrt(np.diagonal(matrix))
+    matrix = np.where(abs(matrix) > 1e-12 * np.outer(scale, scale), matrix, 0)  # Not rounding.
     rows = [
         [label, *(format(matrix[i, j], style) if j <= i else "" for j in range(len(names)))]
         for i, label in enumerate(labels)

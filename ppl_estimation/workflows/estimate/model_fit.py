@@ -77,6 +77,8 @@ class _Residuals(NamedTuple):
 def model_fit(problem: Problem) -> ModelFit:
     """Test the complete rows of the sample for outliers, shape, trend and the stated noise."""
     design, outcomes, index = problem.sample
+    if findings := list(_yes_or_no(problem)):
+        return ModelFit("fails", "It is the wrong model for these data.", findings)
     everything = _Residuals.of(design, outcomes)
     if everything is None:
         return ModelFit("untested", "There are too few distinct complete rows to test the model.")
@@ -94,15 +96,34 @@ def model_fit(problem: Problem) -> ModelFit:
     if len(design) < problem.group.stats.complete.n:
         tested = f"a random sample of {tested}"
     if findings:
-        summary = (
-            f"Tests of {tested} reject it. The posterior is exact for that model, but may mislead "
-            "about the world."
-        )
+        summary = rejection(tested)
     else:
         summary = f"Tests of {tested} find no outlier and no departure from it."
     rows = (index[outliers] + 1).tolist()
     status = "fails" if findings else "fits"
     return ModelFit(status, summary, findings, rows, _quantiles(everything, ~kept))
+
+
+def rejection(tested: str) -> str:
+    """Sum up a model that fails."""
+    return (
+        f"Tests of {tested} reject it. The posterior is exact for that model, but may mislead "
+        "about the world."
+    )
+
+
+def _yes_or_no(problem: Problem) -> Iterator[str]:
+    """Name the outcomes that are only 0 and 1, in the sample and by the moments of all rows."""
+    rows, first = problem.group.sample, len(problem.columns) - len(problem.outcomes)
+    for at, name in enumerate(problem.outcomes, first):
+        values, whole = rows[~np.isnan(rows[:, at]), at], problem.group.stats.column(at)
+        if not len(values) or not np.isin(values, (0, 1)).all():
+            continue
+        if np.isclose(whole.cov().item(), whole.mean.item() * (1 - whole.mean.item()), 1e-6, 0):
+            remedy = "For its proportions, use --family categorical"
+            if problem.is_regression:
+                remedy = "Use a logistic regression, or --family categorical with --by"
+            yield f"{name} holds only 0 and 1, which no Gaussian describes. {remedy}."
 
 
 def _without_outliers(

@@ -28,22 +28,30 @@ def point_estimates(problem: Problem) -> PointEstimates:
     """Compute every estimate that these data allow."""
     ml = _maximum_likelihood(problem, problem.data)
     em, notes = _from_all_rows(problem)
+    mode = {}
+    with suppress(InputError):  # A Dirichlet may have none.
+        mode = problem.posterior.mode()
     by_kind = {
         kind: {
             element.label: float(element.of(values))
             for element in problem.posterior.variables.elements()
             if element.variable in values
         }
-        for kind, values in (("ml", ml), ("map", problem.posterior.mode()), ("em", em))
+        for kind, values in (("ml", ml), ("map", mode), ("em", em))
     }
     complete, covariance, correlation = problem.group.stats.complete, None, None
-    with suppress(InputError):  # There may be no complete row, or a constant column.
-        covariance = complete.cov()
-        correlation = complete.corr()
+    if not problem.is_discrete:
+        with suppress(InputError):  # There may be no complete row, or a constant column.
+            covariance = complete.cov()
+            correlation = complete.corr()
     return PointEstimates(by_kind, ml, covariance, correlation, notes)
 
 
 def _maximum_likelihood(problem: Problem, data: Any) -> dict[str, Any]:
+    if "p" in problem.prior.variables:
+        return {"p": data.counts / data.n}
+    if "rate" in problem.prior.variables:
+        return {"rate": data.events / data.n}
     if problem.known_noise is None and not problem.is_regression:
         shapes = problem.prior.variables
         moments = zip(shapes.items(), (data.mean, data.cov()), strict=True)

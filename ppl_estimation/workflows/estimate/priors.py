@@ -1,29 +1,36 @@
-"""From what the user asked for to the columns to read and each group's prior."""
+"""From what the user asked for to a plan, and to each group's prior."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ...aliases import Array, Columns
+from ...conjugate.dirichlet_categorical import DirichletCategorical
 from ...conjugate.family import Conjugate
+from ...conjugate.gamma_poisson import GammaPoisson
 from ...conjugate.mv_normal_mean import MvNormalMean
 from ...conjugate.normal_inverse_gamma import NormalInverseGamma
-from ...conjugate.normal_inverse_wishart import NormalInverseWishart
 from ...conjugate.normal_mean import NormalMean
 from ...conjugate.operations import altered, noninformative_like
-from ...conjugate.regression import ConjugateRegression
+from ...conjugate.regression import ConjugateRegression, saved_design, with_design
 from ...conjugate.storage import Saved
 from ...errors import InputError
-from ...io.tables.selection import Selection
 from ...io.tables.summary import Group
 from ...io.tables.table import Table
-from ...validation import as_vector
-from .problem import INTERCEPT
+from ...validation import as_positive, as_vector
+from .plan import Plan, categorical_plan, gaussian_plan, poisson_plan
+from .regression_plan import regression_plan
 
-MAX_COLUMNS = 200
-"""The posterior of a covariance of this size has 20,100 entries to summarise."""
+_PLANS = {"gaussian": gaussian_plan, "categorical": categorical_plan, "poisson": poisson_plan}
+
+
+def family_of(prior: Conjugate) -> str:
+    """Name a prior's likelihood as ``--family`` does."""
+    if isinstance(prior, DirichletCategorical):
+        return "categorical"
+    return "poisson" if isinstance(prior, GammaPoisson) else "gaussian"
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class PriorChoice:
     mean: Sequence[float] | None = None
     sd: Sequence[float] | None = None
     noise_sd: Sequence[float] | None = None
+    family: str | None = None
 
     def __post_init__(self) -> None:
         if self.given is not None and (self.mean or self.sd or self.noise_sd):
@@ -43,9 +51,13 @@ class PriorChoice:
         for flag, values in (("--prior-sd", self.sd), ("--noise-sd", self.noise_sd)):
             if values and as_vector(values, flag).min() <= 0:
                 raise InputError(f"{flag} must be positive")
-        kinds = {(type(each), getattr(each, "columns", None)) for each in self._all_given}
+        if self.family not in (None, *_PLANS):
+            raise InputError(f"--family must be one of {list(_PLANS)}, not {self.family!r}")
+        given = self._all_given
         if self.given is not None and not (
-            len(kinds) == 1 and issubclass(kinds.pop()[0], Conjugate)
+            given
+            and all(isinstance(each, Conjugate) for each in given)
+            and all(_kind(each) == _kind(given[0]) for each in given)
         ):
             raise InputError("prior must be a conjugate family, the same for every group")
 
@@ -55,77 +67,78 @@ class PriorChoice:
             return list(self.given.values())
         return [] if self.given is None else [self.given]
 
-    def select(
-        self, table: Table, columns: Sequence[str] | None, by: str | None, target: str | None
-    ) -> Selection:
-        """Choose the columns, in the order of a prior that names them, with the target last."""
+    def plan(
+        self,
+        table: Table,
+        columns: Sequence[str] | None,
+        by: Columns,
+        target: str | None,
+        formula: str | None,
+    ) -> Plan:
+        """Choose the family and what to read, and refuse options that contradict each other."""
         example = next(iter(self._all_given), None)
-        if isinstance(self.given, Mapping) and by is None:
+        family = self.family or (family_of(example) if example else "gaussian")
+        is_regression = isinstance(example, ConjugateRegression)
+        asks_regression = target is not None or formula is not None
+        if isinstance(self.given, Mapping) and not by:
             raise InputError("the prior was saved by group, so --by is needed")
-        if example is not None and isinstance(example, ConjugateRegression) != (target is not None):
-            need = "is not for a regression" if target else "is for a regression: give --target"
-            raise InputError(f"the prior, a {type(example).__name__}, {need}")
-        if target is not None and (self.mean or self.noise_sd):
+        if example and (family != family_of(example) or asks_regression > is_regression):
+            wanted = "a regression" if asks_regression else f"--family {family}"
+            raise InputError(f"the prior, a {type(example).__name__}, is not for {wanted}")
+        if family != "gaussian" and asks_regression:
             raise InputError(
-                "a regression takes its prior from --prior FILE, and has unknown noise"
+                f"--family {family} has no regression; name its column with --columns, and "
+                "compare groups with --by"
             )
-        if example is not None and example.columns:
-            columns = _columns_of(example, table, columns)
-        last = [] if target is None else [table.resolve(target)]
-        chosen = table.select(columns, label=by, exclude=last, booleans=bool(last))
-        if len(chosen.columns) > MAX_COLUMNS:
-            raise InputError(
-                f"{len(chosen.columns)} columns are more than the {MAX_COLUMNS} that estimate "
-                "takes; choose some with --columns"
-            )
-        if self.mean and not self.noise_sd and len(chosen.columns) > 1:
+        if asks_regression or is_regression:
+            if self.mean or self.noise_sd:
+                raise InputError(
+                    "a regression takes its prior from --prior FILE, and has unknown noise"
+                )
+            return regression_plan(table, example, columns, by, target, formula)
+        if family != "gaussian" and self.noise_sd:
+            raise InputError(f"--noise-sd is for --family gaussian, and not {family}")
+        if family == "categorical" and self.mean:
+            raise InputError("--family categorical takes its prior from --prior FILE")
+        plan = _PLANS[family](table, example, columns, by)
+        if self.mean and not self.noise_sd and len(plan.columns) > 1:
             raise InputError(
                 "with several columns and unknown noise, no conjugate prior has a given sd for "
                 "each mean; add --noise-sd, or save a NormalInverseWishart and give it as --prior"
             )
-        if target is None:
-            return chosen
-        predictors = [name for name in chosen.columns if name not in last]
-        return replace(table.select([*predictors, *last], label=by), notes=chosen.notes)
+        if example and example.dim != plan.flat.dim:
+            raise InputError(
+                f"the prior is for {example.dim} column(s), but the data have {plan.flat.dim}; "
+                "choose them with --columns"
+            )
+        return plan
 
-    def for_group(self, group: Group, regression: bool) -> tuple[Conjugate, list[str]]:
+    def earlier_groups(self, plan: Plan) -> dict[str, Conjugate]:
+        """Return each group of a prior that was saved by group, as this table names things."""
+        groups = self.given if isinstance(self.given, Mapping) else {}
+        return {str(label): _named(each, plan) for label, each in groups.items()}
+
+    def for_group(self, group: Group, plan: Plan) -> tuple[Conjugate, list[str]]:
         """Return a group's prior, and what the reader should know of how it was chosen."""
-        columns = group.stats.columns or ()
+        prior, notes = self._unnamed(group, plan)
+        return _named(prior, plan), notes
+
+    def _unnamed(self, group: Group, plan: Plan) -> tuple[Conjugate, list[str]]:
+        if isinstance(self.given, Mapping):
+            if own := next((p for key, p in self.given.items() if str(key) == group.label), None):
+                return own, []
+            note = f"The prior has no group {group.label!r}, so it starts noninformative."
+            return noninformative_like(self._all_given[0]), [note]
         if self.given is not None:
-            return self._from_given(group, columns)
+            return self.given, []
         if self.noise_sd:
-            return self._with_known_noise(len(columns))
+            return self._with_known_noise(plan.flat.dim)
+        if self.mean and self.sd and isinstance(plan.flat, GammaPoisson):
+            mean, sd = as_positive(self.mean, "--prior-mean"), as_positive(self.sd, "--prior-sd")
+            return GammaPoisson((mean / sd) ** 2, mean / sd**2), []
         if self.mean and self.sd:
             return _with_unknown_noise(group, self.mean, self.sd)
-        if regression:
-            prior: Conjugate = ConjugateRegression.noninformative(
-                len(columns) - (INTERCEPT in columns)
-            )
-        elif len(columns) == 1:
-            prior = NormalInverseGamma.noninformative()
-        else:
-            prior = NormalInverseWishart.noninformative(len(columns))
-        return prior, [_NONINFORMATIVE]
-
-    def _from_given(self, group: Group, columns: Columns) -> tuple[Conjugate, list[str]]:
-        prior, notes = self._all_given[0], []
-        if isinstance(self.given, Mapping):
-            if group.label is not None and group.label in self.given:
-                prior = self.given[group.label]
-            else:
-                prior = altered(noninformative_like(prior), columns=prior.columns)
-                notes = [f"The prior has no group {group.label!r}, so it starts noninformative."]
-        regression = isinstance(prior, ConjugateRegression)
-        if len(columns) not in (prior.dim, prior.dim + regression):
-            raise InputError(
-                f"the prior is for {prior.dim} column(s), but the data have "
-                f"{len(columns) - regression}; choose them with --columns"
-            )
-        if prior.columns:
-            # The same columns, as this table spells them.
-            spelt = columns[:-1] if regression else columns
-            prior = altered(prior, columns=(*prior.columns[: prior.dim - len(spelt)], *spelt))
-        return prior, notes
+        return plan.flat, [_NONINFORMATIVE]
 
     def _with_known_noise(self, dim: int) -> tuple[Conjugate, list[str]]:
         noise = _per_column(self.noise_sd, "--noise-sd", dim)
@@ -146,14 +159,17 @@ _NONINFORMATIVE = "No prior was given, so the noninformative one is used."
 _UNCORRELATED = "--noise-sd takes the columns' noise as uncorrelated."
 
 
-def _columns_of(prior: Conjugate, table: Table, asked: Sequence[str] | None) -> list[str]:
-    names = list(prior.columns or ())
-    if isinstance(prior, ConjugateRegression) and names[0] == INTERCEPT not in table.columns:
-        names = names[1:]
-    own = [table.resolve(name) for name in names]
-    if asked is not None and {table.resolve(name) for name in asked} != set(own):
-        raise InputError(f"the prior is for the columns {names}, not {list(asked)}")
-    return own
+def _kind(prior: Conjugate) -> tuple[Any, ...]:
+    """Return what the priors of all groups must share."""
+    categories = getattr(prior, "categories", None)
+    return type(prior), prior.dim, prior.columns, categories, saved_design(prior)
+
+
+def _named(prior: Conjugate, plan: Plan) -> Conjugate:
+    """Give a prior the plan's names for the same columns, and any design."""
+    if design := saved_design(plan.flat):
+        return with_design(prior, design, plan.flat.columns or ())
+    return altered(prior, columns=plan.flat.columns)
 
 
 def _per_column(values: Sequence[float] | None, flag: str, dim: int) -> Array:
@@ -174,7 +190,7 @@ def _with_unknown_noise(
     kappa = variance / _per_column(sd, "--prior-sd", 1).item() ** 2
     prior = NormalInverseGamma(_per_column(mean, "--prior-mean", 1).item(), kappa, 2, variance)
     note = (
-        "No --noise-sd was given, so sigma2 has a weak prior whose mean is the sample variance. "
+        "No --noise-sd was given, so the noise has a weak prior, centred on the sample variance. "
         "That uses the data twice, so the evidence is no basis for comparing models."
     )
     return prior, [note]

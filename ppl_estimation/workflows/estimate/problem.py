@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...aliases import Array, Columns
+from ...conjugate.design import INTERCEPT
+from ...conjugate.dirichlet_categorical import DirichletCategorical
 from ...conjugate.family import Conjugate
+from ...conjugate.frequencies import Frequencies
+from ...conjugate.gamma_poisson import GammaPoisson, Totals
 from ...conjugate.mv_normal_mean import MvNormalMean
 from ...conjugate.normal_mean import NormalMean
 from ...conjugate.operations import noninformative_like
@@ -15,12 +19,13 @@ from ...conjugate.regression import ConjugateRegression
 from ...gaussian.stats import GaussianStats, unchecked_stats
 from ...io.tables.summary import Group
 
-INTERCEPT = "intercept"
-
 
 @dataclass(frozen=True)
 class Problem:
-    """A prior and a group. In a regression the last column is the target."""
+    """A prior and a group. In a regression the last column is the target.
+
+    Labels come as a column of 0 and 1 for each category, and counts with their log factorials.
+    """
 
     prior: Conjugate
     group: Group
@@ -31,6 +36,11 @@ class Problem:
         return isinstance(self.prior, ConjugateRegression)
 
     @property
+    def is_discrete(self) -> bool:
+        """Whether the rows are labels or counts."""
+        return isinstance(self.prior, DirichletCategorical | GammaPoisson)
+
+    @property
     def columns(self) -> Columns:
         """The names of the columns that were read."""
         return self.group.stats.columns or ()
@@ -38,6 +48,8 @@ class Problem:
     @property
     def outcomes(self) -> Columns:
         """The columns that the model describes."""
+        if self.is_discrete:
+            return self.prior.columns or ()
         return self.columns[-1:] if self.is_regression else self.columns
 
     @property
@@ -51,13 +63,21 @@ class Problem:
     def _adds_intercept(self) -> bool:
         return self.is_regression and self.prior.dim == len(self.columns)
 
-    def for_family(self, stats: GaussianStats) -> GaussianStats:
-        """Put a column of ones first, if this is a regression with an intercept."""
+    def for_family(self, stats: GaussianStats) -> Any:
+        """Return sums for labels and counts, and put a regression's column of ones first."""
+        totals, names = stats.n * stats.mean, self.prior.columns
+        if isinstance(self.prior, DirichletCategorical):
+            return Frequencies(self.prior.categories, totals.round(), names)
+        if isinstance(self.prior, GammaPoisson):
+            return Totals(stats.n, float(totals[0].round()), float(totals[1]), names)
         if not self._adds_intercept:
             return stats
         scatter = np.pad(stats.scatter, ((1, 0), (1, 0)))
         return unchecked_stats(
-            stats.n, np.append(1, stats.mean), scatter, (INTERCEPT, *self.columns)
+            stats.n,
+            np.append(1, stats.mean),
+            scatter,
+            (names[0] if names else INTERCEPT, *self.columns),
         )
 
     @cached_property

@@ -8,9 +8,13 @@ from ...conjugate.operations import document
 from ...conjugate.storage import Saved
 from ...verdict.record import Verdict
 from ..comparison import Parameter
+from .contrasts import Comparison
+from .discrete import Shares
 from .model_fit import ModelFit
 from .point_estimates import PointEstimates
+from .predictions import Predictions
 from .predictive import Predictive
+from .sensitivity import Sensitivity
 from .sharpening import Sharpening
 
 if TYPE_CHECKING:
@@ -28,13 +32,29 @@ class Fit:
     posterior: Conjugate
     log_evidence: float | None
     parameters: list[Parameter]
+    noise: dict[str, Parameter]
+    """Each variance's root, by the name of the variance."""
+    sensitivity: list[Sensitivity]
     verdict: Verdict | None
     estimates: PointEstimates
     model_fit: ModelFit
     notes: list[str]
     warnings: list[str]
     sharpening: Sharpening | None = None
-    predictive: Predictive | None = None
+    predictive: Predictive | Shares | None = None
+
+    @property
+    def locations(self) -> list[Parameter]:
+        """The means, coefficients, proportions or rate."""
+        variables = self.posterior.variables
+        return self.parameters[: len(variables.elements(next(iter(variables))))]
+
+    @property
+    def shown(self) -> list[Parameter]:
+        """The locations, then the noise as sds, and then any covariances."""
+        locations = self.locations
+        rest = [each for each in self.parameters[len(locations) :] if each.name not in self.noise]
+        return [*locations, *self.noise.values(), *rest]
 
     def to_dict(self) -> dict[str, Any]:
         """Return an entry of ``fits`` in ``result.json``."""
@@ -49,6 +69,8 @@ class Fit:
                 | {kind: values.get(each.name) for kind, values in points.by_kind.items()}
                 for each in self.parameters
             ],
+            "noise": [each.to_dict() for each in self.noise.values()],
+            "sensitivity": [each.to_dict() for each in self.sensitivity],
             "verdict": None if self.verdict is None else self.verdict.to_dict(),
             "model_fit": self.model_fit.to_dict(),
             "covariance": points.covariance,
@@ -69,11 +91,16 @@ class EstimateResult:
     columns: tuple[str, ...]
     by: str | None
     target: str | None
+    formula: str | None
+    family: str
+    rope: float | None
     rows_read: int
     rows_unlabelled: int
     seed: int
     sampler: str | None
     fits: list[Fit]
+    comparisons: list[Comparison]
+    predictions: Predictions | None
     notes: list[str]
     warnings: list[str]
     saved: Saved = field(repr=False)
@@ -90,7 +117,11 @@ class EstimateResult:
     def to_dict(self) -> dict[str, Any]:
         """Return what ``result.json`` holds."""
         names = ("source", "columns", "by", "target", "rows_read", "rows_unlabelled", "seed")
+        more = ("formula", "family", "rope", "sampler", "notes", "warnings")
         return {
-            **{name: getattr(self, name) for name in (*names, "sampler", "notes", "warnings")},
+            **{name: getattr(self, name) for name in (*names, *more)},
+            "rows_predicted": self.predictions and self.predictions.rows,
+            "contrasts": [c.to_dict() for each in self.comparisons for c in each.contrasts],
+            "ranking": [place for each in self.comparisons for place in each.ranks()],
             "fits": [fit.to_dict() for fit in self.fits],
         }

@@ -1,36 +1,43 @@
 """The ``estimate`` study: from a table to exact posteriors, PyMC runs and verdicts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import csv
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ...aliases import Array, Seed
+from ...aliases import Columns
 from ...conjugate.conflict import find_conflict
-from ...conjugate.operations import altered, log_marginal, why_improper
-from ...conjugate.storage import Saved
+from ...conjugate.family import Conjugate
+from ...conjugate.operations import log_marginal, why_improper
+from ...conjugate.regression import saved_design
 from ...errors import InputError
 from ...io.tables.options import ReadOptions
 from ...io.tables.summary import summarise
-from ...io.tables.table import open_table
+from ...io.tables.table import Table, open_table
 from ...progress import announce
-from ...validation import as_count
-from ...verdict.draws import as_arrays, as_draws, flattened
+from ...validation import as_positive
 from ...verdict.record import Verdict
 from ..cautions import split_notes
 from ..comparison import compare
+from .contrasts import Side, compare_groups
+from .discrete import discrete_fit, shares
 from .model_fit import model_fit
+from .noise import noise_as_sd
+from .nuts import Run, Sampling, gathered
 from .point_estimates import point_estimates
+from .predictions import predict as predict_rows
+from .predictions import require_predictable
 from .predictive import predictive
-from .priors import PriorChoice
+from .priors import PriorChoice, family_of
 from .problem import Problem
 from .record import EstimateResult, Fit
+from .sensitivity import sensitivities
 from .sharpening import sharpening
 
-if TYPE_CHECKING:
-    import xarray as xr
+__all__ = ["Sampling", "estimate"]
 
 MAX_SAMPLED, MAX_SAMPLED_IN_ALL = 1500, 10_000
 """The most parameters that NUTS is asked to sample, in one group and over all groups."""
@@ -38,77 +45,95 @@ MAX_PARAMETERS = 100_000
 DRAWN_GROUPS = 6
 
 
-@dataclass(frozen=True)
-class Sampling:
-    """How to run the sampler."""
-
-    draws: int = 1000
-    sampler: str = "nutpie"
-
-
 def estimate(
     source: Any,
     *,
     prior: PriorChoice,
     columns: Sequence[str] | None = None,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
     target: str | None = None,
+    formula: str | None = None,
+    rope: float | None = None,
+    predict: Any = None,
     sampling: Sampling | None,
     seed: int,
     reading: ReadOptions | None = None,
     scheduler: str | None = None,
 ) -> EstimateResult:
-    """Fit every group exactly, and judge a PyMC run against each unless ``sampling`` is None."""
-    with open_table(source, reading or ReadOptions()) as table:
+    """Fit and compare the groups exactly, and judge a PyMC run of each unless told not to."""
+    reading = reading or ReadOptions()
+    if rope is not None:
+        rope = as_positive(rope, "--rope")
+        if not by:
+            raise InputError("--rope is about differences between groups, so it needs --by")
+    with open_table(source, reading) as table:
         announce(f"Reading {table.name}")
-        selection = prior.select(table, columns, by, target)
+        plan = prior.plan(table, columns, _label_columns(table, by), target, formula)
+        selection = plan.selection
+        if predict is not None:
+            require_predictable(plan.flat, plan.columns)
         summary = summarise(selection, seed=seed, scheduler=scheduler)
     notes, doubts = split_notes(selection.notes)
-    problems, prior_notes = [], []
     if summary.unlabelled:
-        notes.append(
-            f"{summary.unlabelled:,} row(s) have no {selection.label}, and are in no group."
-        )
+        lacking = " or ".join(selection.by)
+        notes.append(f"{summary.unlabelled:,} row(s) have no {lacking}, and are in no group.")
+    problems, prior_notes = [], []
     for group in summary.groups:
         with _naming(group.label):
-            own_prior, own_notes = prior.for_group(group, regression=target is not None)
+            own_prior, own_notes = prior.for_group(group, plan)
             problems.append(_usable(Problem(own_prior, group)))
             prior_notes.append(own_notes)
     if refusal := _past_the_limits(problems, sampling):
         sampling = None
         notes.append(refusal)
+    # Groups that today's data lack keep the posterior that they had.
+    earlier = prior.earlier_groups(plan)
+    if earlier and not any(problem.group.label in earlier for problem in problems):
+        doubts.append("None of these groups is in the prior. Is --by as it was, in the same order?")
+    posteriors: dict[Any, Conjugate] = earlier | {p.group.label: p.posterior for p in problems}
+    predictions = None
+    if predict is not None:
+        with open_table(predict, replace(reading, last_row=None)) as new:
+            announce(f"Predicting {new.name}")
+            predictions = predict_rows(new, posteriors, selection.by)
+        doubts += split_notes(predictions.warnings)[1]
 
     fits, runs = [], []
     seeds = np.random.SeedSequence(seed).generate_state(len(problems)).tolist()
     for index, problem in enumerate(problems):
-        run = _Run(problem, sampling, seeds[index], len(problems)) if sampling else None
+        run = Run(problem, sampling, seeds[index], len(problems)) if sampling else None
         fits.append(_fit(problem, run, prior_notes[index], index, len(problems)))
         if run:
-            runs.append(run.draws if by is None else run.first_draws())
-    saved: Saved = fits[0].posterior
-    if by is not None:
-        # Groups that today's data lack keep the posterior that they had.
-        earlier = prior.given if isinstance(prior.given, Mapping) else {}
-        spelt = {
-            label: altered(each, columns=fits[0].posterior.columns)
-            for label, each in earlier.items()
-        }
-        saved = spelt | {str(fit.group): fit.posterior for fit in fits}
+            runs.append(run.first_draws() if selection.by else run.draws)
+    design = saved_design(plan.flat)
+    sides = [Side(str(fit.group), fit.posterior, fit.parameters) for fit in fits]
     return EstimateResult(
         source=selection.name,
-        columns=selection.columns,
+        columns=plan.columns,
         by=selection.label,
-        target=None if target is None else selection.columns[-1],
+        target=design.response if design else None,
+        formula=design.formula if design else None,
+        family=family_of(plan.flat),
+        rope=rope,
         rows_read=summary.rows,
         rows_unlabelled=summary.unlabelled,
         seed=seed,
         sampler=sampling.sampler if sampling else None,
         fits=fits,
+        comparisons=compare_groups(sides, rope),
+        predictions=predictions,
         notes=notes,
         warnings=doubts,
-        saved=saved,
-        draws=_gathered(runs, [fit.group for fit in fits]) if sampling else None,
+        saved=posteriors if selection.by else fits[0].posterior,
+        draws=gathered(runs, [fit.group for fit in fits]) if sampling else None,
     )
+
+
+def _label_columns(table: Table, by: str | Sequence[str] | None) -> Columns:
+    """Take text as one column's name if it is one, and otherwise as names with commas between."""
+    if isinstance(by, str) and not table.has(by):
+        by = next(csv.reader([by], skipinitialspace=True), None) or [by]
+    return table.resolve_all(by)
 
 
 @contextmanager
@@ -126,6 +151,8 @@ def _usable(problem: Problem) -> Problem:
     stats, used = problem.group.stats, problem.data.n
     if not used:
         empty = [name for at, name in enumerate(problem.columns) if not stats.column(at).n]
+        if len(empty) == len(problem.columns) and (problem.is_discrete or problem.is_regression):
+            empty = list(problem.outcomes) * problem.is_discrete
         known = empty and problem.group.every_pattern
         cause = f"column {empty[0]!r} has no values" if known else "every row has a missing value"
         raise InputError(f"{cause}, so no row can be used; choose others with --columns")
@@ -152,52 +179,7 @@ def _past_the_limits(problems: list[Problem], sampling: Sampling | None) -> str 
     return None
 
 
-class _Run:
-    """One group's draws, and the confirmed verdict on them."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        sampling: Sampling,
-        seed: int,
-        groups: int,
-    ) -> None:
-        subject = "" if problem.group.label is None else f" {problem.group.label}"
-        announce(f"Sampling{subject} with {sampling.sampler}")
-        from ...verdict.confirmation import confirm
-        from ...verdict.exact.basis import ExactBasis
-
-        self._problem, self._sampling = problem, sampling
-        self._rng = np.random.default_rng(seed)
-        self.draws, self.verdict = confirm(
-            lambda draws, own_seed: self._sample(problem.data, draws, own_seed),
-            ExactBasis(problem.posterior),
-            draws=as_count(sampling.draws, "draws"),
-            seed=seed,
-            checks=groups,
-        )
-        self.converted = as_draws(self.draws, problem.posterior.variables)
-        self.values = flattened(as_arrays(self.converted, problem.posterior.variables))
-
-    def _sample(self, data: Any, draws: int, seed: Seed) -> "xr.DataTree":
-        from ...pymc_backend.conjugate.sampling import as_tree, sample_arrays
-
-        prior, sampler = self._problem.prior, self._sampling.sampler
-        arrays = sample_arrays(prior, data, draws=draws, seed=seed, sampler=sampler)
-        return as_tree(prior, self._problem.posterior.columns, arrays)
-
-    def locations(self, data: Any) -> Array:
-        """Sample the means or coefficients after fewer rows."""
-        draws = self._sample(data, min(self._sampling.draws, 500), self._rng)
-        first = next(iter(draws["posterior"].data_vars.values())).values
-        return first.reshape(-1, *first.shape[2:])
-
-    def first_draws(self) -> "xr.DataTree":
-        """Return as many draws as were asked for, which is what every group has."""
-        return self.draws.isel(draw=slice(self._sampling.draws))
-
-
-def _fit(problem: Problem, run: _Run | None, notes: list[str], index: int, groups: int) -> Fit:
+def _fit(problem: Problem, run: Run | None, notes: list[str], index: int, groups: int) -> Fit:
     posterior, prior, estimates = problem.posterior, problem.prior, point_estimates(problem)
     verdict: Verdict | None = run.verdict if run else None
     is_drawn = index < DRAWN_GROUPS or (verdict is not None and verdict.status != "agree")
@@ -209,9 +191,14 @@ def _fit(problem: Problem, run: _Run | None, notes: list[str], index: int, group
         locations = next(iter(values.values())) if values else None
         pictures = {
             "sharpening": sharpening(problem, locations, run.locations if run else None),
-            "predictive": predictive(problem, estimates.ml, values, most_columns, most_pairs),
+            "predictive": (
+                shares(problem, estimates.ml, values)
+                if problem.is_discrete
+                else predictive(problem, estimates.ml, values, most_columns, most_pairs)
+            ),
         }
     conflict = find_conflict(prior, problem.data)
+    parameters = compare(posterior, run.converted if run else None, drawn)
     return Fit(
         group=problem.group.label,
         rows_used=int(problem.data.n),
@@ -219,10 +206,12 @@ def _fit(problem: Problem, run: _Run | None, notes: list[str], index: int, group
         prior=prior,
         posterior=posterior,
         log_evidence=log_marginal(prior, problem.data),
-        parameters=compare(posterior, run.converted if run else None, drawn),
+        parameters=parameters,
+        noise=noise_as_sd(posterior, parameters),
+        sensitivity=sensitivities(problem, is_drawn),
         verdict=verdict,
         estimates=estimates,
-        model_fit=model_fit(problem),
+        model_fit=discrete_fit(problem) if problem.is_discrete else model_fit(problem),
         notes=notes + estimates.notes,
         warnings=[conflict] if conflict else [],
         **pictures,
@@ -241,20 +230,3 @@ def _labels_to_draw(problem: Problem, verdict: Verdict | None, most_columns: int
         chosen = {element.label for element in elements}
     findings = () if verdict is None else verdict.findings[:4]
     return chosen.union(*(finding.variables for finding in findings))
-
-
-def _gathered(runs: list[Any], labels: list[str | None]) -> "xr.DataTree":
-    """Join the groups' draws along a dimension named ``group``."""
-    import xarray as xr
-
-    if labels == [None]:
-        return runs[0]
-    dim = xr.DataArray(np.array(labels, dtype=object), dims="group", name="group")
-    return xr.DataTree.from_dict(
-        {
-            name: xr.concat([run[name].to_dataset() for run in runs], dim).transpose(
-                "chain", "draw", ...
-            )
-            for name in runs[0].children
-        }
-    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...aliases import Array
 from ...gaussian.stats import GaussianStats, stats_of_rows
-from ..curves import POINTS, Curve, density_of, window
+from ..curves import Curve, density_of, grid_of
 from .problem import Problem
 
 _MOST_PARAMETERS, _MOST_STAGES, _STEPS = 4, 4, 20
@@ -49,23 +49,20 @@ def sharpening(
     def pick(values: Array) -> Array:
         return np.stack([element.of({name: values}) for element in elements], axis=-1)
 
-    steps = [
+    updates = [
         (data, problem.prior.update(data)) for data in map(problem.for_family, _prefixes(problem))
     ]
-    steps = [
-        (data, posterior)
-        for data, posterior in steps
-        if posterior.is_proper and np.isfinite(posterior.marginal(name).std()).all()
-    ]
-    steps.append((problem.data, problem.posterior))
+    steps = [(data, posterior.marginal(name)) for data, posterior in updates if posterior.is_proper]
+    steps = [(data, marginal) for data, marginal in steps if np.isfinite(marginal.std()).all()]
+    steps.append((problem.data, problem.posterior.marginal(name)))
     n = np.array([data.n for data, _ in steps])
-    marginals = [posterior.marginal(name) for _, posterior in steps]
+    marginals = [marginal for _, marginal in steps]
     sd = np.array([pick(marginal.std()) for marginal in marginals])
 
     stages = []
     for index in _stages(n):
         marginal, sampled = marginals[index], None
-        grid = np.linspace(*window(marginal.ppf(0.025), marginal.ppf(0.975)), POINTS)
+        grid = grid_of(marginal)
         exact = list(map(Curve, pick(grid).T, pick(marginal.pdf(grid)).T))
         if draws is not None and sample is not None:
             sampled = pick(draws if index == len(n) - 1 else sample(steps[index][0]))
@@ -101,6 +98,9 @@ def _noise_of_one_row(problem: Problem, name: str) -> Array | None:
     if problem.known_noise is not None:
         return np.sqrt(np.diagonal(problem.known_noise))
     data = problem.data
+    if problem.is_discrete:
+        variances = np.diagonal(problem.group.stats.complete.cov())
+        return np.sqrt(variances if name == "p" else [data.events / data.n])
     if problem.is_regression:
         if not problem.data_alone.is_proper:
             return None

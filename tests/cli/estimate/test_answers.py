@@ -35,11 +35,10 @@ def test_on_newcomb_the_sampler_agrees_and_the_model_fails(cli, shared, tmp_path
     assert result.exit_code == 0
     verdict = open_report(tmp_path / "report/report.html").locator("#section-1").inner_text()
     for text in (result.stdout, verdict):
-        assert "Agree." in text
+        assert text.index("The mean of") < text.index("Sampler check passed.")
         assert "The Gaussian model does not fit." in text
         assert "2 (-44), 54 (-2)" in text
-        assert "23.57" in text
-        assert "28.85" in text
+        assert "26.2 (95%: 23.6 to 28.9)" in text
 
 
 @pytest.mark.usefixtures("undrawn")

@@ -11,13 +11,14 @@ import xarray as xr
 import ppl_estimation as pe
 
 SECTIONS = [
-    "Verdict",
-    "Draws over the exact density",
+    "What the data say",
+    "The posterior",
+    "Check of the sampler",
     "Posterior sharpening",
     "Predictive densities",
     "ML, MAP and Bayes",
     "Does the Gaussian model fit?",
-    "Diagnostics and inputs",
+    "Inputs",
 ]
 
 
@@ -55,6 +56,16 @@ def test_users_text_stays_text(cli, frame, tmp_path, open_report):
         assert name in result.stdout
         assert name in page.inner_text("main")
         assert name in text_in_figures(page)
+    for header in page.locator("thead").all():
+        headings = header.locator("th").all_inner_texts()
+        assert len(set(headings)) == len(headings)
+    for width in (1100, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        sizes = page.evaluate(
+            "[...document.querySelectorAll('.tiles img')].map(i => i.width / i.naturalWidth)"
+        )
+        assert 0.65 < min(sizes) <= max(sizes) < 1.2, "text is drawn at near its own size"
     with xr.open_datatree(tmp_path / "report/draws.nc") as draws:
         mu = draws["posterior"]["mu"]
         assert (list(mu["column"]), list(mu["group"])) == (columns, groups)

@@ -1,0 +1,151 @@
+"""What to read of a table, and the family that describes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ...aliases import Array, Columns
+from ...conjugate.design import BadRow
+from ...conjugate.dirichlet_categorical import DirichletCategorical
+from ...conjugate.family import Conjugate
+from ...conjugate.gamma_poisson import GammaPoisson
+from ...conjugate.normal_inverse_gamma import NormalInverseGamma
+from ...conjugate.normal_inverse_wishart import NormalInverseWishart
+from ...conjugate.operations import altered
+from ...errors import InputError
+from ...io.tables.cells import listed, quoted
+from ...io.tables.labels import KnownLevels
+from ...io.tables.selection import Derivation, Selection
+from ...io.tables.table import Table
+from .survey import by_value, survey
+
+MAX_COLUMNS = 200
+"""The posterior of a covariance of this size has 20,100 entries to summarise."""
+
+_PAIRS = (("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A selection whose statistics ``flat``, the noninformative prior, can be updated with."""
+
+    selection: Selection
+    flat: Conjugate
+
+    @property
+    def columns(self) -> Columns:
+        """The columns that the model describes. A regression's are those of X, and then y."""
+        is_discrete = isinstance(self.flat, DirichletCategorical | GammaPoisson)
+        return self.flat.columns or () if is_discrete else self.selection.columns
+
+
+def gaussian_plan(
+    table: Table, prior: Conjugate | None, columns: Sequence[str] | None, by: Columns
+) -> Plan:
+    """Choose numeric columns, in the order of a prior that names them."""
+    selection = table.select(columns_of(prior.columns if prior else None, table, columns), label=by)
+    require_few_columns(dim := len(selection.columns))
+    if columns and dim == 1 and (word := table.first_word(selection.columns[0])):
+        raise InputError(
+            f"column {quoted(selection.columns[0])} holds text such as {quoted(word)}, which is "
+            "not a number; for the proportions of its labels, use --family categorical"
+        )
+    family = NormalInverseGamma if dim == 1 else NormalInverseWishart
+    return Plan(selection, altered(family.noninformative(dim=dim), columns=selection.columns))
+
+
+def poisson_plan(
+    table: Table, prior: Conjugate | None, columns: Sequence[str] | None, by: Columns
+) -> Plan:
+    """Read one column of counts, with the logarithm of each one's factorial beside it."""
+    chosen = table.select(columns_of(prior.columns if prior else None, table, columns), label=by)
+    name = _only(chosen.columns, "poisson")
+    derivation = Derivation((name,), partial(_with_factorials, name))
+    selection = replace(chosen, columns=(name, f"log({name}!)"), derivation=derivation)
+    return Plan(selection, altered(GammaPoisson.noninformative(), columns=(name,)))
+
+
+def categorical_plan(
+    table: Table, prior: Conjugate | None, columns: Sequence[str] | None, by: Columns
+) -> Plan:
+    """Read one column of labels, as a column of 0 and 1 for each category."""
+    asked = columns_of(prior.columns if prior else None, table, columns)
+    name = _only(asked or [each for each in table.columns if each not in by], "categorical")
+    chosen = table.select([name], label=by)
+    (name,), declared = chosen.columns, table.categories.get(chosen.columns[0], ())
+    if isinstance(prior, DirichletCategorical):
+        levels: Sequence[Any] = prior.categories
+    else:
+        levels = survey(chosen, {name: declared}).levels[name]
+        if len(levels) == 1:
+            levels = _completed(name, levels[0], declared)
+        levels = levels if declared else by_value(levels)
+    selection = replace(
+        chosen,
+        columns=tuple(map(str, levels)),
+        encoders={name: KnownLevels(name, levels, chosen.options)},
+        derivation=Derivation((name,), partial(_indicators, len(levels))),
+    )
+    return Plan(selection, altered(DirichletCategorical.noninformative(levels), columns=(name,)))
+
+
+def columns_of(
+    named: Sequence[str] | None, table: Table, asked: Sequence[str] | None
+) -> Sequence[str] | None:
+    """Return the columns that a prior names, as the table spells them, or else those asked for."""
+    if not named:
+        return asked
+    own = table.resolve_all(named)
+    if asked is not None and set(table.resolve_all(asked)) != set(own):
+        raise InputError(f"the prior is for the columns {list(named)}, not {list(asked)}")
+    return own
+
+
+def require_few_columns(count: int) -> None:
+    """Refuse a model that is too wide to report on."""
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"{count:,} columns are more than the {MAX_COLUMNS} that estimate takes; "
+            "choose fewer with --columns or --formula"
+        )
+
+
+def _only(columns: Sequence[str], family: str) -> str:
+    if len(columns) != 1:
+        raise InputError(
+            f"--family {family} describes one column; choose it with --columns, "
+            f"among {listed(columns)}"
+        )
+    return columns[0]
+
+
+def _completed(name: str, label: str, declared: Sequence[str]) -> Sequence[str]:
+    """Add the other answer to a column that has only "yes", or the like."""
+    for pair in _PAIRS:
+        for case in (str.lower, str.title, str.upper):
+            if label in (spelt := list(map(case, pair))):
+                return spelt
+    if len(declared) > 1:
+        return declared
+    raise InputError(
+        f"column {quoted(name)} has only the label {quoted(label)}; to name the other categories, "
+        "save a DirichletCategorical and give it as --prior"
+    )
+
+
+def _indicators(count: int, codes: Array) -> Array:
+    return (np.arange(count)[:, None] == codes.T).T.astype(float)
+
+
+def _with_factorials(name: str, counts: Array) -> Array:
+    for row in np.flatnonzero((counts < 0) | (counts != np.floor(counts)))[:1]:
+        raise BadRow(
+            row,
+            f"column {quoted(name)} has {counts[row, 0]:.12g}, but a count is a whole number that "
+            "is not negative",
+        )
+    return np.array([counts[:, 0], special.gammaln(counts[:, 0] + 1)]).T

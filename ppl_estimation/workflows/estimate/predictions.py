@@ -1,0 +1,122 @@
+"""The predictive mean and interval for each row of another table."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...aliases import Array, Columns
+from ...conjugate.design import Design
+from ...conjugate.dirichlet_categorical import DirichletCategorical
+from ...conjugate.family import Conjugate
+from ...conjugate.levels import find_levels, unseen
+from ...conjugate.regression import require_columns, saved_design
+from ...errors import InputError
+from ...io.tables.cells import quoted
+from ...io.tables.rows import joined_header, with_own_cells
+from ...io.tables.selection import Derivation, Selection
+from ...io.tables.spreadsheet import csv_content
+from ...io.tables.table import Table
+from ...targets.exact import INTERVAL
+from .regression_plan import by_name, inputs_of
+
+_ADDED = ("mean", "lower", "upper")
+_PREVIEWED = 10
+
+
+@dataclass
+class Predictions:
+    """A CSV file that waits in a scratch folder, so that a fault in it is found before sampling.
+
+    ``first`` has the first rows: the cells that were used, and then the three numbers.
+    """
+
+    source: str
+    columns: list[str]
+    warnings: list[str]
+    rows: int = 0
+    unpredicted: int = 0
+    first: list[tuple[list[Any], list[float]]] = field(default_factory=list)
+    folder: tempfile.TemporaryDirectory[str] = field(default_factory=tempfile.TemporaryDirectory)
+
+    def write(self, path: Path) -> None:
+        """Move the file into place."""
+        with self.folder as scratch:
+            shutil.move(Path(scratch, "predictions.csv"), path)
+
+
+def require_predictable(prior: Conjugate, columns: Columns) -> None:
+    """Refuse a model whose new row is not one number."""
+    if isinstance(prior, DirichletCategorical):
+        raise InputError("--predict is for numbers; a label's chance in a new row is the mean of p")
+    if not saved_design(prior) and len(columns) > 1:
+        raise InputError("--predict needs --formula, --target, or one column in --columns")
+
+
+def predict(table: Table, posteriors: Mapping[str | None, Conjugate], by: Columns) -> Predictions:
+    """Predict each row by the posterior of its group. One that lacks a value gets nothing."""
+    example = next(iter(posteriors.values()))
+    selection = _selection(table, example, by)
+    used = [*(selection.derivation.inputs if selection.derivation else ()), *selection.by]
+    result = Predictions(table.name, used, list(selection.notes))
+    positions = [table.columns.index(name) for name in used]
+
+    def lines() -> Iterator[list[Any]]:
+        for values, labels, cells in with_own_cells(table, selection):
+            numbers = np.full((len(values), len(_ADDED)), np.nan)
+            complete, names = ~np.isnan(values).any(axis=1), np.array(labels, dtype=object)
+            for label in dict.fromkeys(filter(None, labels)) if labels else [None]:
+                rows = complete & (names == label) if by else complete
+                posterior = _of_group(posteriors, label, selection)
+                if rows.any():
+                    numbers[rows] = _summary(posterior, values[rows])
+            result.rows += len(values)
+            result.unpredicted += int(np.isnan(numbers[:, -1]).sum())
+            for own, added in zip(cells, numbers.tolist(), strict=True):
+                if len(result.first) < _PREVIEWED:
+                    result.first.append(([own[at] for at in positions], added))
+                yield [*own, *added]
+
+    write: Any = csv_content(joined_header(table.columns, _ADDED), lines())
+    try:
+        write(Path(result.folder.name, "predictions.csv"))
+    except OSError as error:
+        raise InputError(f"cannot write to {tempfile.gettempdir()}: {error.strerror}") from error
+    return result
+
+
+def _selection(table: Table, posterior: Conjugate, by: Columns) -> Selection:
+    if not (design := saved_design(posterior)):
+        return table.select([], label=by, may_be_empty=True)
+    chosen = inputs_of(table, design, design.predictors, by)
+    derivation = Derivation(chosen.columns, partial(_matrix, posterior, design))
+    return replace(chosen, columns=posterior.columns or (), derivation=derivation)
+
+
+def _matrix(posterior: Conjugate, design: Design, given: Array) -> Array:
+    matrix, names = design.matrix(by_name(design.predictors, given), len(given))
+    require_columns(posterior, names)
+    return matrix
+
+
+def _of_group(
+    posteriors: Mapping[str | None, Conjugate], label: str | None, selection: Selection
+) -> Conjugate:
+    known = list(posteriors)
+    (at,) = find_levels(known, [label])
+    if at < 0:
+        raise InputError(
+            f"{selection.name}, column {quoted(str(selection.label))}: {unseen(label, known)}"
+        )
+    return posteriors[known[at]]
+
+
+def _summary(posterior: Any, design: Array) -> Array:
+    new = posterior.predictive(design) if saved_design(posterior) else posterior.predictive()
+    mean = np.where(np.isfinite(mean := new.mean()), mean, np.nan)
+    return np.transpose([mean, *map(new.ppf, INTERVAL)]).reshape(-1, len(_ADDED))
