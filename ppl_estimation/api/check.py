@@ -62,6 +62,7 @@ def check(
 
     Examples
     --------
+    >>> import pymc as pm
     >>> from scipy import stats
     >>> with pm.Model() as model:
     ...     _ = pm.Binomial("heads", 10, pm.Beta("theta", 1, 1), observed=2)

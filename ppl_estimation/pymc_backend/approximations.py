@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 from arviz_base import convert_to_datatree
+from pymc.variational import Approximation, FullRank, Inference, MeanField
 
 from ..errors import InputError
 from ..samplers import Chains
@@ -18,13 +19,13 @@ _CHAINS, _DRAWS = 4, 2000
 
 def is_approximation(draws: Any) -> bool:
     """Tell what ``pm.fit`` returns, or the inference that holds it, from draws."""
-    return isinstance(draws, pm.Approximation | pm.Inference)
+    return isinstance(draws, Approximation | Inference)
 
 
 def draw_from(fitted: Any, model: pm.Model, density: ModelDensity, seed: int | None) -> xr.DataTree:
     """Draw from an approximation. A Gaussian one records ``log_q``, and the model's ``log_p``."""
-    fitted = fitted.approx if isinstance(fitted, pm.Inference) else fitted
-    if not isinstance(fitted, pm.MeanField | pm.FullRank):
+    fitted = fitted.approx if isinstance(fitted, Inference) else fitted
+    if not isinstance(fitted, MeanField | FullRank):
         return convert_to_datatree(fitted.sample(_CHAINS * _DRAWS, random_seed=seed or 0))
     (group,), names = fitted.groups, [model.rvs_to_values[each].name for each in model.free_RVs]
     if set(group.ordering) != set(names) or group.ddim != len(density.discrete):
@@ -32,7 +33,7 @@ def draw_from(fitted: Any, model: pm.Model, density: ModelDensity, seed: int | N
             f"the approximation is of {list(group.ordering)}, and the model has {names}; "
             "pass the model that it was fitted to"
         )
-    is_full = isinstance(fitted, pm.FullRank)
+    is_full = isinstance(fitted, FullRank)
     mean, root = evaluate([group.mean, group.L if is_full else group.std])
     white = np.random.default_rng(seed or 0).standard_normal((_CHAINS * _DRAWS, len(mean)))
     points = mean + (white @ root.T if is_full else white * root)

@@ -14,14 +14,16 @@ from pytensor.scalar.loop import ScalarLoop
 from pytensor.scan.op import Scan
 
 from ..aliases import Array
-from .exact.graph.evaluation import Tensor, scalar_op, vectorise
+from .exact.graph.evaluation import Tensor, rebuild, scalar_op, vectorise
 
 __all__ = ["Batched", "Tensor"]
 
-_BATCH_WORK = 3_000_000
+_BATCH_WORK = 6_000_000
 """The numbers that one pass through a graph computes: few enough to stay near the processor."""
 _CALL_COST, _LOOP_COST = 6000, 200
 """In arithmetic operations: one call of a compiled function, and one step of a loop in it."""
+_SHORT_ROW, _WORTH_COMPILING = 8, 25_000
+"""NumPy is several times slower on short rows, such as a mixture has for each observation."""
 _OUT_OF_RANGE = (ArithmeticError, AssertionError, IndexError, ValueError, np.linalg.LinAlgError)
 
 
@@ -29,7 +31,8 @@ class Batched:
     """A function of arrays whose first axis lists points. Where it raises, it gives NaN.
 
     NumPy takes whole batches at about the speed of compiled code, with no wait for a compiler. A
-    graph with a loop, or one that cannot be vectorised, is compiled and called point by point.
+    graph that has a loop or many short rows, or that cannot be vectorised, is compiled and called
+    point by point.
 
     Attributes
     ----------
@@ -38,28 +41,34 @@ class Batched:
     """
 
     def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
-        self._inputs, self._outputs = list(inputs), list(outputs)
-        nodes, varying = list(toposort(outputs)), set(inputs)
-        self.is_compiled = any(
-            isinstance(node.op, Scan) or isinstance(scalar_op(node), ScalarLoop) for node in nodes
-        )
+        # Operations with inner graphs would be applied to one point at a time.
+        self._inputs, self._outputs = list(inputs), (outputs := rebuild(outputs, {}))
         data = [each.data for each in ancestors(outputs) if isinstance(each, Constant)]
         longest = max((max(np.shape(each), default=1) for each in data), default=1)
-        self.cost = self.is_compiled * (_CALL_COST + _LOOP_COST * longest)
-        for node in nodes:
+        varying, has_loop, self.cost, in_short_rows = set(inputs), False, 0, 0
+        for node in toposort(outputs):
             if varying.intersection(node.inputs) and "Shape" not in type(node.op).__name__:
                 varying.update(node.outputs)
+                has_loop |= isinstance(node.op, Scan) or isinstance(scalar_op(node), ScalarLoop)
                 shape = getattr(node.outputs[0].type, "shape", ())
-                self.cost += _size(shape, longest)
+                self.cost += (size := _size(shape, longest))
+                in_short_rows += size * (len(shape) > 1 and 1 < (shape[-1] or 0) <= _SHORT_ROW)
+        self.is_compiled = has_loop or in_short_rows > _WORTH_COMPILING
+        self.cost += has_loop * (_CALL_COST + _LOOP_COST * longest)
         self._shapes: list[tuple[int, ...]] | None = None
 
     @cached_property
     def _function(self) -> Callable[..., list[Array]]:
         if not self.is_compiled:
+            # Some operations make a function of their own, for which C would be compiled.
+            without_c = pytensor.config.change_flags(cxx="")
             with suppress(NotImplementedError, TypeError, ValueError):
-                return vectorise(dict.fromkeys(self._inputs, (None,)), self._outputs)
+                batches = dict.fromkeys(self._inputs, (None,))
+                return without_c(without_c(vectorise)(batches, self._outputs))
         with pytensor.config.change_flags(numba__fastmath=False):
-            function = pm.compile(self._inputs, self._outputs, on_unused_input="ignore")
+            function = pm.compile(
+                self._inputs, self._outputs, mode="NUMBA", on_unused_input="ignore"
+            )
         function.trust_input = True
 
         def by_points(*arrays: Array) -> list[Array]:

@@ -1,7 +1,7 @@
 """Any PyMC model as a log density of flat points, on its sampler's own scale."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -49,11 +49,12 @@ class ModelDensity(Density):
                 "the model's log density is itself random, as it is with minibatches or a "
                 "simulator; check the draws against the model with all of its data"
             )
+        height = pm.pytensorf.rewrite_pregrad(height)
         slopes = _slopes(height, self._inputs, is_whole)
         self.has_gradient = slopes is not None
         self._height = Batched(self._inputs, [height])
         self._slopes = None if slopes is None else Batched(self._inputs, slopes)
-        if slopes is not None and self._height.is_compiled:
+        if self._slopes and slopes and self._slopes.is_compiled:
             self._height = self._slopes = Batched(self._inputs, [height, *slopes])
         self.cost = (self._slopes or self._height).cost
         whole = [each for each, is_it in zip(model.free_RVs, is_whole, strict=True) if is_it]
@@ -143,11 +144,8 @@ def _slopes(height: Tensor, inputs: list[Tensor], is_whole: list[bool]) -> list[
     if all(is_whole):
         return None
     free = [each for each, is_it in zip(inputs, is_whole, strict=True) if not is_it]
-    stable: Callable[[Tensor], Tensor] = pm.pytensorf.rewrite_pregrad
     try:
-        found = dict(
-            zip(free, pt.grad(stable(height), free, disconnected_inputs="ignore"), strict=True)
-        )
+        found = dict(zip(free, pt.grad(height, free, disconnected_inputs="ignore"), strict=True))
     except (NotImplementedError, NullTypeGradError):
         return None
     return [found.get(each, pt.zeros_like(each)) for each in inputs]

@@ -89,6 +89,7 @@ class LogDensity:
 
     Examples
     --------
+    >>> import ppl_estimation as pe
     >>> target = LogDensity(lambda v: -np.sum(v["x"] ** 2) / 2, variables={"x": (2,)})
     >>> draws = np.random.default_rng(0).normal(size=(4, 1000, 2))
     >>> pe.validate({"x": draws}, target).status
