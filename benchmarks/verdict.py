@@ -15,6 +15,7 @@ from scipy import signal, special, stats
 import ppl_estimation as pe
 from ppl_estimation.verdict.confirmation import confirm
 from ppl_estimation.verdict.draws import as_arrays
+from ppl_estimation.verdict.exact.basis import ExactBasis
 
 CHAINS, DRAWS, DIM, ALPHA = 4, 1000, 4, 0.01
 STANDARD = pe.MvNormalMean(np.zeros(DIM), np.eye(DIM), np.eye(DIM))
@@ -48,7 +49,7 @@ def nuts(prior):
     def case(rng):
         x = rng.standard_normal((20, DIM)) @ np.triu(np.ones((DIM, DIM)))
         posterior = prior.update(x)
-        return as_arrays(pe.sample(prior, x, seed=rng), posterior), posterior
+        return as_arrays(pe.sample(prior, x, seed=rng), posterior.variables), posterior
 
     return case
 
@@ -180,7 +181,7 @@ def confirmed(runs, streams):
         def run(draws, seed, lag_one=lag_one):
             return {"mu": autoregressive(np.random.default_rng(seed), lag_one, draws)}
 
-        judge = partial(confirm, run, STANDARD)
+        judge = partial(confirm, run, ExactBasis(STANDARD))
         verdicts = [judge(seed=int(seed))[1] for seed in next(streams).integers(2**62, size=runs)]
         failed = sum(verdict.status != "agree" for verdict in verdicts)
         rerun = sum(verdict.diagnostics["draws"] > DRAWS for verdict in verdicts)

@@ -1,6 +1,5 @@
-"""Mistakes that show in a model itself, before any fitting."""
+"""Custom distributions whose generator and log density contradict each other."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -24,31 +23,6 @@ _MOST_JOINT = 30
 """The most scalars of a custom distribution that are tested together."""
 _LEVEL = 1e-4
 """So low that these tests add next to nothing to a verdict's false alarms."""
-
-
-def broadcast_likelihoods(model: pm.Model) -> list[str]:
-    """Warn of each likelihood that has more terms than it has observations."""
-    if not (observed := model.observed_RVs):
-        return []
-    try:
-        terms = model.logp(observed, sum=False)
-        graphs = [each.shape for each in (*terms, *(model.rvs_to_values[rv] for rv in observed))]
-        found = pointwise(model.value_vars, graphs, INTERPRETED)(initial_point(model))
-    except (NotImplementedError, RuntimeError, TypeError, ValueError):
-        return []  # What is wrong with such a model is said when its density is read.
-    shapes, warnings = [tuple(each[0].astype(int).tolist()) for each in found], []
-    for variable, of_terms, of_data in zip(observed, shapes, shapes[len(observed) :], strict=False):
-        events = of_data[: len(of_data) - (getattr(variable.owner.op, "ndim_supp", 0) or 0)]
-        if math.prod(of_terms) > math.prod(events) and math.prod(of_terms) > 1:
-            if isinstance(variable.owner.op, CustomDistRV) and of_terms == of_data:
-                continue
-            warnings.append(
-                f"The likelihood of {variable.name} is broadcast to the shape {of_terms}, but its "
-                f"data have the shape {of_data}, so each observation is counted "
-                f"{math.prod(of_terms) // max(math.prod(events), 1):,} times. Look for a column "
-                "(n, 1) that meets a vector (n,). The verdict is on the model as it is written."
-            )
-    return warnings
 
 
 def generator_faults(model: pm.Model, seed: int | None) -> list[Finding]:

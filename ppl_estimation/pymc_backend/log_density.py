@@ -16,6 +16,7 @@ from ..aliases import Array, Values
 from ..errors import InputError
 from ..targets.log_density import Density, slices_of
 from .batching import Batched, Tensor
+from .broadcasts import ADVICE
 from .exact.graph.evaluation import rebuild
 from .functions import INTERPRETED, initial_point, model_variables, unconstrained
 
@@ -42,8 +43,7 @@ class ModelDensity(Density):
         try:
             (height,) = self._graphs([model.logp()])
         except (NotImplementedError, RuntimeError, ValueError) as error:
-            reason = str(error).partition("\n")[0]
-            raise InputError(f"PyMC cannot give the model's log density: {reason}") from error
+            raise _unreadable(error) from error
         if any(isinstance(each.type, RandomType) for each in ancestors([height])):
             raise InputError(
                 "the model's log density is itself random, as it is with minibatches or a "
@@ -75,7 +75,10 @@ class ModelDensity(Density):
         for gate in self._gates:
             rows = rows[gate(*self._split(points[rows]))[0] > -np.inf]
         heights = np.full(len(points), -np.inf)
-        heights[rows] = self._height(*self._split(points[rows]))[0]
+        try:
+            heights[rows] = self._height(*self._split(points[rows]))[0]
+        except ValueError as error:
+            raise _unreadable(error) from error
         return np.where(heights < np.inf, heights, -np.inf)
 
     def gradient(self, points: Array) -> Array:
@@ -122,6 +125,12 @@ class ModelDensity(Density):
             drawn = drawn[np.isfinite(drawn).all(axis=1)]
             points[count - len(drawn) :] = drawn
         return points
+
+
+def _unreadable(error: Exception) -> InputError:
+    reason = str(error).partition("\n")[0].rstrip(".")
+    advice = f" {ADVICE}" * ("shape" in reason)
+    return InputError(f"PyMC cannot give the model's log density: {reason}.{advice}")
 
 
 def _standing_for(variable: Tensor, values: Tensor) -> Tensor:

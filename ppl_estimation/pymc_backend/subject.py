@@ -14,7 +14,8 @@ from ..verdict.record import Finding
 from .approximations import draw_from, is_approximation
 from .atoms import atoms
 from .bambi_models import BambiDensity, backend_of, is_bambi
-from .contradictions import broadcast_likelihoods, generator_faults
+from .broadcasts import broadcast_likelihoods
+from .contradictions import generator_faults
 from .exact import ModelPosterior, affordable_posterior, exact_posterior
 from .functions import model_variables
 from .log_density import ModelDensity
@@ -33,7 +34,13 @@ class ModelSubject:
         """Return the exact posterior, or raise ``NoExactPosterior``."""
         if self._bambi:
             raise NoExactPosterior("a Bambi model is judged by its log density")
-        return exact_posterior(self.model) if at_any_cost else affordable_posterior(self.model)
+        try:
+            return exact_posterior(self.model) if at_any_cost else affordable_posterior(self.model)
+        except InputError:
+            raise
+        except (NotImplementedError, TypeError, ValueError) as error:
+            reason = str(error).partition("\n")[0]
+            raise NoExactPosterior(f"the model's graph cannot be read: {reason}") from error
 
     @cached_property
     def _density(self) -> ModelDensity:
