@@ -21,7 +21,7 @@ from .support import Placement
 from .survey import Survey
 from .trial import BUDGET, Trial, run_reference
 
-_MOST_MOVED, _MOST_CELLS = 12_000, 20_000_000
+_FEWEST_MOVED, _MOST_MOVED, _MOST_CELLS = 500, 12_000, 20_000_000
 _REFERENCE_SIZE = 4000
 _OWN_STREAM = 0x5EED_D41F
 """Keeps the moves independent of draws that were made with the same seed."""
@@ -117,6 +117,7 @@ class DensityBasis:
             alpha=criteria.alpha,
             resolution=criteria.resolution,
             rounding=self._placement.rounded,
+            fewest=_fewest(run, 125 / criteria.resolution**2),
         )
         self._moved, paired = trial.ensemble.points, trial.tests
         self.latest_moved = Reference(trial.after.scalars, paired.errors, trial.doubts(run.labels))
@@ -180,8 +181,9 @@ class DensityBasis:
         survey = self._survey = self._survey or Survey(self._density, points, self._rng)
         if obstacle := survey.obstacle(4 * count, BUDGET):
             return Reference(run.values, doubts=[obstacle])
+        fewest = _fewest(run, wanted / (2 if criteria.tolerance else 4))
         reference, trial = run_reference(
-            survey.terrain, survey.lifted(points), run.labels, self._rng
+            survey.terrain, survey.lifted(points), run.labels, self._rng, fewest
         )
         self._modes = trial.after.modes
         return replace(reference, doubts=reference.doubts + survey.doubts(trial, run.labels))
@@ -189,3 +191,9 @@ class DensityBasis:
     def limits(self) -> list[str]:
         assert self._survey is not None
         return [self._survey.limit]
+
+
+def _fewest(run: Run, wanted: float) -> int:
+    """Return how many costly points to move. Draws that are worth few need few to compare with."""
+    effective = run.values[..., 0].size / times_of(run.values).max()
+    return int(np.clip(5 * effective, _FEWEST_MOVED, max(wanted, _FEWEST_MOVED)))

@@ -39,7 +39,7 @@ def choose_moves(terrain: Terrain, walk: Walk) -> list[Move]:
     if terrain.has_gradient:
         hamiltonian = Hamiltonian.tuned(walk)
         is_smooth = hamiltonian.acceptance > 0.6 and hamiltonian.blocked < 0.05
-        moves += [hamiltonian] * int(hamiltonian.acceptance > 0.1)
+        moves += hamiltonian.trajectories() * int(hamiltonian.acceptance > 0.1)
     if not is_smooth:
         moves += axis_moves(walk.points, np.flatnonzero(~discrete), is_whole=False)
     moves += axis_moves(walk.points, np.flatnonzero(discrete), is_whole=True)
@@ -54,18 +54,32 @@ class Ensemble:
     """
 
     def __init__(self, terrain: Terrain, points: Array, rng: np.random.Generator) -> None:
-        self._terrain, self._rng, self.points = terrain, rng, points
-        chains, length, size = points.shape
-        self._flat = points.reshape(-1, size)
+        self._terrain, self._rng, (chains, length, size) = terrain, rng, points.shape
+        self.points, self._flat = points, points.reshape(-1, size)
         self.heights = terrain.density.log_density(self._flat)
         self.transitions = self.evaluations = 0
-        early = np.tile(np.arange(length) < length // 2, chains)
-        self._halves = np.flatnonzero(early), np.flatnonzero(~early)
+        self._is_early = np.tile(np.arange(length) < length // 2, chains)
         wanted = np.clip(5 * size, _FEWEST_FOR_TUNING, _MOST_FOR_TUNING)
         self._moves = [
             choose_moves(terrain, self._walk(rng.permutation(rows)[:wanted]))
             for rows in reversed(self._halves)
         ]
+
+    @property
+    def _halves(self) -> tuple[Index, Index]:
+        return np.flatnonzero(self._is_early), np.flatnonzero(~self._is_early)
+
+    def thin(self, evaluations: float, fewest: int) -> None:
+        """Drop points, down to ``fewest``, until a transition takes so many evaluations."""
+        pilot = self._walk(self._halves[0][:8])
+        for move in self._moves[0]:
+            move(pilot)
+        count = max(evaluations * len(pilot.points) / max(pilot.evaluations, 1), fewest)
+        chains, length, size = self.points.shape
+        if (step := min(int(len(self._flat) / count), length // 16)) > 1:
+            rows = np.arange(chains * length).reshape(chains, length)[:, ::step].ravel()
+            self._flat, self.heights = self._flat[rows], self.heights[rows]
+            self.points, self._is_early = self._flat.reshape(chains, -1, size), self._is_early[rows]
 
     def _walk(self, rows: Index) -> Walk:
         density, cells = self._terrain.density, self._terrain.cells

@@ -12,7 +12,7 @@ from .walk import Walk
 _PILOTS, _MOST_LEAPS, _TRIES = 96, 48, 8
 _AMPLE = 0.85
 """A rate of acceptance that a shorter step is not worth improving."""
-_LONGEST_STRETCH = 6
+_QUARTER, _LONGEST_STRETCH = math.pi / 2, 6
 _UNEVEN = 2.5
 """The steepest gradients of a Gaussian are less than this many times the typical one."""
 
@@ -49,7 +49,7 @@ class Hamiltonian:
         rows = walk.rng.permutation(len(points))[:_PILOTS]
         tried, step = [], min(1.1 * free.sum() ** -0.25, 0.8)
         for _ in range(_TRIES):
-            move = cls(metric, step, math.pi / 2 * stretch, 0.0)
+            move = cls(metric, step, _QUARTER * stretch, 0.0)
             odds = move(replace(walk, points=walk.points[rows], heights=walk.heights[rows]))
             chances, inside = np.exp(np.minimum(odds, 0)), odds > -np.inf
             tried.append(replace(move, acceptance=chances.mean(), blocked=1 - inside.mean()))
@@ -57,6 +57,12 @@ class Hamiltonian:
                 break
             step *= 0.6 if chances.mean() > 0.1 else 0.25
         return replace(max(tried, key=cls._efficiency), depth=depth)
+
+    def trajectories(self) -> list["Hamiltonian"]:
+        """Add a short one to a long one, which may just mirror the narrow coordinates."""
+        return (
+            [self, replace(self, duration=_QUARTER)] if self.duration > 1.3 * _QUARTER else [self]
+        )
 
     def _efficiency(self) -> float:
         """Return how fast memory fades for each gradient."""

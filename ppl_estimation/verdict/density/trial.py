@@ -13,7 +13,8 @@ from .ensemble import Ensemble, Terrain
 from .paired import PairedTests, Sample
 
 BUDGET = 4e9
-"""Arithmetic operations for one trial, which is some 15 s. Most trials need far less."""
+"""Arithmetic operations for one trial, which is some 10 s. Most trials need far less."""
+_OVERRUN = 2.5
 _OVERHEAD = 150
 """What a move costs for each point, besides the density."""
 _FEWEST_TRANSITIONS, _MOST_TRANSITIONS = 4, 256
@@ -42,7 +43,7 @@ class Trial:
     """Doubles the transitions until the draws' places are forgotten, or the budget is spent.
 
     The rule looks at what the two samples have in common, and not at how they differ, so the
-    final tests keep their level.
+    final tests keep their level. Costly draws are thinned, but not to fewer than ``fewest``.
     """
 
     def __init__(
@@ -56,8 +57,11 @@ class Trial:
         rounding: Rounding = dict,
         transitions: int = 2,
         budget: float = BUDGET,
+        fewest: int,
     ) -> None:
         self.ensemble = ensemble = Ensemble(terrain, points, rng)
+        cost = terrain.density.cost + _OVERHEAD
+        ensemble.thin(budget / cost / _FEWEST_TRANSITIONS, fewest)
         self.before = sample_of(ensemble, terrain, rounding)
         self.times = times_of(self.before.scalars)
         progress = Progress("Moving the draws", "evaluations of the density")
@@ -65,11 +69,13 @@ class Trial:
             ensemble.advance(transitions, progress)
             self.after = sample_of(ensemble, terrain, rounding)
             self.tests = tests = PairedTests(self.before, self.after, self.times)
-            self.spent = ensemble.evaluations * (terrain.density.cost + _OVERHEAD)
+            self.spent = ensemble.evaluations * cost
             memory, done = tests.memory.max(), ensemble.transitions
             is_resolved = tests.detectable_errors(alpha).max() < resolution
+            # Giving up with much memory left would waste all that was spent.
+            allowed = budget * (1 if memory < MOST_MEMORY else _OVERRUN)
             affordable = min(
-                int((budget / max(self.spent, 1) - 1) * done), _MOST_TRANSITIONS - done
+                int((allowed / max(self.spent, 1) - 1) * done), _MOST_TRANSITIONS - done
             )
             transitions = max(min(done, affordable), _FEWEST_TRANSITIONS - done)
             enough = (
@@ -97,7 +103,7 @@ class Trial:
 
 
 def run_reference(
-    terrain: Terrain, points: Array, labels: list[str], rng: np.random.Generator
+    terrain: Terrain, points: Array, labels: list[str], rng: np.random.Generator, fewest: int
 ) -> tuple[Reference, Trial]:
     """Run a chain from each point, tuning anew, until a whole trial finds no more drift."""
     left = 2 * BUDGET
@@ -109,8 +115,10 @@ def run_reference(
             alpha=_REFERENCE_ALPHA,
             resolution=np.inf,
             transitions=2 * round_,
-            budget=min(left, BUDGET),
+            budget=np.clip(left, BUDGET / 4, BUDGET / 2),
+            fewest=fewest,
         )
+        points = trial.ensemble.points
         drifts, left = trial.tests.p_value < _REFERENCE_ALPHA, left - trial.spent
         if not drifts or (left < 0 and round_ > 2):
             break
