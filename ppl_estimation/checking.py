@@ -7,17 +7,24 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
 import xarray as xr
 
+from .aliases import Values
 from .errors import EstimationWarning, InputError, NoExactPosterior
 from .progress import announce
 from .targets.exact import ExactPosterior
 from .targets.log_density import Density, LogDensity
+from .targets.variables import Variables
 from .validation import as_count
 from .verdict.basis import Basis
+from .verdict.closed_form.claims import as_claim, as_stand_in, require_shapes
+from .verdict.closed_form.decision import judge_closed_form
+from .verdict.closed_form.probes import Probe
+from .verdict.closed_form.sampled import SampledForm
+from .verdict.closed_form.truth import Truth
 from .verdict.confirmation import confirm
 from .verdict.decision import judge
 from .verdict.density.basis import DensityBasis
 from .verdict.density.functions import FunctionSubject
-from .verdict.draws import Draws
+from .verdict.draws import Draws, as_arrays, flattened
 from .verdict.exact.basis import ExactBasis
 from .verdict.record import Finding, Verdict, details
 from .verdict.run import Criteria
@@ -36,6 +43,9 @@ class Subject(Protocol):
 
     def exact(self, at_any_cost: bool) -> "ModelPosterior": ...
     def density(self, draws: Draws | None) -> Density: ...
+    def claim(self, closed_form: Any) -> Any: ...
+    def describe(self, names: list[str]) -> Variables: ...
+    def through_derived(self, claimed: ExactPosterior, pool: Values) -> Probe | None: ...
     def read(self, draws: Any, also: Collection[str], seed: int | None) -> Draws: ...
     def sample(self, draws: int, seed: int) -> xr.DataTree: ...
     def warnings(self) -> list[str]: ...
@@ -104,19 +114,19 @@ def examine(
     found = Examination(subject, seed, criteria or Criteria(), subject.warnings())
     for warning in found.warnings:
         warnings.warn(warning, EstimationWarning, stacklevel=3)
-    if closed_form is not None:
-        from .pymc_backend.closed_form import as_claim
-
-        found.claimed = as_claim(closed_form, subject.model)
+    if closed_form is not None and not isinstance(closed_form, LogDensity):
+        found.claimed = as_claim(subject.claim(closed_form), subject.describe)
     if draws is not None:
         also = found.claimed.variables if found.claimed else ()
         found.draws = unweighted(subject.read(draws, also, seed))
     _judge_model(found)
-    _choose_method(found, method)
-    if found.claimed is not None:
-        _judge_closed_form(found, method)
+    _choose_method(found, method, can_refuse=closed_form is None)
+    if closed_form is not None:
+        _judge_closed_form(found, closed_form, method)
     is_wrong = any(v is not None and v.cause for v in (found.of_model, found.of_closed_form))
-    if draws is not None or (sample and not is_wrong):
+    if draws is not None or (
+        sample and not is_wrong and not (closed_form and isinstance(model, LogDensity))
+    ):
         _judge_draws(found)
     return found
 
@@ -139,7 +149,7 @@ def _judge_model(found: Examination) -> None:
         )
 
 
-def _choose_method(found: Examination, method: Method) -> None:
+def _choose_method(found: Examination, method: Method, can_refuse: bool) -> None:
     """Use the exact posterior if it is asked for, or if it is cheap. Otherwise use the density."""
     if method == "density":
         return
@@ -147,27 +157,41 @@ def _choose_method(found: Examination, method: Method) -> None:
     try:
         found.exact = found.reference = found.subject.exact(at_any_cost=method == "exact")
     except NoExactPosterior as refusal:
-        if method == "exact" and found.claimed is None:
+        if method == "exact" and can_refuse:
             raise
         found.refusal = str(refusal)
 
 
-def _judge_closed_form(found: Examination, method: Method) -> None:
+def _judge_closed_form(found: Examination, closed_form: Any, method: Method) -> None:
     """Judge the closed form, and let it stand for the posterior if it proves to be all of it."""
-    from .pymc_backend.closed_form import judge_closed_form
-
-    assert found.claimed is not None
     announce("Comparing the closed form with the model")
-    exact, draws = found.exact, found.draws
-    found.of_closed_form, is_whole = judge_closed_form(found.subject.model, found.claimed, exact)
-    if exact is None and not is_whole:
+    subject, exact, draws = found.subject, found.exact, found.draws
+    if exact is None and (obstacle := subject.obstacle()):
+        summary = "A closed form of this model cannot be judged."
+        found.of_closed_form = Verdict("inconclusive", summary, notes=(obstacle,), basis="density")
+        return
+    hints = {} if found.claimed is None else found.claimed.sample(100, seed=0)
+    if draws is None and isinstance(subject, FunctionSubject):
+        draws = subject.read({name: each[None] for name, each in hints.items()}) if hints else None
+    density = subject.density(draws)
+    if draws is not None and density.variables.keys() <= draws.posterior.keys():
+        hints = flattened(as_arrays(draws, density.variables))
+    truth = Truth(density, exact, found.seed, hints, subject.through_derived)
+    if found.claimed is None:
+        variables = subject.describe(list(closed_form.variables or density.variables))
+        require_shapes(closed_form.variables, variables)
+        found.claimed = SampledForm(closed_form, variables, truth.draws(variables), found.seed)
+    found.of_closed_form, is_whole = judge_closed_form(found.claimed, truth, found.criteria)
+    stand_in = as_stand_in(found.claimed) if is_whole and method != "density" else None
+    if exact is None or (
+        found.draws and not exact.variables.keys() <= found.draws.posterior.keys()
+    ):
+        found.reference = stand_in or exact
+    if method == "exact" and found.reference is None and found.of_closed_form.cause is None:
         raise NoExactPosterior(
             f"{found.refusal} (A closed form can stand in for it only as a joint distribution "
             "that determines every free variable.)"
         )
-    is_needed = exact is None or (draws and not exact.variables.keys() <= draws.posterior.keys())
-    if found.of_closed_form and is_whole and is_needed and method != "density":
-        found.reference = found.claimed
 
 
 def _judge_draws(found: Examination) -> None:

@@ -7,7 +7,7 @@ from .verdict.record import Verdict
 from .verdict.run import Criteria
 from .verdict.validation import validate
 
-__all__ = ["assert_agrees"]
+__all__ = ["assert_agrees", "assert_closed_form"]
 
 
 def assert_agrees(
@@ -51,3 +51,29 @@ def assert_agrees(
         f"{name} = {value:.4g}" for name, value in verdict.diagnostics.items() if value is not None
     ]
     raise AssertionError(f"{verdict}\n({', '.join(figures)}, alpha = {alpha:g})")
+
+
+def assert_closed_form(model: Any, closed_form: Any, *, tolerance: float | None = None) -> Verdict:
+    """Fail unless a closed form is the model's posterior, as in ``check(..., sample=False)``.
+
+    Raises
+    ------
+    AssertionError
+        Saying what is wrong, and which member of the same family is right, if one is.
+
+    Examples
+    --------
+    >>> import ppl_estimation as pe
+    >>> from scipy import stats
+    >>> model = pe.LogDensity(lambda v: stats.binom.logpmf(2, 10, v["p"]), variables={"p": ()})
+    >>> assert_closed_form(model, {"p": stats.beta(3, 8)})
+    Traceback (most recent call last):
+    AssertionError: disagree: ...
+    - The posterior of p is beta with a 3 and b 9; you wrote b 8.
+    """
+    __tracebackhide__ = True
+    criteria = Criteria.of(*Criteria()[:2], tolerance)
+    verdict = examine(model, closed_form, criteria=criteria, sample=False).verdict
+    if verdict.status != "agree":
+        raise AssertionError(str(verdict))
+    return verdict

@@ -142,15 +142,12 @@ def test_a_wrong_correlation_is_found_although_the_marginals_are_right():
 def test_a_closed_form_stands_in_where_there_is_no_exact_posterior():
     heads = np.arange(5)
     with pm.Model() as model:
-        pm.Binomial("heads", 10, pm.Beta("p", 1, 1, shape=5), observed=heads)
-    right, wrong = ({"p": stats.beta(1 + heads, tails - heads)} for tails in (11, 13))
-    assert pe.check(model, right, draws_of(right))
+        pm.Multinomial("y", 10, pm.Dirichlet("p", np.ones(5)), observed=heads)
+    right, wrong = (pe.DirichletCategorical(prior + heads) for prior in (1, 3))
+    verdict = pe.check(model, right, draws_of(right), method="exact")
+    assert (verdict.status, verdict.basis) == ("agree", "exact")
     assert pe.check(model, right, draws_of(wrong)).cause == "draws"
-    # These may be the right marginals of a posterior with dependence, for all that can be told.
-    with pytest.raises(pe.NoExactPosterior, match="joint distribution"):
-        pe.check(model, wrong)
-    with pytest.raises(pe.NoExactPosterior, match="calibrate"):
-        pe.check(model)
+    assert pe.check(model, wrong).cause == "closed_form"
 
 
 def test_the_generative_model_of_a_family_matches_its_update():

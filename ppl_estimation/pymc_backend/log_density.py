@@ -1,7 +1,7 @@
 """Any PyMC model as a log density of flat points, on its sampler's own scale."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -110,6 +110,31 @@ class ModelDensity(Density):
 
     def unconstrain(self, values: Values) -> Array:
         return _joined(self._unconstrain(*(values[name] for name in self.slices)))
+
+    @cached_property
+    def _jacobians(self) -> Batched:
+        model = self._model
+        terms = [
+            transform.log_jac_det(model.rvs_to_values[variable], *variable.owner.inputs).sum()
+            for variable in model.free_RVs
+            if (transform := model.rvs_to_transforms.get(variable)) is not None
+        ]
+        total = model.replace_rvs_by_values([sum(terms, pt.zeros((), "float64"))])
+        return Batched(self._inputs, self._graphs(total))
+
+    def of_values(self, values: Values) -> Array:
+        points = self.unconstrain(values)
+        heights = self.log_density(points) - self._jacobians(*self._split(points))[0]
+        for name, back in self.constrain(points).items():
+            given = values[name].reshape(len(points), -1)
+            gaps = np.abs(back.reshape(given.shape) - given).max(axis=1)
+            heights[~(gaps <= 1e-9 * np.abs(given).max(axis=1) + 1e-12 * np.ptp(given))] = -np.inf
+        return np.where(heights < np.inf, heights, -np.inf)
+
+    def named(self, names: Collection[str], points: Array) -> dict[str, Array]:
+        graphs = self._model.replace_rvs_by_values([self._model[name] for name in names])
+        arrays = Batched(self._inputs, self._graphs(graphs))(*self._split(points))
+        return dict(zip(names, arrays, strict=True))
 
     def dispersed(self, count: int, rng: np.random.Generator) -> Array:
         """Return draws from the prior, where it has any, and points around the initial one."""

@@ -1,21 +1,27 @@
 """A PyMC or Bambi model, as the subject of a check."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
 import xarray as xr
 
+from ..aliases import Values
 from ..errors import InputError, NoExactPosterior
 from ..samplers import Chains
+from ..targets.exact import ExactPosterior
 from ..targets.log_density import Density
+from ..targets.variables import Variables
+from ..verdict.closed_form.probes import Probe
 from ..verdict.draws import Draws, as_draws, flattened
 from ..verdict.record import Finding
 from .approximations import draw_from, is_approximation
 from .atoms import atoms
 from .bambi_models import BambiDensity, backend_of, is_bambi
 from .broadcasts import broadcast_likelihoods
+from .change_of_variables import probe_through_derived
 from .contradictions import generator_faults
+from .distributions import adapted
 from .exact import ModelPosterior, affordable_posterior, exact_posterior
 from .functions import model_variables
 from .log_density import ModelDensity
@@ -48,6 +54,28 @@ class ModelSubject:
 
     def density(self, draws: Draws | None) -> Density:
         return self._density
+
+    def claim(self, closed_form: Any) -> Any:
+        """Give PyMC's distributions the methods of SciPy's."""
+        if self._bambi:
+            raise InputError("a closed form needs a PyMC model; Bambi's variables are not its own")
+        if not isinstance(closed_form, Mapping):
+            return closed_form
+        return {name: adapted(name, each, self.model) for name, each in closed_form.items()}
+
+    def describe(self, names: list[str]) -> Variables:
+        """Describe some free variables or deterministics."""
+        known = [each.name for each in self.model.free_RVs + self.model.deterministics]
+        for name in (each for each in names if each not in known):
+            raise InputError(
+                f"closed_form has the variable {name!r}, and the model has {known}; rename it, "
+                f'or add it to the model with pm.Deterministic("{name}", ...)'
+            )
+        return model_variables(self.model, names)
+
+    def through_derived(self, claimed: ExactPosterior, pool: Values) -> Probe | None:
+        """Evaluate the model's density of a closed form's variables, if they determine it."""
+        return probe_through_derived(self.model, claimed, pool)
 
     def read(self, draws: Any, also: Collection[str], seed: int | None) -> Draws:
         """Convert draws of the free variables and of those in ``also``, or draw from a fit."""

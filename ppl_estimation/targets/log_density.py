@@ -55,6 +55,14 @@ class Density(ABC):
     def unconstrain(self, values: Values) -> Array:
         """Turn the user's variables into points. Values that no point gives may become NaN."""
 
+    def of_values(self, values: Values) -> Array:
+        """Return the log density on the user's own scale."""
+        return self.log_density(self.unconstrain(values))
+
+    def named(self, names: Collection[str], points: Array) -> dict[str, Array]:
+        """Return some of the user's variables, which for a model may be deterministics."""
+        return {name: each for name, each in self.constrain(points).items() if name in names}
+
     def dispersed(self, count: int, rng: np.random.Generator) -> Array:
         """Return up to ``count`` points that the model itself suggests, such as prior draws."""
         return np.empty((0, len(self.discrete)))

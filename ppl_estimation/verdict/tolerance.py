@@ -48,7 +48,7 @@ def within_tolerance(run: Run, reference: Reference, criteria: Criteria) -> Test
     elif not findings:
         doubts.append(
             f"Neither within the tolerance of {tolerance:g} nor beyond it is {error}. "
-            "More draws may settle it."
+            "A larger sample may settle it."
         )
     if not doubts and (heavy := np.flatnonzero(reference.heavy_tailed)).size:
         names = ", ".join(run.labels[at] for at in heavy[:3]) + " and others" * (len(heavy) > 3)

@@ -113,7 +113,7 @@ def test_a_dictionary_claims_nothing_about_dependence_and_says_so(z):
         (stats.norm(), "reference must be"),
         ({"x": stats.norm}, "frozen continuous"),
         ({"x": stats.poisson(3)}, "frozen continuous"),
-        ({"x": stats.dirichlet([1, 1])}, "frozen continuous"),
+        ({"x": stats.wishart(3, np.eye(2))}, "frozen continuous"),
         ({"x": 3.0}, "frozen continuous"),
         ({"x": stats.norm(0, -1)}, "invalid parameters"),
         ({"x": stats.norm(np.nan, 1)}, "invalid parameters"),

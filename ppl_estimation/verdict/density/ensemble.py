@@ -13,7 +13,7 @@ from .modes import ModeJump
 from .sweeps import DifferenceMove, axis_moves
 from .walk import Move, Walk
 
-_BLOCK_CELLS = 1 << 19
+_BLOCK_CELLS, _COSTLY_SWEEP = 1 << 19, 2e6
 _FEWEST_FOR_TUNING, _MOST_FOR_TUNING = 600, 1500
 
 
@@ -39,6 +39,8 @@ def choose_moves(terrain: Terrain, walk: Walk) -> list[Move]:
     if terrain.has_gradient:
         hamiltonian = Hamiltonian.tuned(walk)
         is_smooth = hamiltonian.acceptance > 0.6 and hamiltonian.blocked < 0.05
+        is_costly = len(discrete) * terrain.density.cost > _COSTLY_SWEEP
+        is_smooth |= is_costly and hamiltonian.acceptance > 0.2
         moves += hamiltonian.trajectories() * int(hamiltonian.acceptance > 0.1)
     if not is_smooth:
         moves += axis_moves(walk.points, np.flatnonzero(~discrete), is_whole=False)

@@ -36,6 +36,19 @@ class FunctionSubject:
                 whole.append(name)
         return FunctionDensity(self.model, variables, whole)
 
+    def claim(self, closed_form: Any) -> Any:
+        return closed_form
+
+    def describe(self, names: list[str]) -> Variables:
+        if not (variables := Variables(self.model.variables)):
+            raise InputError("to judge a closed form, give the LogDensity its variables")
+        for name in names:
+            variables.require(name)
+        return variables.only(*names)
+
+    def through_derived(self, claimed: Any, pool: Any) -> None:
+        return None
+
     def exact(self, at_any_cost: bool) -> NoReturn:
         raise NoExactPosterior("a LogDensity has no exact posterior")
 

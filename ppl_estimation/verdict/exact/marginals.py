@@ -1,6 +1,9 @@
 """A dictionary of SciPy distributions, as an exact posterior."""
 
+import math
 from collections.abc import Mapping
+from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,9 @@ from ...conjugate.mv_normal_mean import MvNormalMean
 from ...errors import InputError
 from ...targets.exact import ExactPosterior, Scores, normal_scores
 from ...targets.variables import Variables
+from .adapters import Estimated, as_frozen
+
+_MOST_DRAWS, _MOST_CELLS = 40_000, 4_000_000
 
 
 def as_reference(reference: Any) -> ExactPosterior:
@@ -19,7 +25,13 @@ def as_reference(reference: Any) -> ExactPosterior:
     if isinstance(reference, ExactPosterior):
         return reference
     if isinstance(reference, Mapping) and reference:
-        return Marginals(reference)
+        marginals = Marginals(reference)
+        if unfit := marginals.unfit_to_judge:
+            raise InputError(
+                f"the reference for {unfit[0]!r} must be a frozen continuous SciPy distribution "
+                "whose marginals are known; pass this one's density as a LogDensity"
+            )
+        return marginals
     raise InputError(
         "reference must be an exact posterior or {name: frozen SciPy distribution}, "
         f"not {reference!r:.60}"
@@ -41,12 +53,32 @@ class Marginals(ExactPosterior):
         self._parts = parts = {name: _wrap(name, each) for name, each in distributions.items()}
         self._variables = variables or Variables(
             {name: part.shape for name, part in parts.items()},
-            symmetric=[name for name, part in parts.items() if isinstance(part, _InverseWishart)],
+            symmetric=[name for name, each in distributions.items() if isinstance(each, _WISHARTS)],
         )
+        self.distributions, self._is_whole = dict(distributions), False
 
     @property
     def variables(self) -> Variables:
         return self._variables
+
+    @property
+    def unfit_to_judge(self) -> list[str]:
+        """The variables that have no normal scores: those that are discrete, or only estimated."""
+        return [
+            name
+            for name, part in self._parts.items()
+            if isinstance(part.entries, Estimated) or getattr(part.entries, "is_discrete", False)
+        ]
+
+    def as_whole(self) -> "Marginals":
+        """Return a copy that does claim its variables to be independent."""
+        whole = copy(self)
+        whole._is_whole = not any(isinstance(part, _Opaque) for part in self._parts.values())
+        return whole
+
+    def is_joint(self, name: str) -> bool:
+        """Tell whether a variable's distribution says how its entries depend on each other."""
+        return isinstance(self._parts[name], _Joint | _Opaque)
 
     def marginal(self, name: str) -> Distribution:
         self.variables.require(name)
@@ -67,7 +99,9 @@ class Marginals(ExactPosterior):
     def _marginal_scores(self, name: str, values: Array) -> Array:
         return self._parts[name].entry_scores(values)
 
-    def _joint_groups(self) -> list[list[str]]:
+    def _joint_groups(self) -> list[list[str]] | None:
+        if self._is_whole:
+            return None
         return [
             [element.label for element in self.variables.elements(name)]
             for name, part in self._parts.items()
@@ -144,6 +178,35 @@ class _InverseWishart(_Joint):
         return self._exact.scores(self._exact.inverse_roots(values))
 
 
+class _Opaque(_Entrywise):
+    """A multivariate distribution that has a density and a generator, but no joint scores."""
+
+    def __init__(self, distribution: Distribution) -> None:
+        shape = getattr(distribution, "event_shape", None)
+        shape = shape or np.shape(distribution.rvs(size=2, random_state=0))[1:]
+        self.distribution, self.shape = distribution, shape
+        if isinstance(distribution, type(stats.dirichlet([1, 1]))):
+            alpha = distribution.alpha
+            self.entries = stats.beta(alpha, alpha.sum() - alpha)
+        else:
+            count = min(_MOST_DRAWS, _MOST_CELLS // math.prod(shape))
+            self.entries = Estimated(
+                lambda: self.sample(count, np.random.default_rng(0)), shape, count
+            )
+
+    sample = _Joint.sample
+
+    def log_density(self, values: Array) -> Array:
+        own = self.distribution
+        density, heights = getattr(own, "logpdf", None) or own.logpmf, np.full(len(values), -np.inf)
+        # SciPy differs on which axis lists the points, and raises an error outside the support.
+        for at, point in enumerate(values):
+            with suppress(ValueError, np.linalg.LinAlgError):
+                heights[at] = np.asarray(density(point)).item()
+        return heights
+
+
+_WISHARTS = (type(stats.wishart(1, 1)), type(stats.invwishart(1, 1)))
 _JOINT: dict[type, Any] = {
     type(stats.multivariate_normal()): _Normal,
     type(stats.multivariate_t()): _Student,
@@ -151,18 +214,33 @@ _JOINT: dict[type, Any] = {
 }
 
 
+def _part(distribution: Distribution) -> _Entrywise:
+    if joint := _JOINT.get(type(distribution)):
+        return joint(distribution)
+    frozen = as_frozen(distribution)
+    return _Entrywise(frozen) if hasattr(frozen, "ppf") else _Opaque(frozen)
+
+
+def log_density_of(distribution: Distribution, values: Array) -> Array:
+    """Return the log density of each draw, under any distribution that ``Marginals`` takes."""
+    return _part(distribution).log_density(values)
+
+
 def _wrap(name: str, distribution: Distribution) -> _Entrywise:
-    for kind, wrapper in _JOINT.items():
-        if isinstance(distribution, kind):
-            return wrapper(distribution)
-    methods = ("pdf", "cdf", "sf", "ppf", "support")
-    if callable(distribution) or not all(hasattr(distribution, each) for each in methods):
+    def has(*methods: str) -> bool:
+        return any(hasattr(distribution, each) for each in methods)
+
+    if callable(distribution) or not (
+        has("rvs", "sample", "ppf") and has("logpdf", "logpmf", "pdf")
+    ):
         raise InputError(
-            f"the reference for {name!r} must be a frozen continuous SciPy distribution: a "
-            "univariate one such as norm(0, 1), multivariate_normal, multivariate_t or invwishart"
+            f"the reference for {name!r} must be a frozen continuous SciPy distribution, such as "
+            f"norm(0, 1) or dirichlet([1, 2]), not {distribution!r:.60}"
         )
+    if type(distribution) is type(stats.normal_inverse_gamma()):
+        raise InputError(f"the reference for {name!r} is of two variables; use NormalInverseGamma")
     with np.errstate(invalid="ignore"):
-        median = distribution.ppf(0.5)
-    if not np.isfinite(median).all():
-        raise InputError(f"the reference for {name!r} has invalid parameters")
-    return _Entrywise(distribution)
+        part = _part(distribution)
+        if not np.isfinite(part.entries.ppf(0.5)).all():
+            raise InputError(f"the reference for {name!r} has invalid parameters")
+    return part

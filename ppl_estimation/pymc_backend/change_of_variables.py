@@ -1,4 +1,4 @@
-"""A model's own density, at points that suit a claimed closed form and in its variables."""
+"""A model's own density of the variables of a closed form, where those are derived ones."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,71 +11,22 @@ from scipy import optimize
 
 from ..aliases import Array, Values
 from ..targets.exact import ExactPosterior, variables_of
-from ..verdict.exact.closed_form import DensityProbe
-from .functions import INTERPRETED, initial_point, model_variables, pointwise, unconstrained
+from ..verdict.closed_form.probes import Probe
+from .functions import INTERPRETED, initial_point, pointwise
 
-_POOL, _TYPICAL, _MOST_EXTREMES = 5000, 24, 100
-"""Points are picked from a pool that the closed form generates: some typical, some extreme."""
+_TYPICAL = 40
 
 
-def probe_density(model: pm.Model, claimed: ExactPosterior) -> DensityProbe | None:
+def probe_through_derived(model: pm.Model, claimed: ExactPosterior, pool: Values) -> Probe | None:
     """Evaluate the model, or return None if the closed form's variables do not determine it."""
-    if model.discrete_value_vars:
-        return None
-    pool = claimed.sample(_POOL, seed=0)
-    if set(claimed.variables) == {variable.name for variable in model.free_RVs}:
-        return _in_free_variables(model, claimed, pool)
     start = {name: value[0, ...] for name, value in initial_point(model).items()}
-    if len(variables_of(claimed).elements()) != sum(value.size for value in start.values()):
+    size = sum(value.size for value in start.values())
+    if model.discrete_value_vars or len(variables_of(claimed).elements()) != size:
         return None
     try:
         return _ChangeOfVariables(model, claimed, start).probe(pool)
     except (NotImplementedError, NullTypeGradError, np.linalg.LinAlgError):
         return None
-
-
-def _in_free_variables(model: pm.Model, claimed: ExactPosterior, pool: Values) -> DensityProbe:
-    points, names = _pick(claimed, pool), [variable.name for variable in model.free_RVs]
-    shapes = model_variables(model)
-    shaped = {name: points[name].reshape(-1, *shapes[name]) for name in names}
-    free = pointwise(model.free_RVs, unconstrained(model), INTERPRETED)(shaped)
-    outputs = [model.logp(jacobian=False), *model.replace_rvs_by_values(model.free_RVs)]
-    log_density, *reached = pointwise(model.value_vars, outputs, INTERPRETED)(
-        {variable.name: value for variable, value in zip(model.value_vars, free, strict=True)}
-    )
-    # The round trip through a transform moves the last digits, and gives NaN outside its range.
-    values = {}
-    for name, value in zip(names, reached, strict=True):
-        value = value.reshape(points[name].shape)
-        log_density[np.isnan(value).reshape(len(value), -1).any(axis=1)] = -np.inf
-        values[name] = np.where(np.isnan(value), points[name], value)
-    return DensityProbe(values, log_density)
-
-
-def _pick(claimed: ExactPosterior, pool: Values) -> dict[str, Array]:
-    """Take typical points, each scalar's extremes, and a point just beyond each finite edge."""
-    elements = variables_of(claimed).elements()[:_MOST_EXTREMES]
-    edges = {name: claimed.marginal(name).support() for name in claimed.variables}
-    inside = np.ones(_POOL, dtype=bool)
-    beyond = []
-    for element in elements:
-        name, column = element.variable, element.of(pool)
-        step = 1e-3 * np.subtract(*np.quantile(column, [0.75, 0.25]))
-        for edge, sign in zip(edges[name], (-1, 1), strict=True):
-            edge = np.broadcast_to(edge, claimed.variables[name])[element.position]
-            # On an edge, whether a density is zero is a matter of convention.
-            inside &= ~np.isclose(column, edge, rtol=1e-9, atol=1e-100)
-            if np.isfinite(edge):
-                beyond.append((element, edge + sign * step))
-    rows = np.flatnonzero(inside)
-    extremes = [
-        rows[pick(each.of(pool)[rows])] for each in elements for pick in (np.argmin, np.argmax)
-    ]
-    chosen = [*rows[:1].repeat(len(beyond)), *rows[:_TYPICAL], *extremes]
-    points = {name: values[chosen] for name, values in pool.items()}
-    for row, (element, value) in enumerate(beyond):
-        points[element.variable][(row, *element.position)] = value
-    return points
 
 
 class _ChangeOfVariables:
@@ -121,7 +72,7 @@ class _ChangeOfVariables:
         size = len(vector)
         return self._rows({"vector": np.tile(vector, (size, 1)), "weights": np.eye(size)})[0]
 
-    def probe(self, pool: Values) -> DensityProbe:
+    def probe(self, pool: Values) -> Probe:
         """Walk to the closed form's bulk, and step from there towards some of its draws.
 
         Neither need be precise, since right densities are proportional everywhere.
@@ -146,4 +97,4 @@ class _ChangeOfVariables:
         if not np.isfinite(stretch).all():
             raise np.linalg.LinAlgError("the variables do not determine the model's")
         named = dict(zip(self._claimed.variables, values, strict=True))
-        return DensityProbe(named, log_density - stretch)
+        return Probe(named, log_density - stretch)

@@ -1,14 +1,15 @@
-"""A claimed closed form against the truth, with no sampling error to hide a slip."""
+"""A closed form's marginals against the true quantiles."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy import interpolate, special
+from scipy import interpolate, special, stats
 
-from ...aliases import Array, Values
+from ...aliases import Array
 from ...digits import number
 from ...targets.exact import ExactPosterior, variables_of
+from ..moments import Reference
 from ..record import Finding
 
 TOLERANCE = 1e-5
@@ -16,8 +17,11 @@ TOLERANCE = 1e-5
 
 _SCORES = np.arange(-5, 6) / 2
 """The quantiles that are compared, as normal scores. The middle one is the median."""
+CHANCES = special.ndtr(_SCORES)
 _LOWER, _MEDIAN, _UPPER = 3, 5, 7
-_ROUNDING = 1e-14
+_MARGIN = 7
+"""In standard errors: so many that chance plays no part."""
+ROUNDING = 1e-14
 """The relative error of a computed value, with room for a sum of many terms."""
 _MOST_DRAWS, _MOST_CELLS = 400_000, 8_000_000
 
@@ -28,54 +32,34 @@ class Quantiles(NamedTuple):
     values: Array
     error: Array
 
-
-class DensityProbe(NamedTuple):
-    """Values of a closed form's variables, and the model's unnormalised log density at each."""
-
-    values: Values
-    log_density: Array
-
-
-def density_findings(claimed: ExactPosterior, probe: DensityProbe) -> list[Finding]:
-    """Test that the two densities differ by one constant factor, which is the evidence."""
-    names, rng = tuple(claimed.variables), np.random.default_rng(0)
-    nudged = {
-        name: values * (1 + _ROUNDING * rng.choice([-1, 1], np.shape(values)))
-        for name, values in probe.values.items()
-    }
-    with np.errstate(all="ignore"):
-        closed, model = claimed.log_density(probe.values), probe.log_density
-        rounding = np.abs(claimed.log_density(nudged) - closed) + 10 * _ROUNDING * np.abs(model)
-    in_closed, in_model = closed > -np.inf, model > -np.inf
-    if (differs := in_closed != in_model).any():
-        at = differs.argmax()
-        first, second = ("closed form", "model") if in_closed[at] else ("model", "closed form")
-        point = ", ".join(
-            f"{element.label} = {element.of(probe.values)[at]:.6g}"
-            for element in variables_of(claimed).elements()[:6]
-        )
-        message = f"The {first} allows values that the {second} rules out, such as {point}."
-        return [Finding(names, "support", float(differs.mean()), 0.0, message)]
-    usable = np.isfinite(closed) & np.isfinite(model)
-    closed, ratio = closed[usable], closed[usable] - model[usable]
-    gap = np.abs(ratio - np.median(ratio))
-    noise = np.nan_to_num(rounding[usable], posinf=0).max()
-    if (gap <= TOLERANCE * (1 + np.abs(closed - np.median(closed))) + noise).all():
-        return []
-    size = float(np.expm1(min(np.ptp(ratio), 700)))
-    amount = _percent(size) if size < 10 else f"a factor of {size + 1:.2g}"
-    message = (
-        f"The closed form's density of {' and '.join(names)} is not proportional to the model's: "
-        f"their ratio should be constant, and varies by {amount} across the closed form's range."
-    )
-    return [Finding(names, "density", size, 0.0, message)]
+    @property
+    def precision(self) -> float:
+        """The largest error of a median."""
+        return float(self.error[_MEDIAN].max())
 
 
 def quantiles_of_variable(exact: ExactPosterior, name: str, error: float) -> Quantiles:
     """Read the quantiles off a marginal of the exact posterior."""
     marginal = exact.marginal(name)
-    values = np.array([marginal.ppf(chance) for chance in special.ndtr(_SCORES)])
-    return Quantiles(values, np.full(values.shape[1:], error))
+    values = np.array([marginal.ppf(chance) for chance in CHANCES])
+    worth = getattr(marginal, "count", np.inf)
+    return Quantiles(values, error + _MARGIN * _sampling_error(values, 1 / np.sqrt(worth)))
+
+
+def quantiles_of_sample(reference: Reference, shape: tuple[int, ...], margin: float) -> Quantiles:
+    """Take them from a run, with so many times the error to which that run was checked."""
+    values = np.quantile(reference.values, CHANCES, (0, 1), method="inverted_cdf")
+    moments = reference.moments
+    of_mean = np.maximum(moments.centre_error, np.sqrt(2) * moments.spread_error)
+    of_mean = np.where(reference.heavy_tailed, moments.centre_error, of_mean)
+    values = values.reshape(-1, *shape)
+    return Quantiles(values, margin * _sampling_error(values, of_mean.reshape(shape)))
+
+
+def _sampling_error(values: Array, of_mean: Array) -> Array:
+    """Return the standard error of each quantile's score, from that of a mean in sd."""
+    factors = np.sqrt(CHANCES * (1 - CHANCES)) / stats.norm.pdf(_SCORES)
+    return np.multiply.outer(factors, np.broadcast_to(of_mean, values.shape[1:]))
 
 
 def marginal_findings(
@@ -93,24 +77,30 @@ def marginal_findings(
 def _of_variable(
     claimed: ExactPosterior, name: str, truth: Quantiles, tolerance: float
 ) -> Iterator[Finding]:
-    stated = quantiles_of_variable(claimed, name, 0).values
+    (stated, own_error), marginal = quantiles_of_variable(claimed, name, 0), claimed.marginal(name)
     true = truth.values.reshape(stated.shape)
     with np.errstate(all="ignore"):
         spread = (true[_UPPER] - true[_LOWER]) / 2
-        allowed = tolerance + truth.error.reshape(spread.shape)
-        allowed = allowed + _ROUNDING * np.abs(true[_MEDIAN]) / spread
-        scores = special.ndtri(claimed.marginal(name).cdf(true))
-        # A numerical error is magnified in probability at an edge, and in value in a long tail.
-        gaps = np.fmin(np.abs(scores.T - _SCORES).T, np.abs(stated - true) / spread)
+        allowed = tolerance + own_error + truth.error.reshape(stated.shape)
+        allowed = allowed + np.nan_to_num(ROUNDING * np.abs(true[_MEDIAN]) / spread, posinf=0)
+        # A whole number is the quantile for every chance within its step.
+        below, up_to = (
+            (special.ndtri(marginal.cdf(at)).T - _SCORES).T
+            for at in (np.nextafter(true, -np.inf), true)
+        )
+        gaps = np.maximum(below, -up_to)
+        if not np.all(true == true.round()):
+            # A numerical error is magnified in probability at an edge, and in value in a long tail.
+            gaps = np.fmin(gaps, np.abs(stated - true) / spread)
     for element in variables_of(claimed).elements(name):
-        gap, limit, ours, theirs = (element.of({name: e}) for e in (gaps, allowed, stated, true))
-        if gap.max() > limit:
-            yield _describe(element.label, ours, theirs, int(gap.argmax()))
+        excess, ours, theirs = (element.of({name: e}) for e in (gaps - allowed, stated, true))
+        if excess.max() > 0:
+            yield _describe(element.label, ours, theirs, int(excess.argmax()))
 
 
 def _describe(label: str, stated: Array, true: Array, worst: int) -> Finding:
     """Name the plainest difference between two sets of quantiles."""
-    widths = [(each[_UPPER] - each[_LOWER]) / 2 for each in (stated, true)]
+    widths = [(each[_UPPER] - each[_LOWER]) / 2 or 0.5 for each in (stated, true)]
     shifts, stretch = (stated - true) / widths[1], widths[0] / widths[1] - 1
     shift, lead = shifts[_MEDIAN], f"The closed form gives {label}"
     if max(abs(shift), abs(stretch)) < abs(shifts[worst]) / 10:
@@ -127,7 +117,7 @@ def _describe(label: str, stated: Array, true: Array, worst: int) -> Finding:
         )
         return Finding((label,), "centre", float(shift), 0.0, message)
     message = (
-        f"{lead} a spread that is {_percent(abs(stretch))} too "
+        f"{lead} a spread that is {percent(abs(stretch))} too "
         f"{'large' if stretch > 0 else 'small'}: half its central 68% interval is "
         f"{_against(*widths)}."
     )
@@ -139,7 +129,8 @@ def _against(stated: float, true: float) -> str:
     return f"{number(stated, gap)}, and the model's is {number(true, gap)}"
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
+    """Give a share to two digits."""
     return f"{number(100 * share, 100 * share, 2)}%"
 
 
@@ -152,11 +143,8 @@ def quantiles_of_derived(exact: ExactPosterior, name: str, error: float) -> Quan
     cells = sum(array.size for array in exact.sample(1, seed=0).values())
     draws = exact.sample(max(min(_MOST_DRAWS, _MOST_CELLS // cells), 2 * cells), seed=0)
     elements, derived = variables_of(exact).elements(), draws[name].reshape(len(draws[name]), -1)
-    chances = special.ndtr(_SCORES)
-    values = np.quantile(derived, chances, axis=0)
-    # Seven standard errors of the score of the outermost quantile.
-    density = np.exp(-(_SCORES[0] ** 2) / 2) / np.sqrt(2 * np.pi)
-    errors = np.full(derived.shape[1], error + 7 * np.sqrt(chances[0] / len(derived)) / density)
+    values = np.quantile(derived, CHANCES, axis=0)
+    errors = error + _MARGIN * _sampling_error(values, 1 / np.sqrt(len(derived)))
 
     head = {key: array[: 2 * len(elements) + 50] for key, array in draws.items()}
     scores = np.column_stack([np.ones(len(head[name])), *exact.scores(head).values()])
@@ -165,7 +153,7 @@ def quantiles_of_derived(exact: ExactPosterior, name: str, error: float) -> Quan
     sd = np.linalg.norm(weights[1:], axis=0)
     linear = np.abs(scores @ weights - centred).max(axis=0) <= TOLERANCE / 100 * sd
     values[:, linear] = (derived[0] + weights[0] + np.outer(_SCORES, sd))[:, linear]
-    errors[linear] = error
+    errors[:, linear] = error
 
     orders = {np.argsort(element.of(head)).tobytes(): element for element in elements}
     for column in np.flatnonzero(~linear):
@@ -178,6 +166,6 @@ def quantiles_of_derived(exact: ExactPosterior, name: str, error: float) -> Quan
                     values[:, column] = interpolate.pchip_interpolate(
                         source, derived[first, column], at
                     )
-                    errors[column] = error
+                    errors[:, column] = error
     shape = draws[name].shape[1:]
-    return Quantiles(values.reshape(-1, *shape), errors.reshape(shape))
+    return Quantiles(values.reshape(-1, *shape), errors.reshape(-1, *shape))

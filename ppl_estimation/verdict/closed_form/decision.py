@@ -1,0 +1,227 @@
+"""From a closed form and a model to a verdict, by the surest comparison that applies."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ...aliases import Array, Values
+from ...targets.exact import ExactPosterior, normal_scores, variables_of
+from ..exact.adapters import as_frozen
+from ..exact.marginals import Marginals, log_density_of
+from ..record import BasisName, Finding, Verdict
+from ..run import Criteria
+from .families import Family, Misfit, correction, family_of, sentence
+from .probes import Probe, density_findings, pick, slices
+from .quantiles import CHANCES, TOLERANCE, Quantiles, marginal_findings, quantiles_of_variable
+from .tolerance import moments_within
+from .truth import Truth
+
+POOL = 5000
+"""Points are picked from a pool that the closed form generates."""
+_SLIP = 1e-3
+"""A comparison that could miss a difference of this many posterior sd says so."""
+_MOST_SLICES, _MOST_CORRECTED = 300, 3
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A part of a closed form whose density can be set against the model's."""
+
+    labelled: Values
+    probe: Probe
+    form: Any
+    family: Family | None
+
+    def findings(self, form: Any) -> list[Finding]:
+        return density_findings(partial(_log_density, form), self.probe, self.labelled)
+
+
+def judge_closed_form(
+    claimed: ExactPosterior, truth: Truth, criteria: Criteria
+) -> tuple[Verdict, bool]:
+    """Return the verdict, and whether the closed form was shown to be the whole posterior."""
+    with np.errstate(all="ignore"):
+        judgement = _Judgement(claimed, truth, criteria)
+        verdict = judgement.verdict()
+        is_whole = judgement.is_whole and verdict.status == "agree"
+        if criteria.tolerance and verdict.status != "agree":
+            tolerated = moments_within(claimed, truth, criteria)
+            verdict = replace(tolerated, notes=(*judgement.corrections, *tolerated.notes))
+    return verdict, is_whole
+
+
+class _Judgement:
+    def __init__(self, claimed: ExactPosterior, truth: Truth, criteria: Criteria) -> None:
+        self._claimed, self._truth, self._criteria = claimed, truth, criteria
+        self._variables = variables_of(claimed)
+        self._pool = {n: each.astype(float) for n, each in claimed.sample(POOL, seed=0).items()}
+        self.corrections: list[str] = []
+        whole = self._whole()
+        faults = whole.findings(claimed) if whole else []
+        # Marginals multiply to the joint density only if they are independent, so their product
+        # can prove them right, but never wrong.
+        self.is_whole = whole is not None and (not faults or self._is_joint())
+        pieces = [whole] if whole and self.is_whole else list(self._independent_pieces())
+        self._faults = [(each, found) for each in pieces if (found := each.findings(each.form))]
+        settled = {label for each in pieces for label in each.labelled}
+        self._unsettled = [
+            name
+            for name in self._variables
+            if any(each.label not in settled for each in self._variables.elements(name))
+        ]
+
+    def _shaped(self, values: Values) -> dict[str, Array]:
+        shapes = self._truth.density.variables
+        return {name: each.reshape(-1, *shapes[name]) for name, each in values.items()}
+
+    def _whole(self) -> _Piece | None:
+        claimed, truth, probe = self._claimed, self._truth, None
+        if set(self._variables) == set(truth.density.variables):
+            points = pick(claimed, self._pool)
+            if truth.exact is None:
+                points = {
+                    name: np.concatenate([each, truth.modes[name].reshape(-1, *each.shape[1:])])
+                    for name, each in points.items()
+                }
+            probe = Probe(points, truth.density.of_values(self._shaped(points)))
+        elif (probe := truth.through_derived(claimed, self._pool)) is None:
+            return None
+        labelled = self._variables.by_label(probe.values)
+        forms = claimed.distributions.values() if isinstance(claimed, Marginals) else [claimed]
+        return _Piece(labelled, probe, claimed, family_of(next(iter(forms))))
+
+    def _is_joint(self) -> bool:
+        """Tell whether a closed form claims to be the model's density, variable for variable."""
+        claimed, (first, *others) = self._claimed, self._variables
+        if not isinstance(claimed, Marginals):
+            return True
+        # A deterministic such as x² folds the density over, and still has a marginal.
+        may_fold = set(self._variables) != set(self._truth.density.variables)
+        is_one = claimed.is_joint(first) or len(self._variables.elements()) == 1
+        return is_one and not others and not may_fold
+
+    def _independent_pieces(self) -> Iterator[_Piece]:
+        claimed, truth = self._claimed, self._truth
+        if not isinstance(claimed, Marginals):
+            return
+        backgrounds = truth.density.constrain(truth.starts)
+        for name in filter(truth.density.variables.__contains__, self._variables):
+            elements = {each.position: each for each in self._variables.elements(name)}
+            is_one = claimed.is_joint(name) or len(elements) == 1
+            parts = [()] if is_one else [*elements][:_MOST_SLICES]
+            family, shape = family_of(claimed.distributions[name]), self._variables[name]
+            for part, probe in slices(claimed, name, parts, truth.density, self._pool, backgrounds):
+                if is_one:
+                    probe = probe._replace(values={name: probe.values[name].reshape(-1, *shape)})
+                    alone = Marginals({name: claimed.distributions[name]})
+                    yield _Piece(self._variables.by_label(probe.values), probe, alone, family)
+                elif family:
+                    own, labelled = (
+                        family.at(part, shape),
+                        {elements[part].label: probe.values[name]},
+                    )
+                    yield _Piece(labelled, probe, own.member({}), own)
+
+    def verdict(self) -> Verdict:
+        truth, findings = self._truth, [each for _, found in self._faults for each in found]
+        mended = [self._correct(piece) for piece, _ in self._faults[:_MOST_CORRECTED]]
+        # With an exact posterior every marginal is looked at. A run is made only where it is needed.
+        names = list(self._variables if truth.exact else self._unsettled)
+        if findings and not truth.exact and not self._criteria.tolerance:
+            names = list(self._variables) * (None in mended)
+        basis: BasisName = "exact" if truth.exact else "density"
+        doubts = truth.doubts if names else []
+        level = self._criteria.alpha / len(CHANCES) / len(self._variables.elements())
+        truths = {} if doubts else {name: truth.quantiles(name, level) for name in names}
+        allowed = _SLIP if self.is_whole and not findings else TOLERANCE
+        marginal = marginal_findings(self._claimed, truths, allowed)
+        if not self.corrections and not self.is_whole and truth.exact:
+            self._correct_marginals(marginal, truths)
+        if not truths:
+            marginal = [each for sizes in mended for each in sizes or ()]
+        is_sampled = bool(truths) and not truth.exact and not findings
+        alpha = self._criteria.alpha * is_sampled
+        if findings := marginal + findings:
+            summary = "The closed form is not this model's posterior."
+            summary += " No sampling was involved." * (not truths or bool(truth.exact))
+            notes = tuple(self.corrections)
+            return Verdict(
+                "disagree", summary, tuple(findings), notes, "closed_form", alpha, basis=basis
+            )
+        precisions = {
+            name: each.precision + quantiles_of_variable(self._claimed, name, 0).precision
+            for name, each in truths.items()
+            if not self.is_whole
+        }
+        notes = tuple(
+            f"The closed form of {name} could be checked only to {precision:.2g} posterior sd, "
+            f"the precision of {'the quantiles' if truth.exact else 'a reference run'}."
+            for name, precision in precisions.items()
+            if precision > _SLIP
+        )
+        if doubts or max(precisions.values(), default=0) > self._criteria.resolution:
+            summary = "The closed form's marginals could be neither confirmed nor refuted."
+            return Verdict("inconclusive", summary, notes=(*doubts, *notes), basis=basis)
+        subject = "joint density" if self.is_whole else f"marginals of {', '.join(self._variables)}"
+        summary = f"The closed form matches the model's {subject}."
+        return Verdict("agree", summary, notes=notes, alpha=alpha, basis=basis)
+
+    def _correct(self, piece: _Piece) -> list[Finding] | None:
+        """Look for the member of its family that a piece should be, and measure it against that."""
+        if (family := piece.family) is None:
+            return None
+        own = _log_density(piece.form, piece.probe.values)
+        rows = np.isfinite(own) & np.isfinite(piece.probe.log_density)
+        if rows.sum() < 4:
+            return None
+        values = {name: each[rows] for name, each in piece.probe.values.items()}
+        weights = 1 / (1 + np.abs(own[rows] - np.median(own[rows])))
+
+        def misfit(member: Any) -> Array:
+            ratio = _log_density(member, values) - piece.probe.log_density[rows]
+            return weights * (ratio - np.average(ratio, weights=weights))
+
+        of = ", ".join(piece.labelled if len(piece.labelled) == 1 else piece.probe.values)
+        unit = max(np.subtract(*np.quantile(e, [0.8, 0.2])) for e in piece.labelled.values())
+        changes = correction(family, misfit, TOLERANCE / 10, unit)
+        if changes is None or (changes and piece.findings(member := family.member(changes))):
+            return None
+        self.corrections.append(sentence(family, changes, of))
+        if not changes:
+            return None
+        given, right = (_as_posterior(each, of) for each in (piece.form, member))
+        truths = {name: quantiles_of_variable(right, name, 0) for name in right.variables}
+        return marginal_findings(given, truths, TOLERANCE)
+
+    def _correct_marginals(self, findings: list[Finding], truths: dict[str, Quantiles]) -> None:
+        """Fit univariate families to the exact quantiles."""
+        claimed, elements = self._claimed, {e.label: e for e in self._variables.elements()}
+        if not isinstance(claimed, Marginals):
+            return
+        for element in (elements[each.variables[0]] for each in findings[:_MOST_CORRECTED]):
+            name, shape = element.variable, self._variables[element.variable]
+            family = family_of(claimed.distributions[name])
+            if family and not claimed.is_joint(name) and truths[name].precision < _SLIP:
+                true = element.of({name: truths[name].values.reshape(-1, *shape)})
+                family, unit = family.at(element.position, shape), np.ptp(true) / 5
+                allowed = TOLERANCE + truths[name].precision
+                if (changes := correction(family, _off(true), allowed, unit)) is not None:
+                    self.corrections.append(sentence(family, changes, element.label))
+
+
+def _off(true: Array) -> Misfit:
+    return lambda member: normal_scores(as_frozen(member), true) - special.ndtri(CHANCES)
+
+
+def _as_posterior(form: Any, label: str) -> ExactPosterior:
+    return form if isinstance(form, ExactPosterior) else Marginals({label: form})
+
+
+def _log_density(form: Any, values: Values) -> Array:
+    if isinstance(form, ExactPosterior):
+        return form.log_density(values)
+    return log_density_of(form, *values.values())
