@@ -27,7 +27,8 @@ MOST_COUPLED = 300
 def refusal(reason: str) -> NoExactPosterior:
     """Return the error for a model that has no exact posterior here."""
     return NoExactPosterior(
-        f"no exact posterior: {reason}. To check a sampler on this model, use `calibrate`"
+        f"no exact posterior: {reason}. To check a sampler on this model, use `check` with the "
+        "method 'density', or use `calibrate`"
     )
 
 
@@ -36,6 +37,8 @@ def refusing_unreadable() -> Iterator[None]:
     """Refuse a model whose graph PyTensor cannot batch, differentiate or run without compiling."""
     try:
         yield
+    except RecursionError as error:
+        raise refusal("the model's graph is too deep to read; write loops as arrays") from error
     except Exception as error:
         frames = traceback.walk_tb(error.__traceback__)
         packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames}

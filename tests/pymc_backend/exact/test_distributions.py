@@ -1,4 +1,7 @@
-"""Every distribution that PyMC ships is right as a prior, or refused. So are common likelihoods."""
+"""Every distribution that PyMC ships is right as a prior, or refused. So are common likelihoods.
+
+Those with point masses are in test_atoms.py.
+"""
 
 import numpy as np
 import pymc as pm
@@ -62,6 +65,10 @@ SCALARS = {
     "Beta": ({"alpha": 2, "beta": 3}, stats.beta(2, 3).pdf),
     "Cauchy": ({"alpha": 1, "beta": 2}, stats.cauchy(1, 2).pdf),
     "ChiSquared": ({"nu": 4}, stats.chi2(4).pdf),
+    "CustomDist": (
+        {"dist": lambda size: pm.math.exp(normal(0, 0.5, size=size))},
+        stats.lognorm(0.5).pdf,
+    ),
     "ExGaussian": ({"mu": 0, "sigma": 1, "nu": 2}, stats.exponnorm(2).pdf),
     "Exponential": ({"lam": 2}, stats.expon(0, 0.5).pdf),
     "Flat": ({}, np.ones_like),
@@ -78,6 +85,10 @@ SCALARS = {
     "LogNormal": ({"mu": 0, "sigma": 0.5}, stats.lognorm(0.5).pdf),
     "Logistic": ({"mu": 1, "s": 2}, stats.logistic(1, 2).pdf),
     "LogitNormal": ({"mu": 0, "sigma": 0.5}, stats.johnsonsb(0, 2).pdf),
+    "Mixture": (
+        {"w": [0.5, 0.5], "comp_dists": [pm.Gamma.dist(3, 2), pm.LogNormal.dist(0, 0.5)]},
+        lambda x: (stats.gamma.pdf(x, 3, 0, 0.5) + stats.lognorm.pdf(x, 0.5)) / 2,
+    ),
     "Moyal": ({"mu": 1, "sigma": 2}, stats.moyal(1, 2).pdf),
     "Normal": ({"mu": 1, "sigma": 2}, stats.norm(1, 2).pdf),
     "NormalMixture": (
@@ -140,6 +151,7 @@ VECTORS = {
     "MvGaussianRandomWalk": {"cov": COV, **START},
     "MvNormal": {"mu": np.ones(2), "cov": COV},
     "MvStudentT": {"nu": 5, "mu": np.ones(1), "scale": COV[:1, :1]},
+    "RandomWalk": {"init_dist": normal(), "innovation_dist": normal(1, 2), "steps": 2},
     "StickBreakingWeights": {"alpha": 2, "K": 1},
     "ZeroSumNormal": {"sigma": 2, "shape": 3},
 }
