@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
+import numpy as np
 import xarray as xr
 
 from .aliases import Values
@@ -122,11 +123,11 @@ def examine(
     _judge_model(found)
     _choose_method(found, method, can_refuse=closed_form is None)
     if closed_form is not None:
-        _judge_closed_form(found, closed_form, method)
+        with np.errstate(all="ignore"):
+            _judge_closed_form(found, closed_form, method)
     is_wrong = any(v is not None and v.cause for v in (found.of_model, found.of_closed_form))
-    if draws is not None or (
-        sample and not is_wrong and not (closed_form and isinstance(model, LogDensity))
-    ):
+    has_no_sampler = isinstance(model, LogDensity) and closed_form is not None
+    if draws is not None or (sample and not is_wrong and not has_no_sampler):
         _judge_draws(found)
     return found
 

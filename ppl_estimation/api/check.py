@@ -30,7 +30,7 @@ def check(
     Parameters
     ----------
     model : pm.Model, bambi.Model or LogDensity
-    closed_form : an exact posterior, or {name: frozen SciPy distribution}, optional
+    closed_form : an exact posterior, a LogDensity or {name: SciPy or PyMC distribution}, optional
         The posterior as you derived it. Its names are the model's variables or deterministics.
         A dictionary gives marginals, of as few of them as you like.
     draws : DataTree, InferenceData, Dataset, {name: array (chain, draw, ...)} or a ``pm.fit``

@@ -50,7 +50,7 @@ class Batched:
             if varying.intersection(node.inputs) and "Shape" not in type(node.op).__name__:
                 varying.update(node.outputs)
                 has_loop |= isinstance(node.op, Scan) or isinstance(scalar_op(node), ScalarLoop)
-                shape = getattr(node.outputs[0].type, "shape", ())
+                shape: tuple[int | None, ...] = getattr(node.outputs[0].type, "shape", ())
                 self.cost += (size := _size(shape, longest))
                 in_short_rows += size * (len(shape) > 1 and 1 < (shape[-1] or 0) <= _SHORT_ROW)
         self.is_compiled = has_loop or in_short_rows > _WORTH_COMPILING

@@ -38,36 +38,42 @@ def adapted(name: str, given: Any, model: pm.Model) -> Any:
     return graphs.member(**graphs.given)
 
 
+def _kind_of(op: Any) -> Any:
+    """Return PyMC's class for a random operation, if it has one with a log density of its own."""
+    kinds = vars(pm.distributions).values() if isinstance(op, RandomVariable) else ()
+    matches = (each for each in kinds if type(getattr(each, "rv_op", None)) is type(op))
+    return next((each for each in matches if "logp" in vars(each)), None)
+
+
 class _Graphs:
     """A distribution's functions. Where its parameters have names, they are inputs too."""
 
     def __init__(self, variable: Tensor) -> None:
-        self._variable, op = variable, variable.owner.op
+        self._variable, self._op = variable, variable.owner.op
+        op = self._op
         self.shape = self.event = tuple(evaluate([variable.shape])[0].tolist())
         self.name = type(op).__name__
         self.given: dict[str, Array] = {}
-        self._inputs: list[Tensor] = []
-        for kind in vars(pm.distributions).values() if isinstance(op, RandomVariable) else ():
-            if type(getattr(kind, "rv_op", None)) is type(op) and "logp" in vars(kind):
-                values = evaluate(list(op.dist_params(variable.owner)))
-                names = list(inspect.signature(kind.logp).parameters)[1:]
-                if len(names) == len(values) and op.ndim_supp in (0, len(self.shape)):
-                    self.name, self.event = kind.__name__, self.shape if op.ndim_supp else ()
-                    shapes = [each.shape if op.ndim_supp else () for each in values]
-                    values = (
-                        [np.broadcast_to(e, self.shape) for e in values]
-                        if not op.ndim_supp
-                        else values
-                    )
-                    self.given = {n: np.array(e, float) for n, e in zip(names, values, strict=True)}
-                    self._inputs = [pt.tensor(shape=shape, dtype="float64") for shape in shapes]
-                    break
+        if kind := _kind_of(op):
+            self._name_parameters(kind)
+        shapes = [each.shape if op.ndim_supp else () for each in self.given.values()]
+        self._inputs = [pt.tensor(shape=shape, dtype="float64") for shape in shapes]
         self.logp, self.logcdf = self._function(pm.logp), None
         with suppress(NotImplementedError):
             self.logcdf = None if op.ndim_supp else self._function(pm.logcdf)
 
+    def _name_parameters(self, kind: Any) -> None:
+        op = self._op
+        values = evaluate(list(op.dist_params(self._variable.owner)))
+        names = list(inspect.signature(kind.logp).parameters)[1:]
+        if len(names) == len(values) and op.ndim_supp in (0, len(self.shape)):
+            self.name = kind.__name__
+            if not op.ndim_supp:
+                self.event, values = (), [np.broadcast_to(each, self.shape) for each in values]
+            self.given = {n: np.array(e, float) for n, e in zip(names, values, strict=True)}
+
     def _with(self, parameters: Iterable[Any], **size: Any) -> Tensor:
-        return self._variable.owner.op(*parameters, **size) if self.given else self._variable
+        return self._op(*parameters, **size) if self.given else self._variable
 
     def _function(self, of: Callable[..., Tensor]) -> Batched:
         value = pt.tensor(dtype="float64", shape=self.event)
@@ -75,7 +81,7 @@ class _Graphs:
 
     def member(self, **parameters: Array) -> "_Joint":
         """Make the distribution that has these parameters."""
-        return (_Joint if self._variable.owner.op.ndim_supp else _Univariate)(self, parameters)
+        return (_Joint if self._op.ndim_supp else _Univariate)(self, parameters)
 
     def draw(self, parameters: dict[str, Array], shape: Shape, count: int, seed: Seed) -> Array:
         one = self._with(parameters.values(), size=shape[: len(shape) - len(self.event)])
@@ -105,7 +111,7 @@ class _Joint:
         )
         return found.reshape(lead + found.shape[1:])
 
-    def logpdf(self, values: Array) -> Array:
+    def logpdf(self, values: Array) -> Any:
         return self._apply(self._graphs.logp, values).sum()
 
     def rvs(self, size: Any, random_state: Seed) -> Array:

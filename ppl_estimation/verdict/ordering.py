@@ -18,7 +18,9 @@ _SURPLUS_OF_REPEATS = 0.15
 def untangled(run: Run) -> Run:
     """Separate chains that were stored draw by draw, as in emcee's flat chain or with axes swapped.
 
-    In such a sequence a draw is more like the one that is a whole round later than like the next.
+    In such a sequence a draw is more like the one that is a whole round later than like any
+    between. A round of two is left alone: NUTS's antithetic draws look the same, and the effective
+    sample size, which sums lags in pairs, is right for both.
     """
     chains, length, _ = run.values.shape
     columns, longest = _some_columns(run.values), min(length, chains * length // _FEWEST_ROUNDS)
@@ -28,10 +30,11 @@ def untangled(run: Run) -> Run:
     spectrum = fft.rfft(series - series.mean(axis=0), 2 * len(series), axis=0)
     covariance = fft.irfft(np.abs(spectrum) ** 2, axis=0)[: longest + 1]
     correlation = np.mean(covariance / covariance[0], axis=1)
+    highest = correlation[2:].max()
+    period = 2 + int(np.argmax(correlation[2:] >= 0.9 * highest))
     margin = max(0.05, 5 / np.sqrt(len(series)))
-    if (highest := correlation[2:].max()) < abs(correlation[1]) + margin:
+    if period == 2 or highest < np.abs(correlation[1:period]).max() + margin:
         return run
-    period = 2 + int(np.argmax(correlation[2:] > 0.9 * highest))
     rows = np.arange(len(series)).reshape(chains, length)[:, length % period :]
     rows = rows.reshape(1 if period == length else chains, -1, period).mT
     return run.take(rows.reshape(-1, rows.shape[-1])).noting(

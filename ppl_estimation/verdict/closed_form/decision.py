@@ -112,7 +112,7 @@ class _Judgement:
         for name in filter(truth.density.variables.__contains__, self._variables):
             elements = {each.position: each for each in self._variables.elements(name)}
             is_one = claimed.is_joint(name) or len(elements) == 1
-            parts = [()] if is_one else [*elements][:_MOST_SLICES]
+            parts: list[tuple[int, ...]] = [()] if is_one else [*elements][:_MOST_SLICES]
             family, shape = family_of(claimed.distributions[name]), self._variables[name]
             for part, probe in slices(claimed, name, parts, truth.density, self._pool, backgrounds):
                 if is_one:
@@ -129,7 +129,7 @@ class _Judgement:
     def verdict(self) -> Verdict:
         truth, findings = self._truth, [each for _, found in self._faults for each in found]
         mended = [self._correct(piece) for piece, _ in self._faults[:_MOST_CORRECTED]]
-        # With an exact posterior every marginal is looked at. A run is made only where it is needed.
+        # An exact posterior gives every marginal. A run is made only where it is needed.
         names = list(self._variables if truth.exact else self._unsettled)
         if findings and not truth.exact and not self._criteria.tolerance:
             names = list(self._variables) * (None in mended)

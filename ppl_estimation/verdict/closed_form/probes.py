@@ -1,7 +1,7 @@
 """A closed form's density against the model's, at points where a slip would show."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,11 +74,12 @@ def slices(
     shape = density.variables[name]
     along = pick(claimed, pool)[name].reshape(-1, *shape)
     for part in parts:
-        values = along[(slice(None), *part)]
+        at: tuple[Any, ...] = (slice(None), *part)
+        values = along[at]
         if values.ndim == 1:
             values = np.unique(np.quantile(values, np.linspace(0, 1, _ALONG), method="nearest"))
         points = {key: each[rows].repeat(len(values), axis=0) for key, each in backgrounds.items()}
-        points[name][(slice(None), *part)] = np.concatenate([values] * len(rows))
+        points[name][at] = np.concatenate([values] * len(rows))
         table = density.of_values(points).reshape(len(rows), -1)
         is_inside = np.isfinite(table)
         if (is_inside != is_inside[0]).any() or is_inside[0].sum() < 2:

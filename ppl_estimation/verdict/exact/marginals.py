@@ -194,7 +194,8 @@ class _Opaque(_Entrywise):
                 lambda: self.sample(count, np.random.default_rng(0)), shape, count
             )
 
-    sample = _Joint.sample
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        return np.reshape(self.distribution.rvs(size=size, random_state=rng), (size, *self.shape))
 
     def log_density(self, values: Array) -> Array:
         own = self.distribution
