@@ -89,6 +89,8 @@ class _Judgement:
                 "digits, or subtract a constant from the data."
             )
         reasons += tests.doubts or self._too_few(tests, ess)
+        if reasons and run.lost_order and not findings:
+            reasons.append(run.lost_order)
         if reasons and ess.min() < _FEW_EFFECTIVE:
             return self._unless_astray(reasons)
         if reasons or (run.divergences or 0) > MOST_DIVERGENT * run.values[..., 0].size:

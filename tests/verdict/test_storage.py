@@ -83,7 +83,8 @@ def storages(draw):
     labels = [draw(st.sampled_from(SITES)), draw(st.sampled_from(DOSES))]
     naming = draw(st.sampled_from(["names and labels", "labels", "names", "positions"]))
     dims = DIMS if "names" in naming else ["theta_dim_0", "theta_dim_1"]
-    theta = xr.DataArray(THETA, dims=RUNS + dims)
+    saved = draw(st.sampled_from([THETA, THETA.astype("float32"), THETA.round(3)]))
+    theta = xr.DataArray(saved, dims=RUNS + dims)
     writers = XARRAY
     if naming != "names":
         coords = labels if "labels" in naming else [range(3)] * 2

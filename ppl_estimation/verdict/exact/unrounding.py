@@ -7,6 +7,7 @@ from ...targets.exact import ExactPosterior
 from ..rounding import Precision
 
 _EXAMPLES = 4
+_NEAR_IN_STEPS, _NEAR_IN_SD = 30, 0.05
 
 
 def unrounded(arrays: Values, posterior: ExactPosterior) -> dict[str, Array] | None:
@@ -22,18 +23,24 @@ def unrounded(arrays: Values, posterior: ExactPosterior) -> dict[str, Array] | N
     for name, values in arrays.items():
         if not precisions[name].is_full:
             steps = precisions[name].steps(values)
-            values = _off_edges(values, steps, posterior.marginal(name), rng)
+            values = _off_edges(values, precisions[name], posterior.marginal(name), rng)
             restored[name] = _onto_sums(values, steps, examples[name])
     return restored
 
 
 def _off_edges(
-    values: Array, steps: Array, marginal: Distribution, rng: np.random.Generator
+    values: Array, precision: Precision, marginal: Distribution, rng: np.random.Generator
 ) -> Array:
-    """Redraw, within its own step, each value whose step reaches an edge of the support."""
+    """Redraw, within its own step, each value that is at an edge of the support, or close to one.
+
+    A density may be infinite at an edge, so that even fine steps hold much of the probability.
+    """
     lowest, highest = marginal.support()
-    low, high = values - steps / 2, values + steps / 2
-    touches = ((low <= lowest) & (lowest < high)) | ((low < highest) & (highest <= high))
+    steps = precision.steps(values)
+    # At a power of ten or of two, such as 1, the step below is finer than the step above.
+    low, high = (values + sign * precision.steps(values + sign * steps) / 2 for sign in (-1, 1))
+    near = np.minimum(_NEAR_IN_STEPS * steps, _NEAR_IN_SD * values.std(axis=(0, 1)))
+    touches = (low - near <= lowest) & (lowest < high) | (low < highest) & (highest <= high + near)
     # Whole numbers and constants say nothing of the precision that they were saved with.
     touches &= np.ptp(values, axis=(0, 1)) > 4 * steps
     rows = touches.reshape(*values.shape[:2], -1).any(axis=-1)
