@@ -1,7 +1,8 @@
 """Verdicts on the centred and the non-centred eight schools, over many seeds.
 
-Each seed is judged twice: on its 4 × 1,000 draws alone, as with ``check --draws``, and as ``check``
-does when it samples, which confirms anything but "agree" on longer chains.
+Each seed's 4 × 1,000 draws are judged by the exact posterior and by the density, as with
+``check --draws``. The third row is what ``check`` says when it samples, since it then confirms
+anything but "agree" on longer chains.
 """
 
 import argparse
@@ -28,7 +29,8 @@ def measure(form, seeds):
     tau, (unwanted, share) = exact.marginal("tau"), TARGETS[form]
     runs = [sample(1000, seed) for seed in seeds]
     verdicts = {
-        "4 × 1,000 draws": [pe.validate(draws, exact) for draws in runs],
+        "exact": [pe.validate(draws, exact) for draws in runs],
+        "density": [pe.check(model, draws=draws, method="density") for draws in runs],
         "confirmed": [confirm(sample, ExactBasis(exact), seed=seed)[1] for seed in seeds],
     }
     for name, found in verdicts.items():

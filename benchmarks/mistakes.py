@@ -1,13 +1,15 @@
-"""Which of three checks catches each of some realistic mistakes, on the same 4 × 1,000 draws.
+"""Which of four checks catches each of some realistic mistakes, on the same 4 × 1,000 draws.
 
-- Ours catches a mistake if ``pe.check`` says "disagree".
+- Ours catches a mistake if ``pe.check`` says "disagree", or warns of the model or its gradient.
 - Diagnostics do if any R-hat exceeds 1.01 or any transition diverged.
+- Pareto k̂ does if it exceeds 0.7. Only an approximation with a known density has one.
 - The tolerance of PyMC's own sampler tests does if a mean or a variance is off by more than 10%
-  plus 0.05. It is given the analyst's closed form, or else the exact posterior.
+  plus 0.05. It is given the analyst's closed form, or else the exact posterior, if there is one.
 """
 
 import argparse
 import runpy
+import warnings
 from collections import Counter
 from functools import cache, partial
 from pathlib import Path
@@ -15,13 +17,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
+import xarray as xr
 from arviz_stats.base import array_stats
 from scipy import stats
 
 import ppl_estimation as pe
 from ppl_estimation.checking import examine
 from ppl_estimation.pymc_backend.sampling import ModelSampler
-from ppl_estimation.verdict.draws import as_arrays, count_divergences
+from ppl_estimation.targets.exact import variables_of
+from ppl_estimation.verdict.draws import as_arrays, as_draws, divergent
 from ppl_estimation.verdict.exact.marginals import as_reference
 
 MODELS = Path(__file__).parents[1] / "models"
@@ -38,6 +42,7 @@ class Case(NamedTuple):
     closed_form: Any = None
     sampler: Any = None
     """A function of a seed. By default it is NUTS."""
+    method: str = "auto"
 
 
 def from_file(name):
@@ -157,9 +162,82 @@ def in_samplers():
     yield "Metropolis with no Jacobian (0.09 sd)", rate_model(0.5)._replace(sampler=no_jacobian)
 
 
-def diagnostics_object(draws, arrays):
-    r_hats = [array_stats.rhat(each, chain_axis=0, draw_axis=1) for each in arrays.values()]
-    return bool(count_divergences(draws)) or max(map(np.max, r_hats)) > 1.01
+def gaussian_fit(name, mean, sd, log_density, seed):
+    """Draw from independent normals, and record their density beside the model's."""
+    z = np.random.default_rng(seed).standard_normal((CHAINS, DRAWS, len(mean)))
+    x, runs = mean + sd * z, ("chain", "draw")
+    densities = {"log_q": (runs, -np.sum(z**2, axis=2) / 2), "log_p": (runs, log_density(x))}
+    groups = {"posterior": {name: ((*runs, f"{name}_dim_0"), x)}, "sample_stats": densities}
+    return xr.DataTree.from_dict({key: xr.Dataset(each) for key, each in groups.items()})
+
+
+def mean_field(correlation):
+    """The best diagonal Gaussian, in the sense of ADVI, has the conditional variances."""
+    cov = [[1, correlation], [correlation, 1]]
+    with pm.Model() as model:
+        pm.MvNormal("x", np.zeros(2), cov=np.array(cov))
+    density = stats.multivariate_normal(cov=cov).logpdf
+    fit = partial(gaussian_fit, "x", np.zeros(2), np.sqrt(1 - correlation**2), density)
+    return Case(model, sampler=fit, method="density")
+
+
+def laplace():
+    """The logarithm of a Gamma(5) variable has its mode at log 5, and a curvature of 5 there."""
+    with pm.Model() as model:
+        x = pm.Flat("x", shape=1)
+        pm.Potential("density", 5 * x - pm.math.exp(x))
+    fit = partial(gaussian_fit, "x", np.log([5]), 5**-0.5, lambda x: (5 * x - np.exp(x))[..., 0])
+    return Case(model, sampler=fit, method="density")
+
+
+def one_mode(distance, sd):
+    with pm.Model() as model:
+        x = pm.Flat("x", shape=5)
+        modes = [pm.logp(pm.Normal.dist(*each), x).sum() for each in ((0, 1), (distance, sd))]
+        pm.Potential("density", pm.math.logaddexp(np.log(0.7) + modes[0], np.log(0.3) + modes[1]))
+
+    def sampler(seed):
+        return {"x": np.random.default_rng(seed).standard_normal((CHAINS, DRAWS, 5))}
+
+    return Case(model, sampler=sampler, method="density")
+
+
+def custom_generator():
+    with pm.Model() as model:
+        pm.CustomDist(
+            "x",
+            pm.Normal("mu", 0, 5),
+            logp=lambda x, mu: pm.logp(pm.Normal.dist(mu, 2), x),
+            random=lambda mu, rng, size: rng.normal(mu, 4, size),
+            observed=X,
+        )
+    return Case(model, method="density")
+
+
+def by_density():
+    of_mean = partial(independent, mean_posterior())
+    mean, variance = mean_posterior()["mu"].stats()
+    halved = pe.LogDensity(
+        lambda v: -((v["mu"] - mean) ** 2) / (2 * variance),
+        lambda v: {"mu": (mean - v["mu"]) / (2 * variance)},
+        vectorized=True,
+    )
+    yield "A column broadcast, with no closed form", Case(mean_model(column=True), method="density")
+    yield "A gradient that is half the density's", Case(halved, sampler=of_mean)
+    yield "A CustomDist whose random is not its logp", custom_generator()
+    yield "Mean-field, at a correlation of 0.9", mean_field(0.9)
+    yield "Mean-field, at a correlation of 0.5", mean_field(0.5)
+    yield "Laplace, on a skewed posterior", laplace()
+    yield "A missed mode with 30% of the mass", one_mode(8, 1)
+    yield "The same, 100 times narrower", one_mode(8, 0.01)
+
+
+def diagnostics_object(draws):
+    r_hats = [
+        array_stats.rhat(each.to_numpy(), chain_axis=0, draw_axis=1)
+        for each in draws.posterior.values()
+    ]
+    return bool(np.any(divergent(draws))) or max(map(np.max, r_hats)) > 1.01
 
 
 def tolerance_objects(arrays, expected):
@@ -173,14 +251,24 @@ def tolerance_objects(arrays, expected):
 def tally(case, seeds):
     sample = case.sampler or partial(ModelSampler(case.model).tree, DRAWS)
     runs, counts = [sample(seed) for seed in seeds], Counter()
-    # The comparison of a closed form does not depend on the draws, so it is made once.
-    found = examine(case.model, case.closed_form, runs[0], seed=0)
-    expected = as_reference(case.closed_form or found.exact)
+    check = partial(examine, case.model, case.closed_form, seed=0, method=case.method)
+    # A closed form and an exact posterior do not depend on the draws, so they are made once.
+    found = check(runs[0])
     for draws in runs:
-        slipped = found.verdict.cause == "closed_form"
-        counts["disagree" if slipped else pe.validate(draws, found.reference).status] += 1
-        counts["diagnostics"] += diagnostics_object(draws, as_arrays(draws, found.reference))
-        counts["tolerance"] += tolerance_objects(as_arrays(draws, expected), expected)
+        verdict, read = found.verdict, as_draws(draws, None)
+        if found.reference is None:
+            verdict = check(draws).verdict
+        else:
+            expected = as_reference(case.closed_form or found.exact)
+            arrays = as_arrays(read, variables_of(expected))
+            counts["tolerance"] += tolerance_objects(arrays, expected)
+            if verdict.cause != "closed_form":
+                verdict = pe.validate(draws, found.reference)
+        is_warned = bool(found.warnings) or "The gradient for" in str(verdict)
+        counts["ours"] += is_warned or verdict.status == "disagree"
+        counts["inconclusive"] += verdict.status == "inconclusive"
+        counts["diagnostics"] += diagnostics_object(read)
+        counts["pareto_k"] += verdict.diagnostics.get("pareto_k", 0) > 0.7
     return counts
 
 
@@ -188,9 +276,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     seeds = range(1, 1 + parser.parse_args().seeds)
-    columns = ("disagree", "inconclusive", "diagnostics", "tolerance")
+    columns = ("ours", "inconclusive", "diagnostics", "pareto_k", "tolerance")
+    warnings.simplefilter("ignore", pe.EstimationWarning)
     mistakes, caught = 0, Counter()
-    for cases in (in_models, in_derivations, in_samplers, right):
+    for cases in (by_density, in_models, in_derivations, in_samplers, right):
         title = f"{cases.__name__.replace('_', ' ').capitalize()}, of {len(seeds)} runs"
         print(f"\n{title:<44}{''.join(f'{each:>14}' for each in columns)}")
         for name, case in cases():
@@ -200,8 +289,9 @@ def main():
                 mistakes += 1
                 caught.update(each for each in columns if counts[each] > len(seeds) / 2)
     print(
-        f"\nCaught in most runs: {caught['disagree']} by us, {caught['diagnostics']} by "
-        f"diagnostics and {caught['tolerance']} by the tolerance, of {mistakes} mistakes. "
+        f"\nCaught in most runs: {caught['ours']} by us, {caught['diagnostics']} by "
+        f"diagnostics, {caught['pareto_k']} by k̂ and {caught['tolerance']} by the tolerance, "
+        f"of {mistakes} mistakes.\n"
         f"Target: a table of {LEAST_MISTAKES}: {'met' if mistakes >= LEAST_MISTAKES else 'MISSED'}"
     )
 

@@ -14,7 +14,6 @@ from scipy import signal, special, stats
 
 import ppl_estimation as pe
 from ppl_estimation.verdict.confirmation import confirm
-from ppl_estimation.verdict.draws import as_arrays
 from ppl_estimation.verdict.exact.basis import ExactBasis
 
 CHAINS, DRAWS, DIM, ALPHA = 4, 1000, 4, 0.01
@@ -49,7 +48,8 @@ def nuts(prior):
     def case(rng):
         x = rng.standard_normal((20, DIM)) @ np.triu(np.ones((DIM, DIM)))
         posterior = prior.update(x)
-        return as_arrays(pe.sample(prior, x, seed=rng), posterior.variables), posterior
+        draws = pe.sample(prior, x, seed=rng).posterior
+        return {name: draws[name].to_numpy() for name in posterior.variables}, posterior
 
     return case
 

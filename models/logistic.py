@@ -1,10 +1,10 @@
-"""A model past the limits of exact posteriors: five coefficients, and no Gaussian likelihood.
+"""A model with no exact posterior: five coefficients, and no Gaussian likelihood.
 
-`check` refuses it. `calibrate` tests the sampler on data simulated from the model.
+`check` judges its draws by the log density. `calibrate` tests the sampler on simulated data.
 
 Data: simulated.
 
-Expected verdict: none from check; agree from calibrate.
+Expected verdict: agree.
 """
 
 import numpy as np

@@ -20,10 +20,5 @@ EXPECTED = {
 def test_expected_verdict(path, cli):
     (promise,) = re.findall(r"^Expected verdict: (.*)\.$", path.read_text(), re.MULTILINE)
     run = cli("check", path, "--json")
-    if promise == "none from check; agree from calibrate":
-        assert run.exit_code == 2
-        assert "use `calibrate`" in run.stderr
-        assert cli("calibrate", path, "--replicates", 60).exit_code == 0
-    else:
-        assert run.stdout, run.stderr
-        assert (run.exit_code, json.loads(run.stdout)["cause"]) == EXPECTED[promise]
+    assert run.stdout, run.stderr
+    assert (run.exit_code, json.loads(run.stdout)["cause"]) == EXPECTED[promise]

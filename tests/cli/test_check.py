@@ -87,6 +87,30 @@ def test_draws_are_renamed_and_derived(check, shared):
     assert "variance" in lacking.stderr.splitlines()[-1]
 
 
+def test_an_approximation_passes_within_a_tolerance_on_either_basis(check, tmp_path):
+    # The posterior is Beta(3, 9), and these draws are 0.2 sd too high.
+    write_draws(tmp_path / "near.csv", np.random.default_rng(0).beta(3.29, 8.71, (4, 2000)))
+    for basis in ("exact", "density"):
+        options = ("--draws", "near.csv", "--method", basis)
+        assert check(BERNOULLI, *options, "--tolerance", 0.1).exit_code == 1
+        result = json.loads(check(BERNOULLI, *options, "--tolerance", 0.3).stdout)
+        assert (result["status"], result["basis"]) == ("agree", basis)
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ("{'theta': pm.Beta.dist(3, 9)}", None),
+        ("{'theta': pm.Beta.dist(3, 8)}", "closed_form"),
+        ("pe.LogDensity(lambda v: stats.beta.logpdf(v['theta'], 3, 8))", "closed_form"),
+    ],
+)
+def test_a_closed_form_is_judged_alone(check, form, cause):
+    imports = "import ppl_estimation as pe\nfrom scipy import stats\n"
+    result = json.loads(check(f"{BERNOULLI}{imports}closed_form = {form}", "--no-sample").stdout)
+    assert (result["cause"], result["has_draws"]) == (cause, False)
+
+
 def test_one_chain_agrees_until_a_draw_leaves_the_support(check, tmp_path):
     theta = np.random.default_rng(0).beta(3, 9, size=(1, 2000))
     write_draws(tmp_path / "draws.csv", theta)
