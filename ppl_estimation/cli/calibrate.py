@@ -20,7 +20,7 @@ def calibrate(
     seed: Seed = 0,
     json: Json = False,
 ) -> Outcome:
-    """Check a sampler on data simulated from the model, when there is no exact posterior."""
+    """Check a sampler on data simulated from the model itself."""
     if scheduler is not None and jobs > 1:
         raise InputError("give --jobs or --scheduler, not both")
     from ..reporting.calibrate import calibrate_page, calibrate_summary
