@@ -5,7 +5,8 @@ is target = (1 − a) · pooled + a · D. The strength t and the share a are not
 over, each pair weighted by how well it predicts the class of every row left out in turn.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import product
 from typing import NamedTuple
 
@@ -14,10 +15,11 @@ from scipy import special
 
 from ..aliases import Array, Index, Mask
 from ..gaussian.densities import log_gamma_ratio, whiten
+from ..gaussian.patterns import split_by_pattern
 from ..gaussian.shapes import Shape
 from ..gaussian.stats import GaussianStats
 from .class_posterior import BlockPrior
-from .class_stats import FEW_ROWS
+from .class_stats import FEW_ROWS, rows_for_prior
 from .training import Training
 
 STRENGTHS = np.geomspace(1, 4096, 9)
@@ -35,58 +37,81 @@ _MOST_RANGE = 4
 _MOST_ENTRIES = 1 << 20
 """Covariances with more entries than this in all get one prior, to bound memory."""
 
+_MOST_PATTERNS = 16
+"""Rows with missing cells are left out in turn only if theirs is among the commonest patterns."""
+
 _LEAST_WEIGHT = 1e-6
 _BLOCK_CELLS = 1 << 18
 
 
 class Rows(NamedTuple):
-    """Rows (n, d) without missing cells, the index of each one's class, and their weights."""
+    """Rows (n, d), the index of each one's class, and their weights."""
 
     values: Array
     classes: Index
     weights: Array
 
-    def take(self, which: Mask | slice) -> "Rows":
+    def take(self, which: Mask | Index | slice) -> "Rows":
         return Rows(self.values[which], self.classes[which], self.weights[which])
 
 
-def automatic_priors(
-    training: Training, groups: Sequence[GaussianStats]
-) -> list[tuple[float, BlockPrior]]:
-    """Return the priors to average over, with weights that add up to 1."""
-    rows = _kept_rows(training)
-    model = Shrinkage(groups, training.shape, rows)
-    # A shared covariance is the pooled one, and would learn nothing by shrinking toward itself.
-    shares = SHARES[-1:] if model.tied else SHARES
-    usable = ~np.isnan(rows.values).any(axis=1) & (
-        model.counts[rows.classes] > rows.weights.clip(max=1)
-    )
-    rows = rows.take(usable)
-    scores = np.array([model.left_out_score(share, rows) for share in shares])
-    weights = special.softmax(_TEMPER * scores)
+class AutomaticPrior:
+    """The weight of each pair of share and strength, for one data set."""
 
-    few = training.stats.count <= FEW_ROWS and model.scatters.size <= _MOST_ENTRIES
-    cells = [
-        np.array_split(np.arange(size), min(size, count if few else 1))
-        for size, count in zip(weights.shape, _CELLS, strict=True)
-    ]
-    priors = []
-    for down, across in product(*cells):
-        cell = weights[np.ix_(down, across)]
-        if (weight := cell.sum()) > _LEAST_WEIGHT:
-            share = np.exp(cell.sum(axis=1) @ np.log(shares[down]) / weight)
-            strength = np.exp(cell.sum(axis=0) @ np.log(STRENGTHS[across]) / weight)
-            priors.append((weight, model.prior(share, strength)))
-    total = sum(weight for weight, _ in priors)
-    return [(weight / total, prior) for weight, prior in priors]
+    def __init__(self, training: Training, groups: Sequence[GaussianStats]) -> None:
+        self.training = training
+        rows = kept_rows(training, rows_for_prior(training.stats.count, len(groups)))
+        self.model = model = Shrinkage(groups, training.shape, rows)
+        # A shared covariance is the pooled one, and would learn nothing by shrinking toward itself.
+        self.shares = SHARES[-1:] if model.tied else SHARES
+        rows = rows.take(~np.isnan(rows.values).any(axis=1) & self._can_leave(rows))
+        scores = np.array([model.left_out_score(share, rows) for share in self.shares])
+        self.weights = special.softmax(_TEMPER * scores)
+
+    def _can_leave(self, rows: Rows) -> Mask:
+        return self.model.counts[rows.classes] > rows.weights.clip(max=1)
+
+    def priors(self) -> list[tuple[float, BlockPrior]]:
+        """Return the priors to average over, with weights that add up to 1."""
+        few = self.training.stats.count <= FEW_ROWS and self.model.scatters.size <= _MOST_ENTRIES
+        cells = [
+            np.array_split(np.arange(size), min(size, count if few else 1))
+            for size, count in zip(self.weights.shape, _CELLS, strict=True)
+        ]
+        priors = []
+        for down, across in product(*cells):
+            cell = self.weights[np.ix_(down, across)]
+            if (weight := cell.sum()) > _LEAST_WEIGHT:
+                share = np.exp(cell.sum(axis=1) @ np.log(self.shares[down]) / weight)
+                strength = np.exp(cell.sum(axis=0) @ np.log(STRENGTHS[across]) / weight)
+                priors.append((weight, self.model.prior(share, strength)))
+        total = sum(weight for weight, _ in priors)
+        return [(weight / total, prior) for weight, prior in priors]
+
+    def left_out(self, rows: Rows) -> tuple[Array, Mask]:
+        """Return log likelihoods (k, n), up to a term for each row, and the rows that have any."""
+        logs = np.zeros((len(self.model.counts), len(rows.classes)))
+        done, can_leave = np.zeros(len(rows.classes), dtype=bool), self._can_leave(rows)
+        share = np.exp(self.weights.sum(axis=1) @ np.log(self.shares))
+        patterns = [each for each in split_by_pattern(rows.values) if each[0]]
+        patterns.sort(key=lambda each: -rows.weights[each[1]].sum())
+        for pattern, index in patterns[:_MOST_PATTERNS]:
+            if (index := index[can_leave[index]]).size:
+                own = rows.take(index)._replace(values=rows.values[index[:, None], pattern])
+                blocks = self.model.marginal(list(pattern)).left_out_logs(share, own)
+                each = special.log_softmax(np.hstack([found for _, found in blocks]), axis=0)
+                logs[:, index] = special.logsumexp(each, axis=2, b=self.weights.sum(axis=0))
+                done[index] = True
+        return logs, done
 
 
-def _kept_rows(training: Training) -> Rows:
+def kept_rows(training: Training, most: int | None = None) -> Rows:
+    """Gather the first rows of every class, in the numeric columns that are used."""
     groups = training.groups
     return Rows(
-        np.vstack([group.rows[:, training.used] for group in groups]),
-        np.repeat(np.arange(len(groups)), [len(group.rows) for group in groups]),
-        np.hstack([group.weights for group in groups]),
+        np.vstack([group.rows[:most, training.used] for group in groups]),
+        np.repeat(np.arange(len(groups)), [len(group.rows[:most]) for group in groups]),
+        np.hstack([group.weights[:most] for group in groups]),
     )
 
 
@@ -101,7 +126,17 @@ class Shrinkage:
         self.tied = len(self.scatters) < len(groups)
         self.divisor = max(self.counts.sum() - len(groups), self.counts.sum() / 2)
         self.pooled = self.scatters.sum(axis=0) / self.divisor
-        self.diagonal = self._diagonal(rows)
+        self.shape, self.diagonal = shape, self._diagonal(rows)
+
+    def marginal(self, at: list[int]) -> "Shrinkage":
+        """Keep the columns at these positions."""
+        part = copy(self)
+        part.means = self.means[:, at]
+        part.scatters, part.pooled, part.diagonal = (
+            self.shape.split(self.shape.join(blocks)[..., at, :][..., at])
+            for blocks in (self.scatters, self.pooled, self.diagonal)
+        )
+        return part
 
     def _diagonal(self, rows: Rows) -> Array:
         """Return D: the columns' squared ranges, scaled as a whole to the pooled variances.
@@ -136,24 +171,29 @@ class Shrinkage:
     def left_out_score(self, share: float, rows: Rows) -> Array:
         """Return Σ log P(class | row, the other rows) for each of ``STRENGTHS``.
 
-        In a basis where the target is the identity and a scatter is diagonal, every strength is
-        done at once. The classes are as likely beforehand as they are common among ``rows``.
+        The classes are as likely beforehand as they are common among ``rows``.
         """
         score = np.zeros(len(STRENGTHS))
-        if not len(rows.values):
-            return score
-        whitener = whiten(self._target(share))[0]
-        values, vectors = np.linalg.eigh(whitener @ self.scatters @ whitener.mT)
-        basis, inverses = whitener.mT @ vectors, 1 / (values.clip(min=0)[..., None] + STRENGTHS)
         frequencies = np.bincount(rows.classes, rows.weights, len(self.counts))[:, None, None]
-        step = max(_BLOCK_CELLS // (self.means.size * len(STRENGTHS)), 32)
-        for start in range(0, len(rows.values), step):
-            block = rows.take(slice(start, start + step))
-            logs = self._left_out_densities(share, block, basis, inverses)
+        for block, logs in self.left_out_logs(share, rows) if len(rows.values) else ():
             with np.errstate(divide="ignore"):
                 logs = special.log_softmax(logs + np.log(frequencies), axis=0)
             score += block.weights @ logs[block.classes, np.arange(len(block.classes))]
         return score
+
+    def left_out_logs(self, share: float, rows: Rows) -> Iterator[tuple[Rows, Array]]:
+        """Yield blocks of complete rows, with their densities (k, n, t) given all other rows.
+
+        In a basis where the target is the identity and a scatter is diagonal, every strength is
+        done at once.
+        """
+        whitener = whiten(self._target(share))[0]
+        values, vectors = np.linalg.eigh(whitener @ self.scatters @ whitener.mT)
+        basis, inverses = whitener.mT @ vectors, 1 / (values.clip(min=0)[..., None] + STRENGTHS)
+        step = max(_BLOCK_CELLS // (self.means.size * len(STRENGTHS)), 32)
+        for start in range(0, len(rows.values), step):
+            block = rows.take(slice(start, start + step))
+            yield block, self._left_out_densities(share, block, basis, inverses)
 
     def _left_out_densities(self, share: float, rows: Rows, basis: Array, inverses: Array) -> Array:
         """Return log predictive densities (k, n, t), up to terms that all classes have.

@@ -1,7 +1,9 @@
 """What the classifiers share: fitting to statistics, and predicting in chunks."""
 
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -12,18 +14,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..aliases import Array, Index
-from ..errors import InputError
+from ..aliases import Array, Columns, Index
+from ..conjugate.dirichlet_categorical import DirichletCategorical
+from ..errors import EstimationWarning, InputError
 from ..gaussian.shapes import get_shape
-from ..validation import reject_non_finite
-from .class_stats import ClassStats, sort_labels, summarise_classes
+from ..validation import as_finite, reject_non_finite
+from .class_stats import ClassStats, sort_labels, spelt_as
 from .decision import Rule, softmax
-from .inputs import check_rows, fitted_columns
+from .inputs import fitted_columns
+from .intervals import central_intervals
+from .levels import advice_on_late_text, read_cells
 from .partitioned import by_partition
-from .priors import ClassPriors, Prior, check_prior, class_probabilities
+from .priors import ClassPriors, Prior, check_prior, class_probabilities, posteriors
+from .summarising import summarise_classes
 from .training import Training
 
 _CHUNK_CELLS = 1 << 16
+_NAMED_LEVELS = 5
 
 
 class Fitted(NamedTuple):
@@ -42,6 +49,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
     class_priors: ClassPriors
     _stats: ClassStats
     _declared: NDArray[Any] | None
+    _blank = np.nan
+    """What fills the row that is tried before a Dask collection is predicted."""
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to rows, in which NaN marks a missing cell.
@@ -49,6 +58,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         Parameters
         ----------
         X : array or data frame of shape (n, d)
+            Text, category and boolean columns are categorical.
             With Dask's, the partitions are summarised where they are, and merged in a tree.
         y : labels of shape (n,)
         sample_weight : array of shape (n,), optional
@@ -68,12 +78,17 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
 
         A batch may lack classes or bring new ones. If ``classes`` are given, no others are
         accepted from then on, and one that has had no rows yet has probability 0. If the rows so
-        far are too few for the rule, that is said when it is first used.
+        far are too few for the rule, that is said when it is first used. The first batch's types
+        settle which columns are categorical.
         """
         self._check_parameters()
         first = not self.__sklearn_is_fitted__()
         diagonal = self.covariance == "diagonal"
-        stats = summarise_classes(self, X, y, sample_weight, reset=first, diagonal=diagonal)
+        known, y = (None, y) if first else (self._stats.known, spelt_as(self.classes_, y))
+        with nullcontext() if first else advice_on_late_text():
+            stats = summarise_classes(
+                self, X, y, sample_weight, reset=first, diagonal=diagonal, known=known
+            )
         declared = None if first else self._declared
         if not first:
             stats = self._stats + stats
@@ -84,6 +99,10 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
                     f"classes are {given.tolist()}, but were {declared.tolist()} before"
                 )
             declared = given
+        return self._hold(stats, declared)
+
+    def _hold(self, stats: ClassStats, declared: NDArray[Any] | None) -> Self:
+        """Take these for the statistics of all rows so far."""
         labels = sort_labels(stats.groups, stats.label_type)
         if declared is not None:
             for label in set(stats.groups).difference(declared.tolist()):
@@ -92,13 +111,14 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.classes_: NDArray[Any] = labels if declared is None else declared
         self.__dict__.pop("_fitted", None)
         groups = [stats.groups.get(label) for label in self.classes_.tolist()]
-        self.class_counts_ = np.array(
-            [group.stats.n if group else 0.0 for group in groups], dtype=float
-        )
+        self.class_counts_ = np.array([group.n if group else 0.0 for group in groups], dtype=float)
         return self
 
     @cached_property
     def _fitted(self) -> Fitted:
+        return self._build(self._training())
+
+    def _training(self) -> Training:
         check_is_fitted(self)
         if self._stats.diagonal and self.covariance != "diagonal":
             raise InputError("earlier rows were kept for covariance='diagonal' only; fit afresh")
@@ -106,7 +126,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._class_priors = class_probabilities(
             self.class_priors, self.classes_, self.class_counts_
         )
-        return self._build(training)
+        return training
 
     @abstractmethod
     def _build(self, training: Training) -> Fitted:
@@ -122,10 +142,39 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._fitted  # noqa: B018
         return self._class_priors
 
+    @property
+    def category_posteriors_(self) -> dict[str | int, dict[Any, DirichletCategorical]]:
+        """The posterior of each categorical column in use, by name or position, and by class."""
+        training, found = self._fitted.training, {}
+        for category in training.categories:
+            column = training.stats.levels[category.index]
+            name = column.position if column.name is None else column.name
+            found[name] = dict(zip(training.labels, category.posteriors, strict=True))
+        return found
+
+    def mean_intervals(self, level: float = 0.9) -> tuple[Array, Array]:
+        """Return the ends (classes, columns) of central posterior intervals for the class means.
+
+        They allow for missing cells, and are NaN in a column that is categorical or was ignored.
+        """
+        if not 0 < as_finite(level, "level", ()) < 1:
+            raise InputError(f"level must be between 0 and 1, not {level}")
+        weighted = posteriors(self.prior, self._fitted.training).weighted
+        lower, upper = central_intervals(weighted, level) if weighted else (np.nan, np.nan)
+        return self._by_class_and_column(lower), self._by_class_and_column(upper)
+
+    def _by_class_and_column(self, values: Array | float) -> Array:
+        """Spread values for the classes with rows and the numeric columns in use over them all."""
+        training = self._fitted.training
+        table = np.full((len(self.classes_), self.n_features_in_), np.nan)
+        columns = training.stats.numeric[training.used]
+        table[np.ix_(np.flatnonzero(self.class_counts_), columns)] = values
+        return table
+
     @by_partition
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable class of each row. NaN cells are marginalised out."""
-        rows = check_rows(self, X, reset=False, scan=False)
+        rows = self._rows(X)
         labels, seen = (
             np.empty(len(rows), self.classes_.dtype),
             self.classes_[self.class_counts_ > 0],
@@ -144,6 +193,25 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Return the logarithms of ``predict_proba``, which do not underflow as it does."""
         return self._table(X, self._fitted.rule.scores, partial(special.log_softmax, axis=0))
 
+    def _rows(self, x: Any, training: Training | None = None) -> Array:
+        """Return the numeric columns, and then the codes of the categorical ones in use."""
+        training = training or self._fitted.training
+        numbers, _, texts = read_cells(self, x, training.stats.known, reset=False)
+        columns = []
+        for category in training.categories:
+            own = texts[category.index]
+            codes, unseen = category.encode(own)
+            columns.append(codes)
+            if unseen:
+                more = ", ..." * (len(unseen) > _NAMED_LEVELS)
+                message = (
+                    f"column {own.position if own.name is None else own.name!r} has levels that "
+                    "were not seen in training, and count as missing: "
+                    f"{', '.join(map(repr, unseen[:_NAMED_LEVELS]))}{more}"
+                )
+                warnings.warn(message, EstimationWarning, stacklevel=2)
+        return np.column_stack([numbers, *columns]) if columns else numbers
+
     def _choose(self, scores: Array) -> Index:
         return scores.argmax(axis=0)
 
@@ -154,7 +222,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         finish: Callable[[Array], Array] = np.asarray,
         unseen: float = -np.inf,
     ) -> Array:
-        rows, seen = check_rows(self, x, reset=False, scan=False), self.class_counts_ > 0
+        rows, seen = self._rows(x), self.class_counts_ > 0
         table = np.empty((len(seen), len(rows)))
         table[~seen] = unseen
         for where, scores in self._chunks(rows, score):
@@ -165,7 +233,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         self, rows: Array, score: Callable[[Array, Array], Array]
     ) -> Iterator[tuple[slice, Array]]:
         """Yield slices of the rows with their scores (k, n), so that memory does not grow."""
-        used = self._fitted.training.used
+        stats = self._stats
+        used = np.r_[self._fitted.training.used, stats.dim : rows.shape[1]]
         with np.errstate(divide="ignore"):
             log_priors = np.log(self._class_priors[self.class_counts_ > 0])[:, None]
         step = max(_CHUNK_CELLS // len(log_priors), 256)
@@ -174,7 +243,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
             whole = len(used) == rows.shape[1]
             scores = score(chunk if whole else chunk[:, used], log_priors)
             if np.isnan(scores[0]).any() or (not whole and np.isinf(chunk).any()):
-                reject_non_finite(rows, fitted_columns(self))
+                reject_non_finite(rows[:, : stats.dim], stats.columns)
             yield slice(start, start + step), scores
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -184,6 +253,25 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+class Inputs(NamedTuple):
+    """A classifier's columns, the positions of those that it uses, and any levels by position."""
+
+    columns: Columns
+    used: list[int]
+    levels: dict[int, Sequence[str]]
+
+
+def inputs_of(classifier: BaseClassifier) -> Inputs:
+    """Say what a table must have to be classified by name."""
+    training, columns = classifier._fitted.training, fitted_columns(classifier)
+    if columns is None:
+        raise InputError("the classifier has no column names; fit it to a data frame that has them")
+    positions = training.stats.positions
+    levels = {positions[category.index]: category.levels for category in training.categories}
+    used = sorted([*training.stats.numeric[training.used].tolist(), *levels])
+    return Inputs(columns, used, levels)
 
 
 Classifier = TypeVar("Classifier", bound=BaseClassifier)

@@ -30,6 +30,14 @@ class Parameters(NamedTuple):
     blocks: Array
 
 
+class Marginals(NamedTuple):
+    """The t distribution of each mean (k, d). ``df`` may be infinite."""
+
+    centres: Array
+    scales: Array
+    df: Array
+
+
 class ClassPosterior(ABC):
     """What the MAP, Bayes and Gibbs rules each need from a posterior."""
 
@@ -44,8 +52,31 @@ class ClassPosterior(ABC):
         """Return the density of a new row in each class."""
 
     @abstractmethod
+    def mean_marginals(self) -> Marginals:
+        """Return the posterior of each class's mean in each column."""
+
+    @abstractmethod
     def sample(self, size: int, rng: np.random.Generator, *, nuts: bool) -> Parameters:
         """Draw parameter sets, exactly or by NUTS on the prior and likelihood."""
+
+
+class NoNumbers(ClassPosterior):
+    """The Gaussian part of a table that has only categories."""
+
+    def __init__(self, classes: int) -> None:
+        self.shape, self.means = get_shape("full"), np.empty((classes, 0))
+
+    def mode(self) -> Parameters:
+        return Parameters(self.means, np.empty((len(self.means), 1, 0, 0)))
+
+    def predictive(self) -> Densities:
+        return self.shape.densities(*self.mode())
+
+    def mean_marginals(self) -> Marginals:
+        return Marginals(self.means, self.means, self.means)
+
+    def sample(self, size: int, rng: np.random.Generator, *, nuts: bool) -> Parameters:
+        return Parameters(*(np.empty((size, *each.shape)) for each in self.mode()))
 
 
 class KnownCovariance(ClassPosterior):
@@ -66,6 +97,10 @@ class KnownCovariance(ClassPosterior):
     def predictive(self) -> Densities:
         covs = np.array([posterior.cov + posterior.noise_cov for posterior in self.posteriors])
         return Densities(self.mode().means, covs)
+
+    def mean_marginals(self) -> Marginals:
+        sds = np.sqrt([posterior.cov.diagonal() for posterior in self.posteriors])
+        return Marginals(self.mode().means, sds, np.full(sds.shape, np.inf))
 
     def sample(self, size: int, rng: np.random.Generator, *, nuts: bool) -> Parameters:
         draws = [
@@ -119,6 +154,11 @@ class UnknownCovariance(ClassPosterior):
         blocks = self.psi * factors[:, None, None, None]
         return self.shape.densities(self.means, blocks, np.broadcast_to(self.df, factors.shape))
 
+    def mean_marginals(self) -> Marginals:
+        squares = np.einsum("gbii->gbi", self.psi).reshape(len(self.psi), -1)
+        scales = np.sqrt(squares / (self.kappa * self.df)[:, None])
+        return Marginals(self.means, scales, np.broadcast_to(self.df[:, None], scales.shape))
+
     def sample(self, size: int, rng: np.random.Generator, *, nuts: bool) -> Parameters:
         (k, dim), (g, b, p, _) = self.means.shape, self.psi.shape
         roots, sampled = np.empty((size, g, b, p, p)), np.empty((size, g, b, p))
@@ -149,6 +189,18 @@ class UnknownCovariance(ClassPosterior):
             kappa, nu = 0.0, nu - bool(kappa)
         prior = restored(NormalInverseWishart, mean=mean[at], kappa=kappa, nu=nu, psi=psi[j])
         return altered(prior, log_evidence=None), data
+
+
+def draw_block(
+    wishart: InverseWishart, size: int, rng: np.random.Generator, *, nuts: bool
+) -> Array:
+    """Draw Cholesky factors. NUTS gets the complete rows that would give this posterior."""
+    if not nuts:
+        return wishart.sample_roots(size, rng)
+    dim = len(wishart.psi)
+    data = unchecked_stats(wishart.nu + 1, np.zeros(dim), wishart.psi)
+    draws = _by_nuts(NormalInverseWishart.noninformative(dim), data, size, rng)
+    return np.linalg.cholesky(draws["cov"])
 
 
 def _by_nuts(

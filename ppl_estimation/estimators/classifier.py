@@ -8,7 +8,7 @@ from ..aliases import Array
 from ..errors import InputError
 from ..validation import as_finite
 from .base_classifier import BaseClassifier, Fitted
-from .decision import average_mode, bayes_rule, plug_in_rule
+from .decision import average_mode, bayes_rule, map_rule, plug_in_rule
 from .partitioned import by_partition
 from .priors import ClassPriors, Prior, maximum_likelihood, posteriors
 from .training import Training
@@ -18,6 +18,9 @@ RULES = ("ml", "map", "bayes")
 
 class GaussianClassifier(BaseClassifier):
     """Quadratic or linear discriminant analysis or naive Bayes, with or without a prior.
+
+    Text, category and boolean columns are modelled as independent given the class, beside the
+    Gaussian of the numeric ones.
 
     Parameters
     ----------
@@ -40,7 +43,8 @@ class GaussianClassifier(BaseClassifier):
     means_ : array of shape (k, d)
     covariances_ : array of shape (k, d, d)
         The ML estimates under "ml", and otherwise the posterior's mode. They are NaN for a class
-        with no rows, and in a column that was ignored for having no values or only one.
+        with no rows, and in a column that is categorical, or was ignored.
+    category_posteriors_ : {column: {class: DirichletCategorical}}
 
     References
     ----------
@@ -81,27 +85,27 @@ class GaussianClassifier(BaseClassifier):
     def _build(self, training: Training) -> Fitted:
         if self.rule == "ml":
             training, estimate = maximum_likelihood(self.prior, training, self.ddof)
-        else:
-            training, weighted = posteriors(self.prior, training)
-            estimate = average_mode(weighted)
-            if self.rule == "bayes":
-                return Fitted(training, bayes_rule(weighted), estimate)
-        return Fitted(training, plug_in_rule(training.shape, estimate), estimate)
+            tables = [category.frequencies for category in training.categories]
+            return Fitted(training, plug_in_rule(training.shape, estimate, tables), estimate)
+        training, weighted, discount = posterior = posteriors(self.prior, training)
+        is_map = self.rule == "map"
+        rule = (
+            map_rule(posterior) if is_map else bayes_rule(weighted, training.categories, discount)
+        )
+        return Fitted(training, rule, average_mode(weighted))
 
     @property
     def means_(self) -> Array:
-        training, _, estimate = self._fitted
-        means = np.full((len(self.classes_), self.n_features_in_), np.nan)
-        if estimate:
-            means[np.ix_(np.flatnonzero(self.class_counts_), training.used)] = estimate.means
-        return means
+        estimate = self._fitted.parameters
+        return self._by_class_and_column(estimate.means if estimate else np.nan)
 
     @property
     def covariances_(self) -> Array:
         training, _, estimate = self._fitted
         covs = np.full((len(self.classes_), self.n_features_in_, self.n_features_in_), np.nan)
         if estimate:
-            where = np.ix_(np.flatnonzero(self.class_counts_), training.used, training.used)
+            at = training.stats.numeric[training.used]
+            where = np.ix_(np.flatnonzero(self.class_counts_), at, at)
             covs[where] = training.shape.join(estimate.blocks)
         return covs
 
@@ -116,7 +120,7 @@ class GaussianClassifier(BaseClassifier):
         """Return log P(class) + log p(row | class), of shape (n, classes).
 
         Where "auto" averages over several priors, these are the mean of their densities, and
-        ``predict_proba`` is the mean of their probabilities.
+        ``predict_proba`` is the mean of their probabilities. Any discount is included.
         """
         rule: Any = self._fitted.rule
         return self._table(

@@ -9,8 +9,9 @@ from sklearn.utils import Tags
 
 from ..errors import EstimationWarning, InputError
 from ..validation import column_name
-from .class_stats import ClassStats, sort_labels, summarise_classes
+from .class_stats import ClassStats, sort_labels
 from .projection import Axes, Projection, count_components, fix_signs, independent_axes
+from .summarising import summarise_classes
 
 
 class FisherDiscriminant(Projection):

@@ -12,10 +12,11 @@ from ..errors import InputError
 from ..gaussian.densities import FARTHEST, Densities, whiten
 from ..validation import as_count
 from .base_classifier import BaseClassifier, Fitted
+from .categories import Category, Discount, Tables, as_index
 from .class_posterior import ClassPosterior, Parameters
 from .class_stats import check_labels
-from .decision import Average, Model, Rule, bayes_rule, softmax
-from .inputs import RandomState, as_generator, check_rows
+from .decision import Average, Mixed, Model, Rule, bayes_rule, discounted, softmax, with_levels
+from .inputs import RandomState, as_generator
 from .priors import ClassPriors, Prior, Weighted, posteriors
 from .training import Training
 
@@ -62,6 +63,7 @@ class GibbsClassifier(BaseClassifier):
     covariance : {"full", "shared", "diagonal"}
     sampler : {"exact", "nuts"}
         Draw from the closed form, or by NUTS on a PyMC model of prior times likelihood.
+        The probabilities of a categorical column's levels are always drawn exactly.
     random_state : int, generator or None
     prior, class_priors
         As for ``GaussianClassifier``.
@@ -75,6 +77,7 @@ class GibbsClassifier(BaseClassifier):
     Attributes
     ----------
     classes_, class_counts_, class_priors_ : arrays of shape (k,)
+    category_posteriors_ : {column: {class: DirichletCategorical}}
 
     References
     ----------
@@ -120,14 +123,18 @@ class GibbsClassifier(BaseClassifier):
             raise InputError(f"n_draws must be 1 with draw={self.draw!r}; only 'once' averages")
 
     def _build(self, training: Training) -> Fitted:
-        training, weighted = posteriors(self.prior, training)
-        sampler = Sampler(weighted, as_generator(self.random_state), self.sampler == "nuts")
-        rule: Rule
-        if self.draw == "label" or not weighted:
-            rule = bayes_rule(weighted)
-        else:
-            rule = sampler if self.draw == "per_row" else sampler.average(self.n_draws)
-        return Fitted(training, rule, sampler)
+        training, sampler = self._sampler(training, as_generator(self.random_state))
+        return Fitted(training, self._rule(sampler), sampler)
+
+    def _sampler(self, training: Training, rng: np.random.Generator) -> "tuple[Training, Sampler]":
+        training, weighted, discount = posteriors(self.prior, training)
+        nuts = self.sampler == "nuts"
+        return training, Sampler(weighted, rng, nuts, training.categories, discount)
+
+    def _rule(self, sampler: "Sampler") -> Rule:
+        if self.draw == "label" or not sampler.weighted:
+            return sampler.bayes()
+        return sampler if self.draw == "per_row" else sampler.average(self.n_draws)
 
     @property
     def _draws_at_prediction(self) -> bool:
@@ -141,7 +148,7 @@ class GibbsClassifier(BaseClassifier):
 
     def error_distribution(self, X: Any, y: Any, n_draws: int = 200) -> GibbsErrors:
         """Classify held-out rows with each of ``n_draws`` fresh draws, and with the Bayes rule."""
-        rows, n_draws = check_rows(self, X, reset=False), as_count(n_draws, "n_draws")
+        rows, n_draws = self._rows(X), as_count(n_draws, "n_draws")
         truth = check_labels(y, rows)
         is_true = self.classes_[self.class_counts_ > 0][:, None].astype(object) == truth
         if not is_true.any():
@@ -151,7 +158,7 @@ class GibbsClassifier(BaseClassifier):
             return 1 - float(is_true[scores.argmax(axis=0), np.arange(len(rows))].mean())
 
         sampler = self._fitted.parameters
-        bayes = np.hstack([s for _, s in self._chunks(rows, bayes_rule(sampler.weighted).scores)])
+        bayes = np.hstack([s for _, s in self._chunks(rows, sampler.bayes().scores)])
         return GibbsErrors(
             np.array([error(s) for s in scores_by_draw(self, rows, n_draws)]),
             error(bayes),
@@ -177,40 +184,53 @@ class Sampler:
     weighted: Sequence[Weighted]
     rng: np.random.Generator
     nuts: bool
+    categories: Sequence[Category] = ()
+    discount: Discount | None = None
 
-    def _batches(self, size: int) -> Iterator[tuple[ClassPosterior, Index, Parameters]]:
+    def bayes(self) -> Average:
+        """Return the rule that the average of many draws tends to."""
+        return bayes_rule(self.weighted, self.categories, self.discount)
+
+    def _batches(self, size: int) -> Iterator[tuple[ClassPosterior, Index, Parameters, Tables]]:
         """Share ``size`` places among the posteriors by weight, and yield draws for them."""
         chosen = self.rng.choice(len(self.weighted), size, p=[w for w, _ in self.weighted])
+        levels = sum(category.counts.size for category in self.categories)
         for index, (_, posterior) in enumerate(self.weighted):
             places, (means, blocks) = np.flatnonzero(chosen == index), posterior.mode()
-            step = max(_BATCH_CELLS // (means.size + blocks.size), 1)
+            step = max(_BATCH_CELLS // (means.size + blocks.size + levels), 1)
             for start in range(0, len(places), step):
                 batch = places[start : start + step]
-                yield posterior, batch, posterior.sample(len(batch), self.rng, nuts=self.nuts)
+                draws = posterior.sample(len(batch), self.rng, nuts=self.nuts)
+                tables = [category.sample(len(batch), self.rng) for category in self.categories]
+                yield posterior, batch, draws, tables
 
-    def _densities(self, size: int) -> Iterator[tuple[ClassPosterior, Densities]]:
-        for posterior, _, draws in self._batches(size):
-            for means, blocks in zip(*draws, strict=True):
-                yield posterior, posterior.shape.densities(means, blocks)
+    def _densities(self, size: int) -> Iterator[tuple[ClassPosterior, Densities | Mixed]]:
+        for posterior, _, draws, tables in self._batches(size):
+            for means, blocks, *own in zip(*draws, *tables, strict=True):
+                yield posterior, with_levels(posterior.shape.densities(means, blocks), own)
 
     def average(self, size: int) -> Average:
         """Return the rule that stands in for each posterior's predictive with its draws."""
-        members: dict[ClassPosterior, list[Densities]] = {}
+        members: dict[ClassPosterior, list[Densities | Mixed]] = {}
         for posterior, densities in self._densities(size):
             members.setdefault(posterior, []).append(densities)
-        return Average([Model(len(draws) / size, draws) for draws in members.values()])
+        models = [Model(len(draws) / size, draws) for draws in members.values()]
+        return Average(models, self.discount)
 
     def single_rules(self, size: int) -> Iterator[Average]:
         """Yield a rule for each of ``size`` draws."""
         if not self.weighted:
             return iter([Average([])] * size)
-        return (Average([Model(1.0, [densities])]) for _, densities in self._densities(size))
+        return (Average([Model(1.0, [each])], self.discount) for _, each in self._densities(size))
 
     def scores(self, rows: Array, log_priors: Array) -> Array:
-        scores = np.empty((len(log_priors), len(rows)))
-        for _, batch, draws in self._batches(len(rows)):
-            scores[:, batch] = _paired_logs(rows[batch], draws).T
-        return scores + log_priors
+        scores, dim = np.zeros((len(log_priors), len(rows))), rows.shape[1] - len(self.categories)
+        for _, batch, draws, tables in self._batches(len(rows)):
+            if dim:
+                scores[:, batch] = _paired_logs(rows[batch, :dim], draws).T
+            for table, codes in zip(tables, as_index(rows[batch, dim:]).T, strict=True):
+                scores[:, batch] += table[np.arange(len(batch)), :, codes].T * (codes >= 0)
+        return discounted(scores, rows, self.discount) + log_priors
 
 
 def _paired_logs(rows: Array, draws: Parameters) -> Array:

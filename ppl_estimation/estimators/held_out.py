@@ -1,8 +1,8 @@
 """The four rules, fitted to the same rows and tried on others."""
 
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,44 +13,61 @@ from sklearn.base import BaseEstimator
 
 from ..aliases import Array, Columns, Index
 from ..errors import EstimationWarning, InputError
-from .base_classifier import BaseClassifier
+from ..validation import reject_non_finite
+from .base_classifier import BaseClassifier, finish_fit
+from .categories import as_index
 from .class_stats import check_labels, encode_labels, sort_labels
 from .classifier import GaussianClassifier
-from .decision import Rule, average_mode, plug_in_rule
+from .decision import Rule, map_rule
 from .gibbs import GibbsClassifier
-from .inputs import check_rows, fitted_columns
-from .priors import Prior
+from .inputs import fitted_columns
+from .levels import read_cells
+from .priors import Posterior, Prior
 
 RULES = ("ml", "map", "bayes", "gibbs")
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Rows (n, d) with NaN for missing cells, and the position in ``classes`` of each one's."""
+    """Rows (n, d) with NaN for missing cells, and the position in ``classes`` of each one's.
+
+    A categorical column holds codes, and has its ``levels`` under its position.
+    """
 
     rows: Array
     codes: Index
     classes: NDArray[Any]
     columns: Columns | None
+    levels: Mapping[int, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, x: Any, y: Any) -> Self:
         """Check the arguments as ``fit`` does. Rows with no values are left out."""
         holder = BaseEstimator()
-        rows = check_rows(holder, x, reset=True)
+        rows, names, texts = read_cells(holder, x, None, reset=True)
+        if np.isinf(rows).any():
+            reject_non_finite(rows, names)
+        for own in texts:
+            rows = np.insert(rows, own.position, np.where(own.codes < 0, np.nan, own.codes), axis=1)
         labels = check_labels(y, rows)
         has_values = ~np.isnan(rows).all(axis=1)
         if not has_values.any():
             raise InputError("X has no values")
-        codes, names = encode_labels(labels[has_values])
-        classes = sort_labels(names, labels.dtype)
-        codes = np.searchsorted(classes, np.array(names, labels.dtype))[codes]
-        return cls(rows[has_values], codes, classes, fitted_columns(holder))
+        codes, found = encode_labels(labels[has_values])
+        classes = sort_labels(found, labels.dtype)
+        codes = np.searchsorted(classes, np.array(found, labels.dtype))[codes]
+        levels = {own.position: own.levels for own in texts}
+        return cls(rows[has_values], codes, classes, fitted_columns(holder), levels)
 
     @property
     def frame(self) -> Any:
         """The rows, under their names if they have any."""
-        return pd.DataFrame(self.rows, columns=self.columns) if self.columns else self.rows
+        return as_frame(self.rows, self.columns, self.levels)
+
+    @property
+    def numeric(self) -> Index:
+        """The positions of the numeric columns."""
+        return np.delete(np.arange(self.rows.shape[1]), list(self.levels))
 
     @property
     def labels(self) -> NDArray[Any]:
@@ -59,12 +76,15 @@ class Labelled:
 
     def take(self, index: Index) -> "Labelled":
         """Keep the rows at these positions."""
-        return Labelled(self.rows[index], self.codes[index], self.classes, self.columns)
+        return replace(self, rows=self.rows[index], codes=self.codes[index])
 
     def select(self, at: Index) -> "Labelled":
         """Keep the columns at these positions."""
         columns = self.columns and tuple(self.columns[i] for i in at)
-        return Labelled(self.rows[:, at], self.codes, self.classes, columns)
+        levels = {
+            new: self.levels[old] for new, old in enumerate(at.tolist()) if old in self.levels
+        }
+        return Labelled(self.rows[:, at], self.codes, self.classes, columns, levels)
 
     def shuffled(self, rng: np.random.Generator) -> "Labelled":
         """Put one row of each class first, and spread each class's other rows evenly behind.
@@ -88,7 +108,36 @@ class Labelled:
         gaps -= gaps.mean()
         between = gaps.groupby(self.codes).transform("mean").where(gaps.notna())
         shares = ((between**2).sum() / (gaps**2).sum()).where(gaps.max() > gaps.min(), -1.0)
+        for at in self.levels:
+            shares[at] = _association(self.level_counts(at))
         return np.argsort(-shares.to_numpy(), kind="stable")
+
+    def level_counts(self, at: int) -> Index:
+        """Count the rows (classes, levels) of a categorical column."""
+        has, size = ~np.isnan(self.rows[:, at]), len(self.levels[at])
+        cells = self.codes[has] * size + self.rows[has, at].astype(np.intp)
+        return np.bincount(cells, minlength=len(self.classes) * size).reshape(len(self.classes), -1)
+
+
+def _association(counts: Index) -> float:
+    """Return χ² / n, which is that share for two levels, less what more levels gain by chance."""
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if counts.shape[1] < 2:
+        return -1.0
+    share = np.sum(counts**2 / np.outer(counts.sum(axis=1), counts.sum(axis=0))) - 1
+    chance = (len(counts) - 1) * (counts.shape[1] - 2) / counts.sum()
+    return (share - chance) / max(min(counts.shape) - 1, 1)
+
+
+def as_frame(rows: Array, columns: Columns | None, levels: Mapping[int, Sequence[str]]) -> Any:
+    """Give rows their names and levels, if they have any."""
+    if not levels:
+        return pd.DataFrame(rows, columns=columns) if columns else rows
+    cells = [
+        pd.Categorical.from_codes(as_index(own), list(levels[at])) if at in levels else own
+        for at, own in enumerate(rows.T)
+    ]
+    return pd.DataFrame(dict(zip(columns or range(len(cells)), cells, strict=True)))
 
 
 class Predictions(NamedTuple):
@@ -110,44 +159,51 @@ def try_rules(
     rng: np.random.Generator,
 ) -> dict[str, Predictions | InputError]:
     """Return each rule's predictions, or why it cannot be fitted. ``train`` has every class."""
-    results: dict[str, Predictions | InputError] = {}
-    ml = GaussianClassifier(covariance, "ml", prior)
-    if not (fault := _fit(ml, train)):
-        results["ml"] = _predict(ml, [ml._fitted.rule], test)
-    else:
-        results["ml"] = fault
-    # The other three rules share one posterior.
+    # All four rules share one summary of the rows, and the last three one posterior.
     bayes = GibbsClassifier(covariance, prior=prior, random_state=rng, draw="label")
-    if fault := _fit(bayes, train):
-        return results | dict.fromkeys(RULES[1:], fault)
+    bayes._check_parameters()
+    with warnings.catch_warnings():
+        # A few rows often have a constant column or lack a level, where the whole data do not.
+        warnings.simplefilter("ignore", EstimationWarning)
+        try:
+            bayes.partial_fit(train.frame, train.labels)
+            if len(bayes.classes_) < len(train.classes):
+                raise InputError("a class has no values")
+        except InputError as error:
+            return dict.fromkeys(RULES, error)
+        ml = GaussianClassifier(covariance, "ml", prior)._hold(bayes._stats, None)
+        faults = _fault(ml), _fault(bayes)
+        fitted = [model for model, fault in zip((ml, bayes), faults, strict=True) if not fault]
+        rows = test.rows
+        if fitted and test.levels:
+            rows = bayes._rows(test.frame, fitted[0]._fitted.training)
+    results = {"ml": faults[0] or _predict(ml, [ml._fitted.rule], rows, test.codes)}
+    if faults[1]:
+        return results | dict.fromkeys(RULES[1:], faults[1])
     training, rule, sampler = bayes._fitted
-    mode = plug_in_rule(training.shape, average_mode(sampler.weighted))
+    mode = map_rule(Posterior(training, sampler.weighted, sampler.discount))
     for name, rules in ("map", [mode]), ("bayes", [rule]), ("gibbs", sampler.single_rules(n_draws)):
-        results[name] = _predict(bayes, rules, test)
+        results[name] = _predict(bayes, rules, rows, test.codes)
     return results
 
 
-def _fit(model: BaseClassifier, train: Labelled) -> InputError | None:
-    """Fit, and return any complaint about the rows. One about the arguments is raised."""
-    model._check_parameters()
-    with warnings.catch_warnings():
-        # A few rows often have a constant column, where the data as a whole have none.
-        warnings.simplefilter("ignore", EstimationWarning)
-        try:
-            model.fit(train.frame, train.labels)
-        except InputError as error:
-            return error
-    return (
-        None if len(model.classes_) == len(train.classes) else InputError("a class has no values")
-    )
+def _fault(model: BaseClassifier) -> InputError | None:
+    """Make the rule, and return any complaint about the rows."""
+    try:
+        finish_fit(model)
+    except InputError as error:
+        return error
+    return None
 
 
-def _predict(model: BaseClassifier, rules: Iterable[Rule], test: Labelled) -> Predictions:
+def _predict(
+    model: BaseClassifier, rules: Iterable[Rule], rows: Array, truth: Index
+) -> Predictions:
     def under(rule: Rule) -> Array:
         parts = []
-        for where, scores in model._chunks(test.rows, rule.scores):
+        for where, scores in model._chunks(rows, rule.scores):
             logs = special.log_softmax(scores, axis=0)
-            own = np.take_along_axis(logs, test.codes[None, where], axis=0)[0]
+            own = np.take_along_axis(logs, truth[None, where], axis=0)[0]
             parts.append([logs.argmax(axis=0), np.exp(logs.max(axis=0)), -own])
         return np.hstack(parts)
 

@@ -37,7 +37,7 @@ def check_rows(estimator: BaseEstimator, x: Any, *, reset: bool, scan: bool = Tr
     if not reset:
         check_is_fitted(estimator)
     if hasattr(x, "isna") and x.ndim == 2:
-        _match_columns(estimator, x, reset=reset)
+        match_columns(estimator, x, reset=reset)
         rows = as_floats(x, "X")
         if not rows.size:
             raise InputError(f"X has shape {rows.shape}, but needs a row and a column")
@@ -92,10 +92,10 @@ def record_columns(
     estimator: BaseEstimator, dim: int, columns: Columns | None, *, reset: bool
 ) -> None:
     """Do what ``check_rows`` does about columns, for data of which only statistics are at hand."""
-    _match_columns(estimator, pd.DataFrame(np.zeros((1, dim)), columns=columns), reset=reset)
+    match_columns(estimator, pd.DataFrame(np.zeros((1, dim)), columns=columns), reset=reset)
 
 
-def _match_columns(estimator: BaseEstimator, frame: pd.DataFrame, *, reset: bool) -> None:
+def match_columns(estimator: BaseEstimator, frame: pd.DataFrame, *, reset: bool) -> None:
     """Record or check the columns. The message keeps its lines, which scikit-learn prescribes."""
     try:
         validate_data(estimator, frame, reset=reset, skip_check_array=True)

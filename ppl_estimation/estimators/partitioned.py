@@ -28,7 +28,7 @@ def by_partition(method: _Method) -> _Method:
         if X.ndim != 2:
             raise InputError(f"X must be a table of rows, but has {X.ndim} dimension(s)")
         is_frame = hasattr(X, "columns")
-        row = np.zeros((1, X.shape[1]))
+        row = np.full((1, X.shape[1]), getattr(self, "_blank", 0.0))
         # One made-up row raises any fault of the estimator or the columns now, and not later.
         example = method(self, pd.DataFrame(row, columns=X.columns) if is_frame else row)
         # A copy, so that the result is of this fit even if it is computed after another.

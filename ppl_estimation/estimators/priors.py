@@ -1,6 +1,6 @@
 """From a classifier's ``prior`` and ``class_priors`` arguments to its posterior."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,14 +17,17 @@ from ..conjugate.operations import altered, noninformative_like
 from ..errors import InputError
 from ..gaussian.boundaries import as_probabilities
 from ..gaussian.stats import column_order
-from .auto_prior import automatic_priors
+from .auto_prior import AutomaticPrior, kept_rows
+from .categories import Discount, as_index, best_overlap
 from .class_posterior import (
     BlockPrior,
     ClassPosterior,
     KnownCovariance,
+    NoNumbers,
     Parameters,
     UnknownCovariance,
 )
+from .incomplete_posterior import IncompleteRows, observe
 from .training import Training
 
 Prior = str | NormalMean | MvNormalMean | NormalInverseGamma | NormalInverseWishart
@@ -50,35 +53,82 @@ def check_prior(prior: object) -> None:
         raise InputError(f"prior must be 'auto' or an instance of {families}, not {prior!r}")
 
 
-def posteriors(prior: Prior, training: Training) -> tuple[Training, list[Weighted]]:
-    """Return the data as they were used, and the posteriors: none if no column is of any use."""
-    if isinstance(prior, _KNOWN):
-        posterior = KnownCovariance(_of_means(prior, training), training)
-        return replace(training, shape=posterior.shape), [Weighted(1.0, posterior)]
+class Posterior(NamedTuple):
+    """The data as they were used, the Gaussian posteriors, and any discount.
+
+    If no column is of any use, there are no posteriors.
+    """
+
+    training: Training
+    weighted: Sequence[Weighted]
+    discount: Discount | None = None
+
+
+def posteriors(prior: Prior, training: Training) -> Posterior:
+    """Update the prior. The categorical columns' own posteriors are those of ``training``."""
+    if isinstance(prior, _KNOWN) and training.used.size:
+        known = KnownCovariance(_of_means(prior, training), training)
+        return Posterior(replace(training, shape=known.shape), [Weighted(1.0, known)])
     training = training.without_idle_columns(keep_constant=getattr(prior, "is_proper", False))
+    automatic = None
     if not training.used.size:
-        return training, []
-    groups, shape = training.completed(steady=True), training.shape
-    if isinstance(prior, str):
-        return training, [
-            Weighted(weight, UnknownCovariance(each, groups, shape))
-            for weight, each in automatic_priors(training, groups)
-        ]
-    only = UnknownCovariance(_of_blocks(prior, training), groups, shape)
-    training.require_regular(only.psi, only.df > 0, "use prior='auto' or a proper prior")
-    return training, [Weighted(1.0, only)]
+        training = replace(training, shape=(nothing := NoNumbers(len(training.labels))).shape)
+        weighted = [Weighted(1.0, nothing)] if training.categories else []
+    elif isinstance(prior, _UNKNOWN):
+        (only,) = _updated(training, [_of_blocks(prior, training)], is_tuned=False)
+        enough = (only.df > 0).reshape(len(only.df), -1).all(axis=1)
+        training.require_regular(only.psi, enough, "use prior='auto' or a proper prior")
+        weighted = [Weighted(1.0, only)]
+    else:
+        automatic = AutomaticPrior(training, training.completed(steady=True))
+        weights, priors = zip(*automatic.priors(), strict=True)
+        found = _updated(training, priors, is_tuned=True)
+        weighted = list(map(Weighted, weights, found))
+    is_discounted = training.categories and isinstance(prior, str)
+    return Posterior(training, weighted, _discount(training, automatic) if is_discounted else None)
+
+
+def _updated(
+    training: Training, priors: Sequence[BlockPrior], *, is_tuned: bool
+) -> Sequence[UnknownCovariance | IncompleteRows]:
+    """Update each prior. Missing cells are filled once for them all."""
+    if training.is_complete:
+        groups = training.completed(steady=True)
+        return [UnknownCovariance(prior, groups, training.shape) for prior in priors]
+    observed = observe(training, priors[0], is_tuned=is_tuned)
+    return [IncompleteRows(prior, observed, training.shape) for prior in priors]
+
+
+def _discount(training: Training, automatic: AutomaticPrior | None) -> Discount:
+    """Predict each kept row from the others, part by part, and see how far the parts overlap."""
+    rows = kept_rows(training)
+    texts = np.vstack([group.texts for group in training.groups if group.texts is not None])
+    evidence = np.zeros((len(training.labels), len(texts)))
+    parts, removed = np.zeros(len(texts), dtype=np.intp), rows.weights.clip(max=1)
+    if automatic:
+        evidence, has_numbers = automatic.left_out(rows)
+        parts += has_numbers
+    for category in training.categories:
+        codes = category.codes(texts[:, category.index])
+        has = category.recurs(codes, removed)
+        evidence[:, has] += category.left_out(as_index(codes[has]), rows.classes[has], removed[has])
+        parts += has
+    overlap = best_overlap(evidence, parts, rows.classes, rows.weights)
+    return Discount(len(training.categories), overlap)
 
 
 def maximum_likelihood(
     prior: Prior, training: Training, ddof: float
 ) -> tuple[Training, Parameters | None]:
     """Return the data as they were used, and the estimate. A known covariance stays known."""
-    if isinstance(prior, _KNOWN):
+    if isinstance(prior, _KNOWN) and training.used.size:
         posterior = KnownCovariance(noninformative_like(_of_means(prior, training)), training)
         return replace(training, shape=posterior.shape), posterior.mode()
     training, shape = training.without_idle_columns(), training.shape
     if not training.used.size:
-        return training, None
+        nothing = NoNumbers(len(training.labels))
+        estimate = nothing.mode() if training.categories else None
+        return replace(training, shape=nothing.shape), estimate
     groups = training.completed(steady=False)
     counts = shape.tie(np.array([group.n - ddof for group in groups], dtype=float))
     scatters = shape.tie(np.array([shape.split(group.scatter) for group in groups]))
@@ -93,14 +143,19 @@ def maximum_likelihood(
 
 def _positions(prior: Conjugate, training: Training) -> Index:
     """Find the prior's column for each one in use. One column serves all, if they are apart."""
-    dim, columns = training.stats.dim, training.stats.columns
+    dim, used = training.stats.dim, training.used
+    columns = training.stats.columns if training.stats.names else None
     if prior.dim == 1 and training.shape.split(np.empty((dim, dim))).shape[-1] == 1:
-        return np.zeros_like(training.used)
+        return np.zeros_like(used)
+    if prior.dim == dim + len(training.stats.levels) > dim:
+        # It may cover flags too, which are then not Gaussian.
+        dim, columns, used = prior.dim, training.stats.names, training.stats.numeric[used]
     if prior.dim != dim:
-        raise InputError(f"prior has {prior.dim} column(s), but X has {dim}")
+        others = " that hold numbers" if training.stats.levels else ""
+        raise InputError(f"prior has {prior.dim} column(s), but X has {dim}{others}")
     if columns and prior.columns and set(columns) != set(prior.columns):
         raise InputError(f"prior has the columns {list(prior.columns)}, but X has {list(columns)}")
-    return np.array(column_order(prior.columns, dim, columns, dim))[training.used]
+    return np.array(column_order(prior.columns, dim, columns, dim))[used]
 
 
 def _of_means(prior: NormalMean | MvNormalMean, training: Training) -> MvNormalMean:

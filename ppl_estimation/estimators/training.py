@@ -1,40 +1,48 @@
 """The classes as the rules see them: in order, with useless columns out and missing cells in."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ..aliases import Array, Index, Mask
 from ..errors import EstimationWarning, InputError
-from ..gaussian.em import Expectation, Parameters, Prior, run_em
+from ..gaussian.incomplete import Filled, Patterns
 from ..gaussian.linalg import RANK_TOLERANCE, first_dependent_column, standardise
-from ..gaussian.missing import MAX_ITER, TOL, _pad, _Padded
-from ..gaussian.patterns import PatternStats
+from ..gaussian.missing import MAX_ITER, TOL
 from ..gaussian.shapes import Shape
 from ..gaussian.stats import GaussianStats, take_columns, unchecked_stats
 from ..validation import column_name
+from .categories import Category
 from .class_stats import ClassStats, Group, sort_labels
+from .levels import MOST_LEVELS, why_not_levels
 
-_STEADYING = Prior(variance=2.0, kappa=0.0)
-"""Two rows' worth of independent columns, which keep EM from a singular covariance."""
+_STEADYING_ROWS = 2.0
 
 
 @dataclass(frozen=True)
 class Training:
-    """At least two classes, and the positions ``used`` of the columns that the rule reads."""
+    """At least two classes, and the columns that the rule reads.
+
+    ``used`` has positions among the numeric columns.
+    """
 
     stats: ClassStats
     shape: Shape
     labels: Sequence[Any]
     used: Index
+    categories: Sequence[Category] = ()
+
+    LOOSE: ClassVar[float] = TOL**0.5
+    """A posterior needs only half the digits of EM."""
 
     @classmethod
     def of(cls, stats: ClassStats, shape: Shape) -> Self:
-        """Start with every column in use."""
+        """Start with every numeric column in use, and the categorical ones that group rows."""
         labels = sort_labels(stats.groups, np.dtype(object)).tolist()
         if len(labels) < 2:
             raise InputError(
@@ -43,22 +51,44 @@ class Training:
             )
         if stats.empty:
             _warn(f"{stats.empty} row(s) of X have no values, and were left out")
-        return cls(stats, shape, labels, np.arange(stats.dim))
+        return cls(stats, shape, labels, np.arange(stats.dim), _categories(stats, labels))
 
     @property
     def groups(self) -> list[Group]:
         """The classes, in the order of ``labels``."""
         return [self.stats.groups[label] for label in self.labels]
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether each row with a number has them all."""
+        return all(list(g.stats.parts) == [tuple(range(self.stats.dim))] for g in self.groups)
+
     @cached_property
-    def moments(self) -> Array:
-        """The count, mean and sum of squares (3, k, d) of the values of each class and column."""
-        return np.stack([_column_moments(group.stats) for group in self.groups], axis=1)
+    def patterns(self) -> Patterns:
+        """The patterns of missing cells in the columns that are used."""
+        return Patterns.of([group.stats for group in self.groups]).select(self.used)
+
+    @property
+    def steadying(self) -> tuple[Array, float]:
+        """The scatter and count of two rows of independent columns, which keep EM regular."""
+        return _STEADYING_ROWS * np.diag(self.patterns.scale**2)[None], _STEADYING_ROWS
+
+    def _moments(self) -> Array:
+        """Return the count, mean and sum of squares (3, k, d) of each class and column in use."""
+        if not self.is_complete:
+            return self.patterns.moments
+        parts = [group.stats.complete for group in self.groups]
+        moments = [
+            [np.full(each.dim, each.n), each.mean, each.scatter.diagonal()] for each in parts
+        ]
+        return np.stack(moments, axis=1)[:, :, self.used]
 
     def without_idle_columns(self, *, keep_constant: bool = False) -> Self:
         """Stop using, and name, the columns that have one value, or none in some class."""
-        counts, means, squares = self.moments
-        first = means[counts.argmax(axis=0), np.arange(self.stats.dim)]
+        if not self.used.size:
+            return self
+        counts, means, squares = self._moments()
+        first = means[counts.argmax(axis=0), np.arange(len(self.used))]
         varies = (squares > 0).any(axis=0) | ((counts > 0) & (means != first)).any(axis=0)
         has_values = counts.any(axis=0)
         used = has_values if keep_constant else varies
@@ -68,32 +98,40 @@ class Training:
             used = used & (own > 0)
         for idle, fault in faults:
             if idle.any():
-                names = ", ".join(self._column(index) for index in np.flatnonzero(idle))
+                names = ", ".join(self._column(index) for index in self.used[idle])
                 _warn(f"ignored, for having {fault}: {names}")
-        return replace(self, used=np.flatnonzero(used))
+        return self if used.all() else replace(self, used=self.used[used])
 
     def completed(self, *, steady: bool) -> list[GaussianStats]:
         """Return each class's statistics in the used columns, with missing cells filled by EM.
 
         Without ``steady``, EM finds the ML estimate under the shape, which may be singular.
         """
-        patterns = [group.stats for group in self.groups]
-        if all(list(stats.parts) == [tuple(range(stats.dim))] for stats in patterns):
-            return [take_columns(stats.complete, self.used.tolist()) for stats in patterns]
-        counts, means, squares = self.moments[:, :, self.used]
-        within = np.sqrt(squares.sum(axis=0) / counts.sum(axis=0))
-        scale = np.where(within > 0, within, np.ptp(means, axis=0))
-        scale[scale == 0] = 1
-        tables = [
-            _standardised(stats, self.used, mean, scale)
-            for stats, mean in zip(patterns, means, strict=True)
-        ]
-        return [
-            unchecked_stats(
-                group.n, mean + group.mean * scale, group.scatter * np.outer(scale, scale)
-            )
-            for group, mean in zip(_fill(tables, self.shape, steady), means, strict=True)
-        ]
+        if self.is_complete:
+            return [take_columns(g.stats.complete, self.used.tolist()) for g in self.groups]
+        data, (psi, rows) = self.patterns, self.steadying
+        sizes, psi, rows = data.total(data.counts), psi * steady, rows * steady
+        if self.shape.split(psi).shape[-1] == 1:
+            counts, means, squares = data.moments
+            variances = (squares + psi[0].diagonal()) / (counts + rows)
+            squares = squares + (sizes[:, None] - counts) * variances
+            return list(map(unchecked_stats, sizes, means, map(np.diag, squares)))
+        divisors = rows + self.shape.tie(sizes)
+        psi = np.broadcast_to(psi, (len(divisors), *psi.shape[1:]))
+        fit = self.checked(data.fill(psi, divisors, self.LOOSE if steady else TOL))
+        scatters = fit.scatters
+        if fit.status == "degenerate":
+            # A variance that EM was driving to zero is set to zero, so that the caller can name it.
+            alive = np.einsum("kii->ki", scatters) > RANK_TOLERANCE * np.outer(sizes, data.scale**2)
+            scatters = scatters * alive[:, :, None] * alive[:, None, :]
+        return list(map(unchecked_stats, sizes, fit.means, scatters))
+
+    @staticmethod
+    def checked(fit: Filled) -> Filled:
+        """Warn if EM had not converged."""
+        if fit.status == "out_of_iterations":
+            _warn(f"EM had not converged after {MAX_ITER} iterations; too many cells are missing")
+        return fit
 
     def require_regular(self, blocks: Array, enough_rows: Mask, remedy: str) -> None:
         """Refuse covariances (g, b, p, p) that are singular, or have too few rows (g,)."""
@@ -121,54 +159,21 @@ class Training:
         return column_name(self.stats.columns, int(index))
 
 
-def _column_moments(stats: PatternStats) -> Array:
-    """Merge the patterns column by column. A constant column keeps its exact value."""
-    counts, means, squares = moments = np.zeros((3, stats.dim))
-    for pattern, part in stats.parts.items():
-        at = list(pattern)
-        gap, share = part.mean - means[at], part.n / (counts[at] + part.n)
-        squares[at] += np.diagonal(part.scatter) + gap * (gap * (counts[at] * share))
-        means[at] += gap * share
-        counts[at] += part.n
-    return moments
-
-
-def _standardised(stats: PatternStats, used: Index, centre: Array, scale: Array) -> _Padded:
-    present, counts, means, scatters = _pad(stats)
-    return _Padded(
-        present[:, used],
-        counts,
-        (means[:, used] - centre) / scale * present[:, used],
-        scatters[:, used[:, None], used] / np.outer(scale, scale),
-    )
-
-
-def _fill(tables: Sequence[_Padded], shape: Shape, steady: bool) -> Sequence[GaussianStats]:
-    """Run EM on all classes at once, since they may share a covariance."""
-
-    def expect(parameters: Parameters) -> Expectation:
-        means, covs, probabilities = parameters
-        steps = [
-            table.expect(Parameters(mean[None], cov[None], probabilities))
-            for table, mean, cov in zip(tables, means, covs, strict=True)
-        ]
-        total = sum(step.log_likelihood for step in steps)
-        return Expectation(total, [step.groups[0] for step in steps], np.ones((1, 1)))
-
-    k, dim = len(tables), tables[0].present.shape[1]
-    start = Parameters(np.zeros((k, dim)), np.tile(np.eye(dim), (k, 1, 1)), np.ones((1, 1)))
-    prior, tol = (_STEADYING, np.sqrt(TOL)) if steady else (None, TOL)
-    run = run_em(expect, start, shape, prior, max_iter=MAX_ITER, tol=tol)
-    if run.status == "out_of_iterations":
-        _warn(f"EM had not converged after {MAX_ITER} iterations; too many cells are missing")
-    if run.status != "degenerate":
-        return run.expectation.groups
-    # A variance that EM was driving to zero is set to zero, so that the caller can name it.
-    alive = [np.diagonal(group.cov()) > RANK_TOLERANCE for group in run.expectation.groups]
-    return [
-        unchecked_stats(group.n, group.mean, group.scatter * np.outer(keep, keep))
-        for group, keep in zip(run.expectation.groups, alive, strict=True)
-    ]
+def _categories(stats: ClassStats, labels: Sequence[Any]) -> list[Category]:
+    """Lay out the categorical columns, and name those that are of no use."""
+    used, idle = [], defaultdict(list)
+    for index, column in enumerate(stats.levels):
+        name = f"column {column.position if column.name is None else column.name!r}"
+        size = MOST_LEVELS + 1 if column.counts is None else len(column.levels)
+        if reason := why_not_levels(size, column.rows, len(labels)):
+            idle["IDs or free text"].append(f"{name} ({reason})")
+        elif size < 2:
+            idle["one value in every row" if size else "no values"].append(name)
+        else:
+            used.append(Category.of(index, column, labels))
+    for fault, names in idle.items():
+        _warn(f"ignored, for having {fault}: {', '.join(names)}")
+    return used
 
 
 def _warn(message: str) -> None:

@@ -1,6 +1,5 @@
 """Log densities of many rows under several Gaussian or Student distributions at once."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,16 +8,22 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from ..aliases import Array, Mask
+from ..aliases import Array, Index, Mask
 from ..validation import reject_non_finite
 from .linalg import standardise
 from .patterns import split_by_pattern
 
-_BLOCK_CELLS = 1 << 16
+BLOCK_CELLS = 1 << 16
 """Intermediate arrays of this many cells stay in the processor's cache."""
 
 _COMMON_ROWS = 32
 """A pattern of missing cells with this many rows repays a factorisation of its own."""
+
+_FEW_CELLS = 16
+"""A row with no more cells than this is quickest with a factorisation of its own."""
+
+_SMALL_TABLE = 2048
+"""With no more cells than this, sorting rows by their patterns costs more than it saves."""
 
 FARTHEST = 1e100
 """A row that is more standard deviations away is moved in to this many, so that squares exist."""
@@ -50,6 +55,8 @@ class Densities:
         finite, but for a row with an infinite cell, which gets NaN.
         """
         with np.errstate(all="ignore"):
+            if rows.size <= _SMALL_TABLE and np.isnan(rows).any():
+                return self._of_scattered(rows)
             logs = self._of_complete(rows)
             # Missing, infinite and huge cells all show in the result, which saves a scan.
             if not np.isfinite(logs).all():
@@ -63,20 +70,43 @@ class Densities:
 
     def _of_any(self, rows: Array) -> Array:
         """Give each common pattern of missing cells its own marginal, and do the rare in bulk."""
-        logs, rare = np.empty((len(self.means), len(rows))), defaultdict(list)
-        for pattern, index in split_by_pattern(rows):
-            if len(index) < _COMMON_ROWS and rows.shape[1] / 2 <= len(pattern) < rows.shape[1]:
-                rare[len(pattern)].append(index)
-            else:
-                part, cells = self.marginal(pattern), rows[index[:, None], pattern]
-                logs[:, index] = part._of_complete(part._within_reach(cells))
-        for present, parts in rare.items():
-            index, lacking = np.concatenate(parts), rows.shape[1] - present
-            cells = len(index) * (self.means.size + len(self.means) * lacking**2)
-            for block in np.array_split(index, min(cells // _BLOCK_CELLS + 1, len(index))):
-                missing = np.isnan(rows[block])
-                filled = self._within_reach(np.where(missing, self._centre, rows[block]))
-                logs[:, block] = self._of_incomplete(filled, missing)
+        logs, rare = np.empty((len(self.means), len(rows))), np.ones(len(rows), dtype=bool)
+        for pattern, index in split_by_pattern(rows, _COMMON_ROWS):
+            part, cells = self.marginal(pattern), rows[index[:, None], pattern]
+            logs[:, index], rare[index] = part._of_complete(part._within_reach(cells)), False
+        index = np.flatnonzero(rare)
+        step = max(BLOCK_CELLS // self.means.size, 128)
+        for start in range(0, len(index), step):
+            block = index[start : start + step]
+            logs[:, block] = self._of_scattered(rows[block])
+        return logs
+
+    def _of_scattered(self, rows: Array) -> Array:
+        missing = np.isnan(rows)
+        return self._of_rare(self._within_reach(np.where(missing, self._centre, rows)), missing)
+
+    def _of_rare(self, rows: Array, missing: Mask) -> Array:
+        """Work on the present cells of each row or on its missing ones, whichever costs less."""
+        from .pattern_kernels import marginal_squares
+
+        logs, lacking = np.empty((len(self.means), len(rows))), missing.sum(axis=1)
+        sizes = rows.shape[1] - lacking
+        few = sizes <= np.maximum(lacking, _FEW_CELLS)
+        found = np.empty((2, len(self.means), few.sum()))
+        means, covs = (np.array(each, order="C") for each in (self.means, self.covs))
+        marginal_squares(np.ascontiguousarray(rows[few]), ~missing[few], means, covs, found)
+        logs[:, few] = self._kernel(found[0], sizes[few]) - found[1]
+        peaks = log_peak(sizes[few].clip(min=1), None if self.df is None else self.df[:, None])
+        logs[:, few] += np.where(sizes[few], peaks, 0.0)
+        for count in np.unique(lacking[~few]):
+            index = np.flatnonzero(lacking == count)
+            cells = len(index) * len(self.means) * count**2
+            for block in np.array_split(index, min(cells // BLOCK_CELLS + 1, len(index))):
+                logs[:, block] = (
+                    self._of_incomplete(rows[block], missing[block])
+                    if count
+                    else self._of_complete(rows[block])
+                )
         return logs
 
     def _of_incomplete(self, rows: Array, missing: Mask) -> Array:
@@ -94,7 +124,7 @@ class Densities:
         half_log_dets += np.log(scale) @ ~missing.T
         dim = rows.shape[1] - lacks.shape[1]
         logs = self._kernel(np.sum((gaps @ whiteners.mT) ** 2, axis=2), dim) - half_log_dets
-        return logs + np.reshape(_log_peak(dim, self.df), (-1, 1))
+        return logs + np.reshape(log_peak(dim, self.df), (-1, 1))
 
     @cached_property
     def _standard(self) -> tuple[Array, Array, Array, Array]:
@@ -113,7 +143,7 @@ class Densities:
 
     @property
     def _block_rows(self) -> int:
-        return _BLOCK_CELLS // self.means.size
+        return BLOCK_CELLS // self.means.size
 
     def _of_block(self, rows: Array) -> Array:
         whitener, half_log_det = self._whitening
@@ -128,7 +158,7 @@ class Densities:
         logs += (self._log_peak - half_log_det)[:, None]
         return logs
 
-    def _kernel(self, squares: Array, dim: int) -> Array:
+    def _kernel(self, squares: Array, dim: int | Index) -> Array:
         if self.df is None:
             squares *= -0.5
         else:
@@ -139,7 +169,7 @@ class Densities:
 
     @cached_property
     def _log_peak(self) -> Array | float:
-        return _log_peak(self.means.shape[1], self.df)
+        return log_peak(self.means.shape[1], self.df)
 
     @cached_property
     def _variances(self) -> Array:
@@ -173,7 +203,7 @@ class ProportionalDensities(Densities):
 
     @property
     def _block_rows(self) -> int:
-        return _BLOCK_CELLS // max(self.means.shape)
+        return BLOCK_CELLS // max(self.means.shape)
 
     @cached_property
     def _common(self) -> tuple[Array, Array, Array, Array]:
@@ -215,7 +245,7 @@ class IndependentDensities(Densities):
 
     @property
     def _block_rows(self) -> int:
-        return _BLOCK_CELLS // max(self.means.shape)
+        return BLOCK_CELLS // max(self.means.shape)
 
     @cached_property
     def _variances(self) -> Array:
@@ -223,17 +253,17 @@ class IndependentDensities(Densities):
 
     @cached_property
     def _log_peak(self) -> Array | float:
-        return self.means.shape[1] * _log_peak(1, self.df)
+        return self.means.shape[1] * log_peak(1, self.df)
 
     @cached_property
     def _terms(self) -> tuple[Array, Array, Array]:
         scales = np.sqrt(self.covs if self.df is None else self.covs * self.df[:, None])
         return self.means.copy(), (1 / scales).copy(), np.log(self.covs).sum(axis=1) / 2
 
-    def _of_incomplete(self, rows: Array, missing: Mask) -> Array:
+    def _of_rare(self, rows: Array, missing: Mask) -> Array:
         squares = ((rows - self.means[:, None]) / np.sqrt(self.covs[:, None])) ** 2
         logs = self._kernel(squares.reshape(len(squares), -1), 1).reshape(squares.shape)
-        logs += (np.reshape(_log_peak(1, self.df), (-1, 1)) - np.log(self.covs) / 2)[:, None]
+        logs += (np.reshape(log_peak(1, self.df), (-1, 1)) - np.log(self.covs) / 2)[:, None]
         return np.sum(logs, axis=2, where=~missing)
 
     def _of_block(self, rows: Array) -> Array:
@@ -252,14 +282,14 @@ class IndependentDensities(Densities):
         return logs
 
 
-def _log_peak(dim: int, df: Array | None) -> Array | float:
+def log_peak(dim: int | Index, df: Array | None) -> Array | float:
     """Return the log density at the centre of a standard Gaussian or t distribution."""
     if df is None:
         return -dim / 2 * np.log(2 * np.pi)
     return log_gamma_ratio(df / 2, dim / 2) - dim / 2 * np.log(df * np.pi)
 
 
-def log_gamma_ratio(start: Array, step: float) -> Array:
+def log_gamma_ratio(start: Array, step: Array | float) -> Array:
     """Return log Γ(start + step) − log Γ(start), without cancellation when start is large."""
     return special.gammaln(step) - special.betaln(start, step)
 

@@ -69,7 +69,7 @@ def complete(
     A constant column is filled with its one value and takes no part in EM. The statistics of a
     degenerate fit are singular.
     """
-    table = _pad(stats)
+    table = pad(stats)
     weights = table.counts[:, None] * table.present
     counts = weights.sum(axis=0)
     for index in np.flatnonzero(counts == 0).tolist():
@@ -118,14 +118,16 @@ def _past_collapse(table: _Padded, run: Run, shape: Shape) -> GaussianStats:
     return unchecked_stats(stats.n, stats.mean, symmetrise(vectors * values @ vectors.T))
 
 
-def _pad(stats: PatternStats) -> _Padded:
+def pad(stats: PatternStats) -> _Padded:
+    """Stack the statistics of the patterns."""
     size, dim = len(stats.parts), stats.dim
     table = _Padded(*map(np.zeros, [(size, dim), (size,), (size, dim), (size, dim, dim)]))
     for index, (pattern, part) in enumerate(stats.parts.items()):
-        table.present[index, pattern] = 1
+        at = np.array(pattern)
+        table.present[index, at] = 1
         table.counts[index] = part.n
-        table.means[index, pattern] = part.mean
-        table.scatters[index][np.ix_(pattern, pattern)] = part.scatter
+        table.means[index, at] = part.mean
+        table.scatters[index, at[:, None], at] = part.scatter
     return table
 
 

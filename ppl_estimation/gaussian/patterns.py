@@ -20,14 +20,19 @@ Pattern = tuple[int, ...]
 """The positions of the columns that a row has."""
 
 
-def split_by_pattern(rows: Array) -> Iterator[tuple[Pattern, Index]]:
-    """Yield each pattern of present cells, the empty one too, with the positions of its rows."""
+def split_by_pattern(rows: Array, least: int = 1) -> Iterator[tuple[Pattern, Index]]:
+    """Yield each pattern of present cells, the empty one too, with the positions of its rows.
+
+    Those of fewer than ``least`` rows are passed over.
+    """
     present = ~np.isnan(rows)
     packed = np.packbits(present, axis=1)
     order = np.lexsort(packed.T)
     starts = np.flatnonzero((packed[order[1:]] != packed[order[:-1]]).any(axis=1)) + 1
-    for index in np.split(order, starts) if len(rows) else ():
-        yield tuple(np.flatnonzero(present[index[0]]).tolist()), index
+    edges = np.concatenate([[0], starts, [len(rows)]])
+    for at in np.flatnonzero(np.diff(edges) >= least).tolist():
+        index = order[edges[at] : edges[at + 1]]
+        yield tuple(present[index[0]].nonzero()[0].tolist()), index
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +52,8 @@ class PatternStats:
         cls, rows: Array, weights: Array | None = None, columns: Columns | None = None
     ) -> "PatternStats":
         """Summarise rows in which NaN marks a missing cell."""
+        if not rows.shape[1]:
+            return cls(0, {}, columns)
         whole = summarise_rows(rows, weights, columns)
         if np.isfinite(whole.scatter).all():
             return cls.of(whole)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -201,9 +202,12 @@ def summarise_rows(
     n = count if weights is None else weights.sum()
     if not count:
         return empty_stats(dim, columns)
+    if count == 1 and np.isfinite(rows).all():
+        return unchecked_stats(n, rows[0].astype(float), np.zeros((dim, dim)), columns)
     origin = rows[0 if weights is None else weights.argmax()]
     few = slice(None, None, count // _PILOT_ROWS + 1)
-    with np.errstate(invalid="ignore", over="ignore"), one_thread_if_narrow(dim):
+    threads = one_thread_if_narrow(dim) if count > _PILOT_ROWS else nullcontext()
+    with np.errstate(invalid="ignore", over="ignore"), threads:
         pilot = np.ones(len(rows[few])) if weights is None else weights[few]
         origin = origin + pilot @ (rows[few] - origin) / (pilot.sum() or 1.0)
         total, squares = _sums_about(origin, rows, weights)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
@@ -30,5 +31,26 @@ def blobs():
         x += rng.normal(size=(3, dim))[y]
         x[:, 1:][rng.random((n, dim - 1)) < missing] = np.nan
         return x, y
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def mixed():
+    """Make two classes that differ in two numbers, a word and a flag."""
+
+    def make(n=100, seed=0, missing=0.0):
+        rng, second = np.random.default_rng(seed), np.arange(n) % 2
+        x = pd.DataFrame(
+            {
+                "u": rng.normal(size=n) + second,
+                "colour": np.array(["red", "green", "blue"])[rng.binomial(2, 0.3 + 0.4 * second)],
+                "v": rng.normal(size=n) * (1 + second),
+                "flag": rng.random(n) < 0.2 + 0.6 * second,
+            }
+        )
+        holes = rng.random(x.shape) < missing
+        holes[holes.all(axis=1)] = False
+        return x.mask(holes), np.array(["no", "yes"])[second]
 
     return make
