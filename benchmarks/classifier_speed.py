@@ -22,7 +22,7 @@ PEERS = {
     "shared": [LDA(solver="lsqr"), LDA(solver="eigen")],
     "full": [QDA(solver="eigen") if "solver" in QDA().get_params() else QDA()],
 }
-SPEED_UPS = {"diagonal": (2.5, 8), "shared": (3, 1.3), "full": (1.8, 2.3)}
+SPEED_UPS = {"diagonal": (2.5, 8), "shared": (3.5, 1.5), "full": (2, 2.3)}
 
 
 def data(rows, dim=50, classes=10):

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from ..aliases import Array, Columns, Index
 from ..errors import InputError
+from ..gaussian.grouped import stats_by_group
 from ..gaussian.partitions import is_partitioned, reduce_partitions
 from ..gaussian.patterns import PatternStats
 from ..gaussian.stats import unchecked_stats
@@ -106,6 +107,9 @@ class _Chunk:
         if self.weights is not None:
             members = [index[weights[index] > 0] for index in members]
         found = before.diagonal and before.dim and self._diagonal_stats(members, weights)
+        if not found and self.weights is None:
+            whole = stats_by_group(self.rows, self.codes, members, before.columns)
+            found = list(map(PatternStats.of, whole))
         parts = found or self._pattern_stats(order, ends, before.columns)
         count, empty = sum(map(len, members)), 0
         kept = before.rows_to_keep(before.count + count, len(before.groups))

@@ -28,6 +28,9 @@ _SMALL_TABLE = 2048
 FARTHEST = 1e100
 """A row that is more standard deviations away is moved in to this many, so that squares exist."""
 
+_MOST_OFFSET = 1e3
+"""Terms of this size leave a log odds right to about 1e-13."""
+
 _MOST_SEPARATION = 1e4
 """Expanding a square loses the digits of this many standard deviations, squared."""
 
@@ -233,6 +236,10 @@ class _LinearScores(ProportionalDensities):
         _, slopes, lengths, _ = self._common
         if lengths.max() > _MOST_SEPARATION**2:
             return super()._of_block(rows)
+        # Centring is a whole pass over the rows, and is needless where it saves few digits.
+        if (np.abs(self._centre) @ np.abs(slopes)).max() < _MOST_OFFSET:
+            offsets = lengths / 2 + (self._centre @ slopes)[:, None]
+            return np.subtract((rows @ slopes).T, offsets, order="C")
         return np.subtract(((rows - self._centre) @ slopes).T, lengths / 2, order="C")
 
 

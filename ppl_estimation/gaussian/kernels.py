@@ -1,4 +1,4 @@
-"""The loops over independent columns, which no matrix product can do without losing digits."""
+"""The loops over rows that no matrix product can do without losing digits."""
 
 import numba
 import numpy as np
@@ -55,3 +55,25 @@ def column_moments(
             gap = row[j] - origin[j] - shift[j]
             square[j] += weight * gap * gap
     return counts, origins + shifts, squares
+
+
+@numba.njit(cache=True, nogil=True)
+def centre_by_group(rows: Array, codes: Index, origins: Array, gaps: Array, totals: Array) -> Index:
+    """Sort the rows' gaps from their groups' origins into ``gaps``, and add them to ``totals``.
+
+    Returns where each group ends.
+    """
+    places = np.zeros(len(origins) + 1, np.intp)
+    for code in codes:
+        places[code + 1] += 1
+    for code in range(len(origins)):
+        places[code + 1] += places[code]
+    for i in range(len(rows)):
+        code = codes[i]
+        row, origin, total, gap = rows[i], origins[code], totals[code], gaps[places[code]]
+        places[code] += 1
+        for j in range(len(row)):
+            value = row[j] - origin[j]
+            gap[j] = value
+            total[j] += value
+    return places[:-1]

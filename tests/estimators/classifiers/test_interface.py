@@ -94,7 +94,8 @@ def test_dask_collections_give_the_local_fit(blobs, shape, kind):
 def test_working_memory_does_not_grow_with_the_rows(shape):
     def peak(n):
         x, y = np.random.default_rng(0).normal(size=(n, 12)), np.arange(n) % 3
-        model = pe.GaussianClassifier(shape).fit(x[:99], y[:99])
+        # Enough rows to load the compiled loops beforehand.
+        model = pe.GaussianClassifier(shape).fit(x[:100_000], y[:100_000])
         model.predict(x[:1])
         tracemalloc.start()
         fitting = model.fit(x, y) and tracemalloc.get_traced_memory()[1]
