@@ -10,7 +10,6 @@ from .conjugate.normal_inverse_gamma import NormalInverseGamma as NormalInverseG
 from .conjugate.normal_inverse_wishart import NormalInverseWishart as NormalInverseWishart
 from .conjugate.normal_mean import NormalMean as NormalMean
 from .conjugate.regression import ConjugateRegression as ConjugateRegression
-from .conjugate.storage import load as load
 from .errors import EstimationWarning as EstimationWarning
 from .errors import InputError as InputError
 from .errors import NoExactPosterior as NoExactPosterior
@@ -23,6 +22,7 @@ from .estimators.pca import PCA as PCA
 from .gaussian.maximum_likelihood import maximum_likelihood as maximum_likelihood
 from .gaussian.stats import GaussianStats as GaussianStats
 from .io.draws import read_draws as read_draws
+from .loading import load as load
 from .pymc_backend.conjugate.factories import build_model as build_model
 from .pymc_backend.conjugate.mixture import build_mixture_model as build_mixture_model
 from .pymc_backend.conjugate.mixture_exact import exact_mixture_density as exact_mixture_density

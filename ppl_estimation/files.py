@@ -1,4 +1,4 @@
-"""Writing files so that a failure leaves what was there before."""
+"""Writing files so that a failure leaves what was there before, and reading saved ones."""
 
 import json
 import math
@@ -71,3 +71,35 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value
+
+
+def read_saved(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
+    """Read a JSON object, whose "format" is None unless it has one."""
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or is not a saved {kind}: {error}") from error
+    return {"format": None} | (content if isinstance(content, dict) else {})
+
+
+@contextmanager
+def restoring(
+    path: str | os.PathLike[str], document: Mapping[str, Any], supported: int
+) -> Iterator[None]:
+    """Check a saved file's version, and report any fault in restoring it as damage."""
+    version = document.get("version")
+    if type(version) is int and version > supported:
+        raise InputError(
+            f"{path} has format version {version}, which is newer than this release reads "
+            f"({supported}); upgrade ppl-estimation"
+        )
+    try:
+        if document["version"] != supported:
+            raise InputError(f"there is no format version {version!r}")
+        yield
+    except KeyError as error:
+        raise InputError(f"{path} is damaged: it lacks {error}") from error
+    except (IndexError, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error

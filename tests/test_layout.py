@@ -12,8 +12,8 @@ import ppl_estimation as pe
 
 PACKAGE = Path(pe.__file__).parent
 LAYERS = """errors aliases digits files progress validation gaussian targets conjugate verdict
-    samplers pymc_backend checking calibration estimators io workflows reporting testing theory
-    api cli __main__""".split()  # noqa: SIM905
+    samplers pymc_backend checking calibration estimators loading io workflows reporting testing
+    theory api cli __main__""".split()  # noqa: SIM905
 IMPORTERS = {
     "pymc": {"pymc_backend"},
     "pytensor": {"pymc_backend"},

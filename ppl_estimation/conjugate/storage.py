@@ -1,12 +1,11 @@
 """Saved posteriors: one, or one for each group."""
 
-import json
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..files import read_saved, restoring
 from ..validation import as_columns, as_finite
 from .design import restored_design
 from .dirichlet_categorical import DirichletCategorical
@@ -51,32 +50,15 @@ def load(path: str | os.PathLike[str]) -> Any:
     InputError
         If the file is missing or damaged, or is in a newer format.
     """
-    try:
-        document = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or is not a saved posterior: {error}") from error
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
+    document = read_saved(path, "posterior")
+    if document["format"] != FORMAT:
         raise InputError(f"{path} is not a saved posterior")
-    version = document.get("version")
-    if type(version) is int and version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, which is newer than this release reads "
-            f"({FORMAT_VERSION}); upgrade ppl-estimation"
-        )
-    try:
-        if document["version"] != FORMAT_VERSION:
-            raise InputError(f"there is no format version {version!r}")
+    with restoring(path, document, FORMAT_VERSION):
         if "groups" not in document:
             return _from_document(document)
         if not isinstance(groups := document["groups"], dict) or not groups:
             raise InputError("it has no groups")
         return {label: _from_document(each) for label, each in groups.items()}
-    except KeyError as error:
-        raise InputError(f"{path} is damaged: it lacks {error}") from error
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
 
 
 def _from_document(document: dict[str, Any]) -> Conjugate:

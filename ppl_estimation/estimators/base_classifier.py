@@ -1,10 +1,12 @@
 """What the classifiers share: fitting to statistics, and predicting in chunks."""
 
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -17,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..aliases import Array, Columns, Index
 from ..conjugate.dirichlet_categorical import DirichletCategorical
 from ..errors import EstimationWarning, InputError
+from ..files import write_files
 from ..gaussian.shapes import get_shape
 from ..validation import as_finite, reject_non_finite
 from .class_stats import ClassStats, sort_labels, spelt_as
@@ -170,6 +173,15 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         columns = training.stats.numeric[training.used]
         table[np.ix_(np.flatnonzero(self.class_counts_), columns)] = values
         return table
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write versioned JSON, from which ``load`` makes a classifier that can go on learning.
+
+        The file holds up to 2,000 of the training rows, on which the automatic prior is weighed.
+        """
+        from .storage import dumps
+
+        write_files({Path(path): dumps(self)})
 
     @by_partition
     def predict(self, X: Any) -> NDArray[Any]:
