@@ -16,6 +16,7 @@ from .classify import classify
 from .demo import demo
 from .estimate import estimate
 from .mixture import mixture
+from .predict import predict
 from .running import guarded
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
@@ -39,7 +40,7 @@ def _root(
     """
 
 
-for _command in (demo, estimate, check, calibrate, classify, mixture):
+for _command in (demo, estimate, check, calibrate, classify, predict, mixture):
     app.command()(guarded(_command))
 
 

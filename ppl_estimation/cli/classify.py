@@ -1,13 +1,16 @@
 """The ``classify`` command."""
 
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
 from ..io.tables.options import ReadOptions
 from .reading import reads_tables
-from .running import DEFAULT_OUT, Columns, Json, Out, Outcome, Seed, require_free, split_names
+from .running import DEFAULT_OUT, Json, Out, Outcome, Seed, require_free, split_names
 
 
 @reads_tables
@@ -17,11 +20,26 @@ def classify(
         list[str], typer.Argument(metavar="DATA...", help="Tables, globs, or - for standard input.")
     ],
     label: Annotated[str, typer.Option(metavar="COLUMN", help="Holds the class of each row.")],
-    columns: Columns = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="Columns to use; quote one with a comma. Default: all but IDs and free text.",
+        ),
+    ] = None,
+    categorical: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Columns whose numbers are codes of levels.")
+    ] = None,
     predict: Annotated[
         str | None,
         typer.Option(metavar="NEW", help="Classify this table's rows, into predictions.csv."),
     ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the classifier, for predict.")
+    ] = None,
+    rule: Annotated[
+        str, typer.Option(metavar="bayes|gibbs|map|ml", help="The rule to predict by, and to save.")
+    ] = "bayes",
     covariance: Annotated[
         str, typer.Option(metavar="full|shared|diagonal", help="QDA, LDA or naive Bayes.")
     ] = "full",
@@ -37,22 +55,32 @@ def classify(
     *,
     reading: ReadOptions,
 ) -> Outcome:
-    """Compare Gaussian classifiers under the ML, MAP, Bayes and Gibbs rules.
+    """Compare classifiers under the ML, MAP, Bayes and Gibbs rules.
 
     NEW is read with the same options as DATA, but for --last-row. Its columns are found by name.
     """
-    from ..io.tables.spreadsheet import csv_content
+    from ..files import Content
     from ..io.tables.table import open_table
     from ..reporting.classify.page import classify_page, classify_summary
+    from ..workflows.classify.final import saved_text
     from ..workflows.classify.run import Settings, study_classes
 
-    target, new = out / "predictions.csv", None
+    target, inputs = out / "predictions.csv", [*data, *filter(None, [predict])]
     if predict is not None:
-        require_free(target, out, [*data, predict])
-        # It is read again as the predictions are written, so it stays open until the end.
-        new = context.with_resource(open_table(predict, replace(reading, last_row=None)))
-    settings = Settings(label, split_names(columns), covariance, max_rows, seed)
-    with open_table(data, reading) as table:
-        result, lines = study_classes(table, new, settings)
-    extra = {target: csv_content(*lines)} if lines else None
+        require_free(target, out, inputs)
+    if save is not None:
+        require_free(save, out, [*inputs, str(target)])
+    names = split_names(columns), split_names(categorical) or ()
+    settings = Settings(label, *names, covariance, rule, save, max_rows, seed)
+    with ExitStack() as stack:
+        new = None
+        if predict is not None:
+            scratch = Path(context.with_resource(TemporaryDirectory()))
+            new = stack.enter_context(open_table(predict, replace(reading, last_row=None))), scratch
+        result, model, written = study_classes(
+            stack.enter_context(open_table(data, reading)), new, settings
+        )
+    extra: dict[Path, Content] = {target: written.write} if written else {}
+    if save is not None and model is not None:
+        extra[save] = saved_text(model, reading)
     return Outcome(result, classify_page(result), classify_summary(result), extra)

@@ -64,17 +64,18 @@ def test_predictions_match_columns_by_name_and_use_every_row(classify, tmp_path)
     model = pe.GaussianClassifier().fit(data[["x", "y"]], data["kind"])
     assert_array_equal(written["row"], np.arange(8) + 1)
     assert_array_equal(written["label"].isna(), np.arange(8) == 2)
-    assert_allclose(written.iloc[:, 2:], model.predict_proba(new[["x", "y"]]), atol=1e-9)
+    assert_allclose(written.iloc[:, 2:4], model.predict_proba(new[["x", "y"]]), atol=1e-9)
 
 
 def test_labels_and_names_stay_text(classify, open_report, tmp_path):
     labels = ("<script>", "$x_1$", "=1+1")
     data = blobs(45, labels, gap=20).rename(columns={"x": "[red]", "y": 'a"b/$\\'})
+    data["<i>"] = np.array(["$\\q$", "<script>"])[np.arange(45) % 2]
     assert classify(data, new=data[:3])["classes"] == sorted(labels)
     written = pd.read_csv(tmp_path / "report/predictions.csv")
     assert list(written["label"]) == ["<script>", "$x_1$", "'=1+1"]
     text = open_report(tmp_path / "report/report.html").inner_text("body")
-    assert all(name in text for name in [*labels, "[red]"])
+    assert all(name in text for name in [*labels, "[red]", "<i>"])
 
 
 def test_a_class_of_one_row_is_named_and_costs_only_the_ml_rule(classify):

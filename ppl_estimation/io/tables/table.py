@@ -139,6 +139,10 @@ class Table:
                     found.setdefault(name, f"Warning: column {quoted(name)} {doubt}.")
         return list(found.values())
 
+    def first_values(self, names: Sequence[str]) -> dict[str, FirstValues]:
+        """Return the values by which some columns are judged."""
+        return self._first_values(list(dict.fromkeys(names)))[0]
+
     def parts(self, names: Sequence[str] | None = None) -> list[Part]:
         """Find where each source has some columns, or all of them."""
         names = self.columns if names is None else names
@@ -165,7 +169,7 @@ class Table:
                 left_out.append(f"{quoted(name)} (a baseline, which the intercept stands for)")
             else:
                 chosen.append(name)
-                if _counts_rows(values):
+                if counts_rows(values):
                     warnings.append(
                         f"Warning: column {quoted(name)} looks like a row number; "
                         "leave it out with --columns."
@@ -206,7 +210,7 @@ class Table:
         return found, rows
 
 
-def _counts_rows(values: list[str]) -> bool:
+def counts_rows(values: list[str]) -> bool:
     """Tell whether whole numbers rise by one, but for the gaps that filtering leaves."""
     if len(values) < 4 or not all(re.fullmatch(r"\d{1,18}", value) for value in values):
         return False

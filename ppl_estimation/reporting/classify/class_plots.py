@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ...aliases import Array
-from ...workflows.classify.record import Counts, Marginal, Projected, Regions
+from ...workflows.classify.record import Counts, Marginal, Projected, Regions, Shares
 from .. import figures
 from ..page import Figure
 
@@ -63,6 +64,36 @@ def densities(marginals: Sequence[Marginal], classes: Sequence[str], of_all: boo
         alt="Each class's predictive density over its histogram, for each column.",
         caption="The Bayes rule's density for a new row of each class, over the class's "
         f"histogram. Where the two differ, the class is not Gaussian.{which}",
+    )
+
+
+@figures.drawing()
+def levels(columns: Sequence[Shares], classes: Sequence[str], of_all: bool) -> Figure:
+    """Draw each class's chance of each level, column by column."""
+    most = max(len(column.levels) for column in columns)
+    height = min(1.1 + 0.09 * most * (len(classes) + 1), 5.0)
+    figure, axes = figures.panels(
+        len(columns), columns=2 if len(columns) == 4 else 3, height=height
+    )
+    offsets = ((np.arange(len(classes)) + 0.5) / len(classes) - 0.5) * 0.6
+    for panel, (name, names, means, lower, upper, _) in zip(axes, columns, strict=True):
+        places = np.arange(len(names))
+        for at, offset in enumerate(offsets):
+            panel.hlines(places + offset, lower[at], upper[at], color=_COLOURS[at])
+            panel.plot(means[at], places + offset, _MARKERS[at], color=_COLOURS[at], markersize=4)
+        panel.set_yticks(places, [figures.shortened(level) for level in names])
+        panel.set(title=figures.shortened(name), ylim=(len(names) - 0.5, -0.5))
+        panel.set_xlim(left=0)
+        panel.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5]))
+        panel.xaxis.set_major_formatter(ticker.PercentFormatter(1))
+    _legend(figure, _keys(classes))
+    which = "" if of_all else " These are the columns that best separate the classes."
+    cut = "" if all(each.of_all for each in columns) else " Rarer levels are not drawn."
+    return figures.finish(
+        figure,
+        alt="Each class's chance of each level, for each categorical column.",
+        caption="The chance that a new row of each class has each level, with its 90% interval. "
+        f"A level says most where the classes are far apart.{which}{cut}",
     )
 
 

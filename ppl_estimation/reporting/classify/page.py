@@ -6,7 +6,7 @@ from ...workflows.classify.record import ClassifyResult, Estimate, GibbsSpread
 from ..numbers import MISSING, count, number
 from ..page import Block, Callout, Page, Section, Table, take_care
 from . import class_plots, rule_plots
-from .rule_plots import NAMES
+from .predicted import NAMES
 
 _WIDEST_MATRIX = 12
 _LISTED = 20
@@ -69,13 +69,14 @@ def _headline(result: ClassifyResult) -> list[Block]:
             f"The rules were compared on a seeded random sample of {result.rows_used:,} of the "
             f"{total:,} rows, with the classes in proportion. --max-rows sets its size."
         )
+    fitted = result.rows_behind_predictions
+    which = "the sample of" if fitted == result.rows_used < total else "all"
+    final = f"the {NAMES[result.rule]} rule as fitted to {which} {fitted or 0:,} rows"
     if result.rows_predicted is not None:
-        fitted = result.rows_behind_predictions
-        which = "the sample of" if fitted == result.rows_used < total else "all"
-        blocks.append(
-            f"predictions.csv has {count(result.rows_predicted, 'new row')}, classified by the "
-            f"Bayes rule as fitted to {which} {fitted:,} rows."
-        )
+        new = count(result.rows_predicted, "new row")
+        blocks.append(f"predictions.csv has {new}, classified by {final}.")
+    if result.saved:
+        blocks.append(f"{result.saved} holds {final}, for ppl-estimation predict.")
     return blocks + take_care(result.warnings)
 
 
@@ -143,13 +144,17 @@ def _gibbs(gibbs: GibbsSpread) -> str:
 
 
 def _classes(result: ClassifyResult) -> list[Block]:
-    classes, marginals, regions, projections = result.view
+    classes, marginals, shares, regions, projections = result.view
     blocks: list[Block] = []
     if len(classes) < len(result.classes):
         blocks.append(f"These figures are of the {len(classes)} largest classes.")
     if marginals:
-        of_all = len(marginals) == len(result.columns)
+        of_all = len(marginals) == len(result.columns) - len(result.categorical)
         blocks.append(class_plots.densities(marginals, classes, of_all))
+    if shares:
+        blocks.append(class_plots.levels(shares, classes, len(shares) == len(result.categorical)))
+    if len(result.categorical) == len(result.columns):
+        return blocks
     if isinstance(regions, str):
         blocks.append(f"No decision regions are drawn, because {regions}.")
     else:
@@ -201,9 +206,16 @@ def _method(result: ClassifyResult) -> list[Block]:
         "rows, so they are somewhat narrow. They take the rows to be independent: if several come "
         "from one subject, the error on new subjects will be higher.",
     ]
+    if result.categorical:
+        blocks.append(
+            "Each categorical column has a Dirichlet posterior in each class, and is taken to be "
+            "independent of the other columns there. Since columns often repeat each other, all "
+            "rules but ML discount their joint evidence, by as much as training rows left out in "
+            "turn call for. ML counts a level that a class never had as all but impossible."
+        )
     if result.rows_incomplete:
         blocks.append(
-            "Missing cells are assumed to be missing at random. They are filled by EM in training, "
-            "which leaves the posterior somewhat too narrow, and integrated out in prediction."
+            "Missing cells are assumed to be missing at random. The posterior counts only the "
+            "cells that were seen, and a prediction integrates the others out."
         )
     return blocks

@@ -11,8 +11,8 @@ from ...workflows.classify.record import ClassifyResult, Curve, Estimate, GibbsS
 from .. import figures
 from ..numbers import count
 from ..page import Figure
+from .predicted import NAMES
 
-NAMES = {"ml": "ML", "map": "MAP", "bayes": "Bayes", "gibbs": "Gibbs"}
 _COLOURS = dict(zip(("bayes", "ml", "map", "gibbs"), figures.PALETTE, strict=False))
 _MARKERS = dict(zip(NAMES, "s^oD", strict=True))
 _MOST_BARS = 40

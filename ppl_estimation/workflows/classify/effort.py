@@ -30,9 +30,10 @@ class Effort(NamedTuple):
 
 def plan(data: Labelled) -> Effort:
     """Give small tables the most of everything, and large ones enough."""
-    (n, dim), k = data.rows.shape, len(data.classes)
-    fit = 1e8 + k * (100 * dim**3 + 2e7) + _pattern_costs(data)[-1]
-    draw = k * (10 * dim**3 + 2e6 + n * (dim**2 + 200))
+    n, dim, k = len(data.rows), len(data.numeric), len(data.classes)
+    of_levels = len(data.levels) * (5e6 + k * 5e5 + 500 * n)
+    fit = 1e8 + k * (100 * dim**3 + 2e7) + _pattern_costs(data)[-1] + of_levels
+    draw = k * (10 * dim**3 + 2e6 + n * (dim**2 + 200)) + of_levels / 10
 
     def count(cost: float, least: int, most: int) -> int:
         return int(np.clip(_BUDGET / cost, least, most))
@@ -54,7 +55,7 @@ def can_fit_once(patterns: int, dim: int) -> bool:
 
 def _pattern_costs(data: Labelled) -> Array:
     """Return what EM would cost on the first 1, 2, ... rows."""
-    missing = np.isnan(data.rows)
+    missing = np.isnan(data.rows[:, data.numeric])
     keys = pd.DataFrame(np.packbits(missing, axis=1)).assign(code=data.codes)
     patterns = np.cumsum(missing.any(axis=1) & ~keys.duplicated().to_numpy())
     return patterns * _pattern_cost(missing.shape[1])

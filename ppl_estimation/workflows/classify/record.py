@@ -74,6 +74,17 @@ class Marginal(NamedTuple):
     densities: Array
 
 
+class Shares(NamedTuple):
+    """One categorical column: each class's chance (k, levels) of a level, and its 90% interval."""
+
+    column: str
+    levels: list[str]
+    means: Array
+    lower: Array
+    upper: Array
+    of_all: bool
+
+
 class Regions(NamedTuple):
     """A grid over one or two columns, and by how much each class leads the others at its points.
 
@@ -103,6 +114,7 @@ class View(NamedTuple):
 
     classes: list[str]
     marginals: list[Marginal]
+    shares: list[Shares]
     regions: Regions | str
     projections: tuple[Projected, Projected] | str
 
@@ -118,6 +130,7 @@ class ClassifyResult:
     source: str
     label: str
     columns: Columns
+    categorical: list[str]
     classes: list[str]
     class_rows: Counts
     rows: int
@@ -128,6 +141,8 @@ class ClassifyResult:
     rows_scored: int
     rows_predicted: int | None
     rows_behind_predictions: int | None
+    rule: str
+    saved: str | None
     covariance: str
     folds: int
     rules: dict[str, Score | None]

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
+from ...estimators.base_classifier import BaseClassifier
 from ...estimators.classifier import GaussianClassifier
 from ...estimators.error_curves import feature_curve, learning_curve
 from ...estimators.held_out import Labelled
@@ -15,10 +17,12 @@ from ...io.tables.cells import listed
 from ...io.tables.table import Table
 from ...progress import announce
 from ..cautions import collected_warnings, split_notes
+from .columns import Features, TooManyLevels, choose_features
 from .effort import plan
-from .predictions import Lines, fit_to_all, predictions
+from .final import fit_final, unfitted
+from .predictions import Predictions, predict
 from .record import ClassifyResult
-from .sample import read_sample
+from .sample import Sample, read_sample
 from .scoring import averaged, cross_validate, gibbs_spread
 from .views import halves, view_of
 
@@ -32,31 +36,33 @@ class Settings:
 
     label: str
     columns: Sequence[str] | None
+    categorical: Sequence[str]
     covariance: str
+    rule: str
+    save: Path | None
     max_rows: int | None
     seed: int
 
 
 def study_classes(
-    table: Table, new_table: Table | None, settings: Settings
-) -> tuple[ClassifyResult, Lines | None]:
-    """Compare the rules on the table or a sample of it, and classify the rows of ``new_table``."""
-    covariance, rng = get_shape(settings.covariance).name, np.random.default_rng(settings.seed)
-    selection = table.select(settings.columns, label=settings.label)
-    new = new_table.select(selection.columns) if new_table else None
-    sample = read_sample(selection, settings.max_rows, rng)
-    # A fault in the new rows is found now, and not after the long work.
-    predicted = sum(len(batch.values) for batch in new.batches()) if new else None
+    table: Table, new: tuple[Table, Path] | None, settings: Settings
+) -> tuple[ClassifyResult, BaseClassifier | None, Predictions | None]:
+    """Compare the rules on the table or a sample of it, and fit one of them if it is wanted.
 
-    data, effort = sample.data, plan(sample.data)
+    ``new`` is a table to classify, and a scratch folder for the predictions.
+    """
+    covariance = get_shape(settings.covariance).name
+    chosen = unfitted(settings.rule, covariance, settings.seed)
+    features, sample, rng = _read(table, settings)
+    selection, data, effort = features.selection, sample.data, plan(sample.data)
     (n, dim), k = data.rows.shape, len(data.classes)
     with collected_warnings() as cautions:
-        model = final = GaussianClassifier(covariance).fit(data.frame, data.labels)
-        if new and not sample.is_whole and sample.streams:
-            announce(f"Fitting to all {sample.class_rows.sum():,} rows")
-            final = fit_to_all(selection, covariance)
-    if np.isnan(model.means_).all():
+        model = GaussianClassifier(covariance).fit(data.frame, data.labels)
+        final = fit_final(chosen, features, sample) if new or settings.save else None
+    if np.isnan(model.means_).all() and not model.category_posteriors_:
         raise InputError(f"no column can tell the classes apart: {'; '.join(cautions)}")
+    # A fault in the new rows is found now, and not after the long work.
+    written = predict(final, *new) if new and final is not None else None
 
     announce(f"Comparing the rules on {n:,} rows of {k:,} classes")
     # Further warnings would be of parts of the rows, and not of the user's data.
@@ -73,11 +79,13 @@ def study_classes(
                 feature_curve(data.frame, data.labels, few, rank=True, **options)
             )
 
-    notes, flagged = split_notes([*selection.notes, *(new.notes if new else ())])
+    notes, flagged = split_notes([*selection.notes, *(written.notes if written else ())])
+    doubts = [doubt for register in features.registers.values() for doubt in register.doubts()]
     result = ClassifyResult(
         source=table.name,
         label=selection.label or "",
         columns=selection.columns,
+        categorical=[selection.columns[at] for at in data.levels],
         classes=data.classes.tolist(),
         class_rows=sample.class_rows,
         rows=sample.rows,
@@ -86,8 +94,10 @@ def study_classes(
         rows_used=n,
         rows_incomplete=int(np.isnan(data.rows).any(axis=1).sum()),
         rows_scored=int(validation.confusion.sum()),
-        rows_predicted=predicted,
-        rows_behind_predictions=int(final.class_counts_.sum()) if new else None,
+        rows_predicted=written.rows if written else None,
+        rows_behind_predictions=None if final is None else int(final.class_counts_.sum()),
+        rule=settings.rule,
+        saved=None if settings.save is None else str(settings.save),
         covariance=covariance,
         folds=effort.folds,
         rules=validation.rules,
@@ -98,11 +108,25 @@ def study_classes(
         feature_curve=by_features,
         feature_curve_rows=few if by_features else None,
         notes=notes,
-        warnings=[*flagged, *sample.warnings, *cautions, *_lone_classes(data)],
+        warnings=[*flagged, *doubts, *sample.warnings, *cautions, *_lone_classes(data)],
         seed=settings.seed,
         view=view,
     )
-    return result, predictions(final, new) if new else None
+    return result, final, written
+
+
+def _read(table: Table, settings: Settings) -> tuple[Features, Sample, np.random.Generator]:
+    """Take the sample, and start again without any column that turns out to be of IDs."""
+    too_varied: list[str] = []
+    while True:
+        rng = np.random.default_rng(settings.seed)
+        features = choose_features(
+            table, settings.label, settings.columns, settings.categorical, too_varied
+        )
+        try:
+            return features, read_sample(features, settings.max_rows, rng), rng
+        except TooManyLevels as error:
+            too_varied += error.args
 
 
 def _lone_classes(data: Labelled) -> list[str]:

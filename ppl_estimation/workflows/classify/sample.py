@@ -9,8 +9,8 @@ from ...aliases import Array
 from ...errors import InputError
 from ...estimators.held_out import Labelled
 from ...io.tables.cells import quoted
-from ...io.tables.selection import Selection
 from ...io.tables.summary import summarise
+from .columns import Features
 from .effort import affordable_rows, can_fit_once
 from .record import Counts
 
@@ -38,11 +38,12 @@ class Sample(NamedTuple):
 
 
 def read_sample(
-    selection: Selection,
+    features: Features,
     max_rows: int | None,
     rng: np.random.Generator,
 ) -> Sample:
     """Read the table once, and keep its rows or a sample with each class in proportion."""
+    selection = features.selection
     if len(selection.columns) > MAX_COLUMNS:
         raise InputError(
             f"{len(selection.columns)} columns are more than the {MAX_COLUMNS} that classify is "
@@ -71,28 +72,35 @@ def read_sample(
 
     # The reader's budget of memory may have left the largest classes with fewer rows than asked.
     share = min(size / class_rows.sum(), *(len(p) / n for p, n in zip(parts, counts, strict=True)))
-    data = _stratified(parts, np.array(names, object), selection, class_rows * share, rng)
+    data = _stratified(parts, np.array(names, object), features, class_rows * share, rng)
     if max_rows is None and (fewer := affordable_rows(data) / len(data.codes)) < 1:
-        data = _stratified(parts, data.classes, selection, class_rows * share * fewer, rng)
+        data = _stratified(parts, data.classes, features, class_rows * share * fewer, rng)
     empty = summary.rows - summary.unlabelled - int(class_rows.sum())
-    patterns = sum(len(group.stats.parts) - 1 for group in summary.groups)
-    streams = all(group.every_pattern for group in summary.groups) and can_fit_once(
-        patterns, len(selection.columns)
+    numeric = set(data.numeric.tolist())
+    patterns = sum(
+        len({frozenset(numeric.intersection(pattern)) for pattern in group.stats.parts}) - 1
+        for group in summary.groups
     )
+    are_counted = all(group.every_pattern for group in summary.groups)
+    if not are_counted and data.levels:
+        # The reader's patterns may be those of the categories, which cost nothing.
+        are_counted = not np.isnan(data.rows[:, data.numeric]).any()
+    streams = are_counted and can_fit_once(patterns, len(numeric))
     return Sample(data, class_rows, summary.rows, summary.unlabelled, empty, warnings, streams)
 
 
 def _stratified(
     parts: list[Array],
     classes: NDArray[Any],
-    selection: Selection,
+    features: Features,
     sizes: NDArray[np.floating],
     rng: np.random.Generator,
 ) -> Labelled:
     """Keep about ``sizes`` rows of each class, and at least two, so that each can be scored."""
     kept = [rng.permutation(part)[: max(round(n), 2)] for part, n in zip(parts, sizes, strict=True)]
     codes = np.repeat(np.arange(len(kept)), [len(part) for part in kept])
-    return Labelled(np.vstack(kept), codes, classes, selection.columns).shuffled(rng)
+    columns = features.selection.columns
+    return Labelled(np.vstack(kept), codes, classes, columns, features.levels).shuffled(rng)
 
 
 def _require_classes(label: str, class_rows: Counts) -> None:

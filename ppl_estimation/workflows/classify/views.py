@@ -1,21 +1,23 @@
 """What the report draws of the classes: densities, decision regions and projections."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
+from scipy import stats
 
 from ...aliases import Array, Index
 from ...errors import InputError
 from ...estimators.classifier import GaussianClassifier
 from ...estimators.fisher import FisherDiscriminant
 from ...estimators.gibbs import GibbsClassifier, scores_by_draw
-from ...estimators.held_out import Labelled
+from ...estimators.held_out import Labelled, as_frame
 from ...estimators.pca import PCA
-from .record import Marginal, Projected, Regions, View
+from .record import Marginal, Projected, Regions, Shares, View
 
 MOST_CLASSES = 12
 _MOST_MARGINALS, _MOST_CANDIDATES, _MOST_POINTS = 6, 20, 3000
+_MOST_LEVELS = 8
 _LINE_POINTS, _GRID_POINTS, _FANNED_DRAWS = 200, 110, 30
 
 
@@ -23,22 +25,36 @@ def view_of(data: Labelled, model: GaussianClassifier, rng: np.random.Generator)
     """Describe the largest classes. ``model`` has been fitted to all of ``data``."""
     shown = np.sort(np.argsort(-np.bincount(data.codes), kind="stable")[:MOST_CLASSES])
     part = data.take(np.flatnonzero(np.isin(data.codes, shown)))
-    part = Labelled(
-        part.rows, np.searchsorted(shown, part.codes), data.classes[shown], data.columns
-    )
+    part = replace(part, codes=np.searchsorted(shown, part.codes), classes=data.classes[shown])
     varies = np.fmax.reduce(part.rows) > np.fmin.reduce(part.rows)
     ranked = part.ranked_columns()
+    names = [
+        name for at in ranked if (name := (data.columns or ())[at]) in model.category_posteriors_
+    ]
+    shares = [_shares(model, name, part.classes.tolist()) for name in names[:_MOST_MARGINALS]]
     ranked = ranked[(varies & ~np.isnan(model.means_[0]))[ranked]]
     marginals = [_marginal(part, model, shown, at) for at in np.sort(ranked[:_MOST_MARGINALS])]
-    regions: Regions | str = "no column varies among these classes"
-    projections: tuple[Projected, Projected] | str = "fewer than two columns vary"
+    regions: Regions | str = "no numeric column varies among these classes"
+    projections: tuple[Projected, Projected] | str = "fewer than two numeric columns vary"
     if len(ranked):
         plane = _complete(part.select(_best_pair(part, ranked)))
         regions = plane if isinstance(plane, str) else _regions(plane, model.covariance, rng)
     if len(ranked) > 1:
         space = _complete(part.select(np.sort(ranked)))
         projections = space if isinstance(space, str) else _projections(space.shuffled(rng))
-    return View(part.classes.tolist(), marginals, regions, projections)
+    return View(part.classes.tolist(), marginals, shares, regions, projections)
+
+
+def _shares(model: GaussianClassifier, column: str, classes: list[str]) -> Shares:
+    """Describe the levels that some class most often has, in their own order."""
+    posteriors = [model.category_posteriors_[column][label] for label in classes]
+    alpha = np.array([each.alpha for each in posteriors])
+    total = alpha.sum(axis=1, keepdims=True)
+    at = np.sort(np.argsort(-(alpha / total).max(axis=0), kind="stable")[:_MOST_LEVELS])
+    chance = stats.beta(alpha[:, at], total - alpha[:, at])
+    levels = [str(posteriors[0].categories[each]) for each in at]
+    lower, upper = chance.interval(0.9)
+    return Shares(column, levels, chance.mean(), lower, upper, len(at) == alpha.shape[1])
 
 
 def _complete(data: Labelled) -> Labelled | str:
@@ -63,7 +79,7 @@ def _marginal(data: Labelled, model: GaussianClassifier, shown: Index, at: int) 
     grid = np.linspace(*_span(values), _LINE_POINTS)
     rows = np.full((len(grid), len(columns)), np.nan)
     rows[:, at] = grid
-    joint = model.predict_joint_log_proba(pd.DataFrame(rows, columns=columns))
+    joint = model.predict_joint_log_proba(as_frame(rows, columns, data.levels))
     densities = np.exp(joint[:, shown]) / model.class_priors_[shown]
     edges = np.linspace(grid[0], grid[-1], int(np.clip(np.sqrt(len(values)) * 1.5, 10, 50)))
     own = [values[(data.codes == code) & ~np.isnan(values)] for code in range(len(shown))]

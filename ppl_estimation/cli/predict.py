@@ -1,0 +1,37 @@
+"""The ``predict`` command."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from ..io.tables.options import ReadOptions
+from .reading import reads_tables
+from .running import DEFAULT_OUT, Json, Out, Outcome, require_free
+
+
+@reads_tables
+def predict(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="From classify --save, or save().")],
+    new: Annotated[
+        list[str], typer.Argument(metavar="NEW...", help="Tables, globs, or - for standard input.")
+    ],
+    out: Out = DEFAULT_OUT,
+    json: Json = False,
+    *,
+    reading: ReadOptions,
+) -> Outcome:
+    """Classify a table's rows with a saved classifier, into predictions.csv.
+
+    Columns are found by name. --missing and --similar-labels are by default those of training.
+    """
+    from ..reporting.classify.predicted import predict_page, predict_summary
+    from ..workflows.classify.saved import predict_saved
+
+    target = out / "predictions.csv"
+    require_free(target, out, [str(file), *new])
+    scratch = Path(context.with_resource(TemporaryDirectory()))
+    result, written = predict_saved(file, new, reading, scratch)
+    return Outcome(result, predict_page(result), predict_summary(result), {target: written.write})
