@@ -2,6 +2,7 @@ from . import testing as testing
 from . import theory as theory
 from .api.calibrate import calibrate as calibrate
 from .api.check import check as check
+from .api.compare import compare as compare
 from .api.estimate import report as report
 from .conjugate.dirichlet_categorical import DirichletCategorical as DirichletCategorical
 from .conjugate.gamma_poisson import GammaPoisson as GammaPoisson

@@ -13,6 +13,7 @@ from .. import __version__
 from .calibrate import calibrate
 from .check import check
 from .classify import classify
+from .compare import compare
 from .demo import demo
 from .estimate import estimate
 from .mixture import mixture
@@ -40,7 +41,7 @@ def _root(
     """
 
 
-for _command in (demo, estimate, check, calibrate, classify, predict, mixture):
+for _command in (demo, estimate, check, compare, calibrate, classify, predict, mixture):
     app.command()(guarded(_command))
 
 

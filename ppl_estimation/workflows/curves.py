@@ -29,15 +29,19 @@ def grid_of(marginal: Distribution) -> Array:
     return np.linspace(low, high, 2 * POINTS + 1)[1::2]
 
 
-def density_of(draws: Array) -> Curve:
-    """Return ArviZ's kernel density estimate over the bulk of some draws, whatever their tails."""
+def density_of(draws: Array, ends: tuple[float, float] | None = None) -> Curve:
+    """Return ArviZ's kernel density estimate over the bulk of some draws, whatever their tails.
+
+    It ends at the extreme draws, as a bounded density does, unless other ``ends`` are given.
+    """
     from arviz_stats.base import array_stats
 
-    low, high = window(*np.quantile(draws, [0.025, 0.975]))
+    low, high = ends or window(*np.quantile(draws, [0.025, 0.975]))
     inside = draws[(low <= draws) & (draws <= high)]
     if len(np.unique(inside)) < 10:
         return Curve(np.linspace(low, high, POINTS), np.zeros(POINTS))
+    limits = {"custom_lims": (0, 1)} if ends else {}
     grid, density, _ = array_stats.kde(
-        (inside - low) / (high - low), grid_len=POINTS, bw="silverman"
+        (inside - low) / (high - low), grid_len=POINTS, bw="silverman", **limits
     )
     return Curve(low + grid * (high - low), density / (high - low) * inside.size / draws.size)

@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..comparison import comparison_table, density_figure, diagnostics_blocks, short_table
-from ..estimate.plots import sharpening_figure
 from ..estimate.tables import MOST_ROWS
 from ..numbers import MISSING, number
 from ..page import Block, Callout, Page, Section, Table
-from . import plots
+from . import model, plots
 from .basis import basis_paragraphs
 from .sizes import errors_figure, overlay_figure, scalars_table
 
@@ -47,8 +46,10 @@ def check_page(result: "CheckResult") -> Page:
         "The closed form against the model": _closed_form(result),
         "Draws against the exact posterior" if sampled else "The exact posterior": _exact(result),
         "The draws" + " against the reference" * bool(result.reference): _against(result),
-        "Posterior sharpening": _sharpening(result),
-        "Predictive densities": _predictions(result),
+        "The model": model.model_blocks(result.portrait),
+        "Posterior sharpening": model.sharpening_blocks(result.portrait),
+        "Predictive densities": model.predictive_blocks(result.portrait),
+        "How much the priors matter": model.sensitivity_blocks(result.portrait),
         "What the verdict rests on": basis_paragraphs(result),
         "Diagnostics and inputs": _inputs(result),
     }
@@ -65,6 +66,7 @@ def check_summary(result: "CheckResult") -> Iterator[Block]:
         yield short_table(result.parameters, f"Exact posterior: {_method(result)}")
     elif result.scalars:
         yield scalars_table(result.scalars, 20, narrow=True)
+    yield from model.prior_callout(result.portrait)
     yield from _verdict(result)
 
 
@@ -132,34 +134,6 @@ def _exact(result: "CheckResult") -> Iterator[Block]:
     yield from result.notes
 
 
-def _sharpening(result: "CheckResult") -> Iterator[Block]:
-    if result.sharpening:
-        yield (
-            "The posterior after only the first observations, in the model's order. Once the data "
-            "outweigh the prior, the sd of most parameters falls as 1/√n. The dashed line has "
-            "that slope, and passes through the last point."
-        )
-        yield sharpening_figure(result.sharpening)
-
-
-def _predictions(result: "CheckResult") -> Iterator[Block]:
-    if result.predictions:
-        yield plots.predictions_figure(result.predictions)
-    for each in result.predictions:
-        if each.interval:
-            lower, upper = each.interval
-            ends = [
-                f"{end:.0f}" if each.discrete else number(end, upper - lower)
-                for end in each.interval
-            ]
-            like = "" if each.row is None else f" like row {each.row}"
-            chance = "at least " * each.discrete
-            yield (
-                f"A new {each.name}{like} lies from {' to '.join(ends)} "
-                f"with {chance}95% probability."
-            )
-
-
 def _inputs(result: "CheckResult") -> Iterator[Block]:
     if result.of_draws is not None:
         yield from diagnostics_blocks(result.of_draws, result.parameters or result.scalars)
@@ -176,3 +150,4 @@ def _inputs(result: "CheckResult") -> Iterator[Block]:
     own = "Sampled here" if result.draws else "None" if result.of_draws is None else "Given"
     rows += [["Draws", ", ".join(result.files) or own], ["Seed", str(result.seed)]]
     yield Table("Inputs.", [], rows, text_columns=2)
+    yield from model.left_out(result.portrait.left_out, *model.GROUPS)

@@ -8,7 +8,7 @@ from matplotlib import ticker
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from .. import figures
+from .. import figures, tiles
 from ..figures import DATA, EXACT, PLUG_IN, SAMPLED
 from ..page import Figure
 
@@ -23,7 +23,7 @@ _CLAIMED: dict[str, Any] = {"color": PLUG_IN, "linewidth": 1.6, "linestyle": "--
 @figures.drawing()
 def departure_figure(found: "Departure") -> Figure:
     """Draw the share of draws in each slice of a marginal, and both clouds of a pair."""
-    figure, (slices, *clouds) = figures.panels(3 if found.cloud else 1, height=3.0)
+    slices, *clouds = tiles.tiles(3 if found.cloud else 1, height=3.0)
     name, bins = figures.shortened(found.name), len(found.shares)
     slices.stairs(found.shares, np.linspace(0, 1, bins + 1), fill=True, color=SAMPLED, alpha=0.5)
     slices.axhline(1 / bins, **_EXACT)
@@ -43,21 +43,21 @@ def departure_figure(found: "Departure") -> Figure:
         )
         caption += " Orange marks a divergence." * bool(found.cloud.divergent.any())
     alt = f"Share of the draws of {found.name} in each slice of its exact posterior."
-    return figures.finish(figure, alt=alt, caption=caption)
+    return tiles.finish([slices, *clouds], alt=alt, caption=caption)
 
 
 def _draw_clouds(panels: Sequence[Any], cloud: "Cloud", name: str, is_scale: bool) -> None:
     exact, sampled = panels
-    sampled.sharex(exact)
-    sampled.sharey(exact)
     dots = {"marker": ".", "linestyle": "", "markeredgewidth": 0, "rasterized": True}
     exact.plot(*cloud.exact, color=EXACT, alpha=0.3, markersize=4, **dots)
     sampled.plot(*cloud.sampled, color=SAMPLED, alpha=0.3, markersize=4, **dots)
     sampled.plot(*cloud.sampled[:, cloud.divergent], color=PLUG_IN, markersize=6, **dots)
-    exact.set(xscale="log" if is_scale else "linear", ylabel=figures.shortened(cloud.partner))
-    sampled.tick_params(labelleft=False)
+    for panel in panels:
+        panel.update_datalim(np.hstack([cloud.exact, cloud.sampled]).T)
     for panel, title in zip(panels, ("Exact draws", "The sampler's draws"), strict=True):
-        panel.set(xlabel=name)
+        panel.set(xscale="log" if is_scale else "linear", xlabel=name)
+        panel.set(ylabel=figures.shortened(cloud.partner))
+        panel.autoscale_view()
         figures.title(panel, title)
         if not is_scale:
             panel.locator_params(axis="x", nbins=4)
@@ -66,17 +66,17 @@ def _draw_clouds(panels: Sequence[Any], cloud: "Cloud", name: str, is_scale: boo
 @figures.drawing()
 def slips_figure(slips: Sequence["Slip"]) -> Figure:
     """Draw the closed form's marginal densities over the model's."""
-    figure, axes = figures.panels(len(slips), height=2.4)
+    axes = tiles.tiles(len(slips), height=2.4)
     for panel, (claimed, true) in zip(axes, slips, strict=True):
         for parameter, style in ((true, _EXACT), (claimed, _CLAIMED)):
             if parameter and parameter.exact_density:
                 panel.plot(*parameter.exact_density, **style)
         figures.as_density(panel, claimed.name)
     entries = {"The model": Line2D([], [], **_EXACT), "The closed form": Line2D([], [], **_CLAIMED)}
-    figures.legend(figure, entries)
     names = ", ".join(slip.claimed.name for slip in slips)
-    return figures.finish(
-        figure,
+    return tiles.finish(
+        axes,
+        legend=entries,
         alt=f"The closed form's density of {names}, over the model's.",
         caption="The two should be one curve. A slip too small to see still shows in the table.",
     )
@@ -85,7 +85,7 @@ def slips_figure(slips: Sequence["Slip"]) -> Figure:
 @figures.drawing()
 def predictions_figure(predictions: Sequence["Prediction"]) -> Figure:
     """Draw each predictive density, with the observations along its foot."""
-    figure, axes = figures.panels(len(predictions), height=2.4)
+    axes = tiles.tiles(len(predictions), height=2.4)
     for panel, each in zip(axes, predictions, strict=True):
         x, y = each.density
         panel.set_ylim(0, 1.05 * np.max(y, initial=0, where=np.isfinite(y)) or 1)
@@ -100,10 +100,11 @@ def predictions_figure(predictions: Sequence["Prediction"]) -> Figure:
         panel.plot(marks, 0 * marks, "|", color=PLUG_IN, markersize=14, markeredgewidth=1.5)
         figures.as_density(panel, each.name if each.row is None else f"{each.name}, like row 0")
     mark = Line2D([], [], color=PLUG_IN, marker="|", linestyle="", markeredgewidth=1.5)
-    figures.legend(figure, {"Exact": Patch(facecolor=DATA, edgecolor=EXACT), "Data": mark})
+    entries = {"Exact": Patch(facecolor=DATA, edgecolor=EXACT), "Data": mark}
     names = ", ".join(each.name for each in predictions)
-    return figures.finish(
-        figure,
+    return tiles.finish(
+        axes,
+        legend=entries,
         alt=f"Predictive density of {names}, over the data.",
         caption="The distribution of a new observation, averaged over the exact posterior.",
     )

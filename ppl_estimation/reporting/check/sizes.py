@@ -8,7 +8,7 @@ from matplotlib import ticker
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from .. import figures
+from .. import figures, tiles
 from ..arviz_layers import draw_densities
 from ..figures import DATA, EXACT, PLUG_IN, SAMPLED
 from ..numbers import MISSING, number
@@ -35,10 +35,8 @@ def errors_figure(scalars: Sequence["Scalar"], tolerance: float | None) -> Figur
     """Draw the error of each centre and of each spread, with two standard errors either side."""
     measured = [each for each in scalars if each.centre and each.centre.se]
     shown = worst_first(measured)[:_MOST_IN_FOREST]
-    figure, _ = figures.panels(1, height=0.55 + 0.21 * len(shown))
-    figure.clear()
-    figure.set_figwidth(figures.WIDTH)
-    centres, spreads = figure.subplots(1, 2, sharey=True)
+    centres, spreads = tiles.tiles(2, height=0.65 + 0.21 * len(shown))
+    names = [figures.shortened(each.name, 24) for each in shown]
     for panel, kind in ((centres, "centre"), (spreads, "spread")):
         sizes, errors = np.array([getattr(each, kind) for each in shown]).T
         for row, each in enumerate(shown):
@@ -49,9 +47,10 @@ def errors_figure(scalars: Sequence["Scalar"], tolerance: float | None) -> Figur
             panel.axvspan(-tolerance, tolerance, color=DATA, alpha=0.35, linewidth=0)
         reach = 1.1 * max(np.max(np.abs(sizes) + 2 * errors), tolerance or 0, 0.25)
         panel.set_xlim(max(-reach, -1.05) if kind == "spread" else -reach, reach)
-    names = [figures.shortened(each.name) for each in shown]
-    centres.set_yticks(range(len(shown)), names)
-    centres.set(ylim=(len(shown) - 0.5, -0.5), xlabel="Error of the centre, in posterior sd")
+        panel.set_yticks(range(len(shown)), names)
+        panel.set_ylim(len(shown) - 0.5, -0.5)
+        panel.locator_params(axis="x", nbins=5)
+    centres.set(xlabel="Error of the centre, in posterior sd")
     spreads.set(xlabel="Error of the spread")
     spreads.xaxis.set_major_formatter(ticker.PercentFormatter(1))
     caption = "Right draws would be near 0. Each bar spans two standard errors either way."
@@ -61,7 +60,7 @@ def errors_figure(scalars: Sequence["Scalar"], tolerance: float | None) -> Figur
         caption += (
             f" Shown are the worst {len(shown)} of {len(measured):,}, so some stray by chance."
         )
-    return figures.finish(figure, alt=f"Errors of {', '.join(names)}.", caption=caption)
+    return tiles.finish([centres, spreads], alt=f"Errors of {', '.join(names)}.", caption=caption)
 
 
 @figures.drawing()
@@ -69,7 +68,7 @@ def overlay_figure(scalars: Sequence["Scalar"], source: str) -> Figure:
     """Draw the density of the draws under that of the sample which stands for the posterior."""
     shown = [each for each in scalars if each.curves]
     shown.sort(key=lambda each: not each.is_blamed)
-    figure, axes = figures.panels(len(shown), height=1.7 if len(shown) > 2 else 2.6)
+    axes = tiles.tiles(len(shown), height=1.7 if len(shown) > 2 else 2.6)
     smooth = {
         panel: each.curves[0]
         for panel, each in zip(axes, shown, strict=True)
@@ -88,12 +87,11 @@ def overlay_figure(scalars: Sequence["Scalar"], source: str) -> Figure:
             entries[source] = Line2D([], [], color=EXACT)
         figures.as_density(panel, each.name)
         panel.locator_params(axis="x", integer=each.is_whole)
-    figures.legend(figure, entries)
     caption = "The draws should fill the line." if len(entries) > 1 else "The draws' densities."
     if len(shown) < len(scalars):
         caption += f" Shown are {len(shown)} of {len(scalars):,} parameters."
     alt = f"Density of the draws of {', '.join(each.name for each in shown)}."
-    return figures.finish(figure, alt=alt, caption=caption)
+    return tiles.finish(axes, alt=alt, caption=caption, legend=entries)
 
 
 def scalars_table(scalars: Sequence["Scalar"], most: int, narrow: bool = False) -> Table:

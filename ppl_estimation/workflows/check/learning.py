@@ -23,15 +23,17 @@ _SHARES = (1 / 16, 1 / 4, 1 / 2, 1)
 _POINTS = 100
 
 
-def sharpening(exact: ModelPosterior) -> Sharpening | None:
+def sharpening(exact: ModelPosterior) -> Sharpening:
     """Follow a few scalars through the first observations, where those give a posterior."""
     elements = variables_of(exact).elements()
     if len(elements) > _MOST_SCALARS:
-        return None
+        raise InputError(f"it is shown for models of up to {_MOST_SCALARS} scalars")
     scalars = [element for element in elements if not element.position]
     names = [element.label for element in scalars if len(scalars) > 1] or [
         element.label for element in elements
     ]
+    if exact.observations < 2:
+        raise InputError("the model has no rows to take one at a time")
     names, stages, sds = names[:_MOST_FOLLOWED], [], []
     for n in sorted({round(share * exact.observations) for share in _SHARES} - {0}):
         with suppress(NoExactPosterior):
@@ -42,7 +44,7 @@ def sharpening(exact: ModelPosterior) -> Sharpening | None:
                 )
                 sds.append([each.exact.sd for each in found])
     if len(stages) < 2:
-        return None
+        raise InputError("fewer of the model's observations give no exact posterior with an sd")
     sizes, sd = np.array([stage.n for stage in stages]), np.array(sds)
     return Sharpening(names, sizes, sd, sd[-1] * np.sqrt(sizes[-1] / sizes)[:, None], stages)
 

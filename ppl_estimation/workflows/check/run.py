@@ -20,13 +20,12 @@ from ...verdict.exact.marginals import Marginals
 from ...verdict.record import Verdict
 from ...verdict.run import Criteria, Run
 from ..comparison import Parameter, compare
-from ..estimate.sharpening import Sharpening
 from .faults import Departure, Slip, departure, slips
+from .portrait import Portrait, portray
 from .sizes import Scalar, scalars_of
 
 if TYPE_CHECKING:
     from ...pymc_backend.exact import ModelPosterior
-    from .learning import Prediction
 
 Standing = Literal["passed", "unfinished", "moved"]
 """What stands for the posterior: a reference run, or the draws where the test left them."""
@@ -52,8 +51,7 @@ class CheckResult:
     derived: list[Parameter]
     slips: list[Slip]
     departure: Departure | None
-    sharpening: Sharpening | None
-    predictions: list["Prediction"]
+    portrait: Portrait
     notes: list[str]
     warnings: list[str]
     refusal: str | None
@@ -84,7 +82,7 @@ class CheckResult:
             "closed_form": closed_form,
             "parameters": [each.to_dict() for each in self.parameters or self.scalars],
             "deterministics": [each.to_dict() for each in self.derived],
-            "predictive": [each.to_dict() for each in self.predictions],
+            **self.portrait.to_dict(),
             "notes": self.notes,
             "warnings": self.warnings,
         }
@@ -122,7 +120,7 @@ def describe(found: Examination, name: str, files: Sequence[Path] = ()) -> Check
     if exact is not None and reference is exact:
         derived = _derived(exact, draws, notes)
     scalars, standing = _scalars(found, blamed)
-    stages, forecasts = _learning(found)
+    portrait, sampled = portray(found)
     return CheckResult(
         name=name,
         seed=found.seed,
@@ -137,14 +135,13 @@ def describe(found: Examination, name: str, files: Sequence[Path] = ()) -> Check
         derived=derived,
         slips=[] if found.claimed is None else slips(found.claimed, exact, blamed),
         departure=departure(reference, draws, found.of_draws),
-        sharpening=stages,
-        predictions=forecasts,
+        portrait=portrait,
         notes=notes,
         warnings=found.warnings,
         refusal=found.refusal,
         scalars=scalars,
         reference=standing,
-        draws=found.sampled,
+        draws=sampled,
     )
 
 
@@ -163,15 +160,6 @@ def _scalars(found: Examination, blamed: list[str]) -> tuple[list[Scalar], Stand
         run = Run.of(found.draws, basis.variables)
         return scalars_of(run, exact_reference(found.reference), blamed), None
     return [], None
-
-
-def _learning(found: Examination) -> tuple[Sharpening | None, list["Prediction"]]:
-    if found.exact is None:
-        return None, []
-    from .learning import predictions, sharpening
-
-    observed = [each.name for each in found.subject.model.observed_RVs]
-    return sharpening(found.exact) if observed else None, predictions(found.exact, observed)
 
 
 def _drawn(reference: ExactPosterior, blamed: list[str]) -> list[str]:

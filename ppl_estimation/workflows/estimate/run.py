@@ -34,6 +34,7 @@ from .predictive import predictive
 from .priors import PriorChoice, family_of
 from .problem import Problem
 from .record import EstimateResult, Fit
+from .row_draws import with_rows
 from .sensitivity import sensitivities
 from .sharpening import sharpening
 
@@ -105,6 +106,9 @@ def estimate(
         fits.append(_fit(problem, run, prior_notes[index], index, len(problems)))
         if run:
             runs.append(run.first_draws() if selection.by else run.draws)
+    draws = None
+    if sampling:
+        draws = with_rows(gathered(runs, [fit.group for fit in fits]), problems, seed)
     design = saved_design(plan.flat)
     sides = [Side(str(fit.group), fit.posterior, fit.parameters) for fit in fits]
     return EstimateResult(
@@ -125,7 +129,7 @@ def estimate(
         notes=notes,
         warnings=doubts,
         saved=posteriors if selection.by else fits[0].posterior,
-        draws=gathered(runs, [fit.group for fit in fits]) if sampling else None,
+        draws=draws,
     )
 
 

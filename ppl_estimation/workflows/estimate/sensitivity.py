@@ -24,6 +24,13 @@ _LEVELS = special.ndtr(np.linspace(-3.6, 3.6, 73))  # As far as 4,000 draws woul
 _MOST_DRAWN = 4
 
 
+def resting_on(prior: float, likelihood: float) -> str:
+    """Tell from a scalar's two sensitivities what its posterior rests on."""
+    if prior < THRESHOLD:
+        return "data"
+    return "prior" if likelihood < THRESHOLD else "both"
+
+
 @dataclass(frozen=True)
 class Sensitivity:
     """One scalar's sensitivity to the prior and to the likelihood.
@@ -41,9 +48,7 @@ class Sensitivity:
     @property
     def rests_on(self) -> str:
         """What the posterior rests on: "data", "prior" or "both"."""
-        if self.prior < THRESHOLD:
-            return "data"
-        return "prior" if self.likelihood < THRESHOLD else "both"
+        return resting_on(self.prior, self.likelihood)
 
     def to_dict(self) -> dict[str, Any]:
         """Return an entry of ``sensitivity`` in ``result.json``."""

@@ -1,0 +1,52 @@
+"""``compare``, as a data frame."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ..errors import EstimationWarning
+from ..workflows.compare.run import compare_models
+
+
+def compare(models: Mapping[str, Any], seed: int | None = None) -> pd.DataFrame:
+    """Rank models of the same data by how well they predict an observation that is left out.
+
+    Each model's exact posterior is used where it is cheap. Any other is sampled, and its draws are
+    judged as by :func:`check`. A score that cannot be trusted gets an ``EstimationWarning``.
+
+    Parameters
+    ----------
+    models : {name: pm.Model or bambi.Model}
+    seed : int, optional
+
+    Returns
+    -------
+    DataFrame
+        A row for each model, best first, with NaN for a figure that does not exist.
+
+        - ``elpd``, ``se``: the summed log predictive density, and its standard error.
+        - ``elpd_diff``, ``dse``: the same for the model minus the best.
+        - ``p``: the effective number of parameters.
+        - ``pareto_k``, ``unreliable``: the largest k̂, and how many observations are above 0.7.
+        - ``log_evidence``: exact, where the model has an exact posterior and a proper prior.
+        - ``probability``: by the evidence, from equal odds, if every model has one.
+        - ``posterior_from``: "exact", "reference", or the verdict on the draws that were used.
+
+    Raises
+    ------
+    InputError
+        If the models' data differ, or a model's likelihood cannot be told from its prior.
+
+    References
+    ----------
+    Vehtari, Gelman and Gabry (2017). Practical Bayesian model evaluation using leave-one-out
+    cross-validation and WAIC. Statistics and Computing 27, 1413-1432.
+    """
+    result = compare_models(models, seed)
+    for warning in result.warnings:
+        warnings.warn(warning, EstimationWarning, stacklevel=2)
+    table = pd.DataFrame(result.rows()).set_index("name")
+    lacking = [name for name in table if table[name].isna().all()]
+    return table.astype(dict.fromkeys(lacking, float))

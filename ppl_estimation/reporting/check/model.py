@@ -1,0 +1,220 @@
+"""The sections of ``check`` that are about the model: its priors, and what the data did to them."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...workflows.estimate.sensitivity import THRESHOLD
+from ..estimate.plots import sharpening_figure
+from ..numbers import count, number
+from ..page import Block, Callout, Code, Subheading, Table
+from . import model_plots, plots
+
+if TYPE_CHECKING:
+    from ...workflows.check.portrait import Portrait
+    from ...workflows.check.replicates import Replicates
+
+_MOST_SHOWN, _MOST_NAMED, _MOST_LINES = 16, 8, 60
+_PARTS = {
+    "model": "The account of the model",
+    "text": "The model's text",
+    "narrowing": "The comparison with the prior",
+    "sharpening": "The posterior as rows arrive",
+    "prior_predictive": "The prior predictive",
+    "posterior_predictive": "The posterior predictive",
+    "sensitivity": "Power-scaling",
+    "draws.nc/log_likelihood": "In draws.nc, log_likelihood",
+    "draws.nc/posterior_predictive": "In draws.nc, posterior_predictive",
+}
+GROUPS = [part for part in _PARTS if part.startswith("draws.nc")]
+ORIGINS = {
+    "exact": "independent draws of the exact posterior",
+    "agree": "the draws, which passed the check",
+    "tolerated": "the draws, which are right only to within the tolerance",
+    "reference": "the reference run, which passed its own check, and not from the draws judged",
+    "disagree": "draws that failed the check",
+    "inconclusive": "draws that the check could not confirm",
+}
+_RESTS_ON = {"data": "the data", "both": "both", "prior": "the prior"}
+
+
+def left_out(reasons: dict[str, str], *parts: str) -> Iterator[str]:
+    """Give the reason for each of some parts that is missing."""
+    for part in (each for each in parts if each in reasons):
+        yield f"{_PARTS[part]} is left out: {reasons[part].rstrip('.')}."
+
+
+def _doubt(found: "Portrait") -> Iterator[Block]:
+    if found.origin in ("disagree", "inconclusive"):
+        text = f"What is called the posterior here comes from {ORIGINS[found.origin]}."
+        yield Callout("warning", "These figures may be wrong", text)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names[_MOST_NAMED:])
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * bool(more)
+
+
+def model_text(text: str) -> Iterator[Block]:
+    """Set out PyMC's text of a model, or the start of a long one."""
+    if lines := [each.strip() for each in text.splitlines()]:
+        if more := len(lines[_MOST_LINES:]):
+            lines[_MOST_LINES:] = [f"… and {count(more, 'more line')}"]
+        yield Code("\n".join(lines))
+
+
+def model_blocks(found: "Portrait") -> Iterator[Block]:
+    """Write the model out, and say what stands for its posterior."""
+    yield from model_text(found.text)
+    if found.text:
+        yield (
+            "This is how PyMC holds the model. f(…) is some function of what it names, and a "
+            "distribution may show other parameters than it was given, such as a scale for a rate."
+        )
+    if found.origin:
+        yield f"In the next three sections, the posterior comes from {ORIGINS[found.origin]}."
+    yield from left_out(found.left_out, "model", "text")
+
+
+def sharpening_blocks(found: "Portrait") -> Iterator[Block]:
+    """Show what the data did to each prior, and the posterior as rows arrive."""
+    if every := found.narrowing:
+        alone = [each.name for each in every if each.is_left_alone]
+        most = min(every, key=lambda each: each.kept)
+        text = f"The data left {_listed(alone)} much as the prior had {_them(alone)}."
+        if not alone:
+            which = "parameter" if len(every) == found.scalars else "prior that was examined"
+            text = f"The data changed every {which}."
+        if not most.is_left_alone and most.kept < 1:
+            most_of_all = " most" * (len(every) > 1)
+            text += (
+                f" They narrowed {most.name}{most_of_all}, to {_percent(most.kept)} of its prior's "
+                "width."
+            )
+        yield from _doubt(found)
+        yield text
+        shown = every[:_MOST_SHOWN]
+        yield model_plots.narrowing_figure(shown, found.scalars)
+        rows = [
+            [each.name, _interval(each.prior), _interval(each.posterior), _percent(each.kept)]
+            for each in shown
+        ]
+        yield Table(
+            "Central 90% intervals, estimated from draws.",
+            ["Parameter", "Prior", "Posterior", "Width kept"],
+            rows,
+        )
+        if found.improper:
+            yield f"The prior of {_listed(found.improper)} is improper, and has no width."
+    yield from left_out(found.left_out, "narrowing")
+    if found.sharpening:
+        yield Subheading("As rows arrive")
+        yield (
+            "The exact posterior after only the first observations, in the model's order. Once the "
+            "data outweigh the prior, the sd of most parameters falls as 1/√n. The dashed line has "
+            "that slope, and passes through the last point."
+        )
+        yield sharpening_figure(found.sharpening)
+    yield from left_out(found.left_out, "sharpening")
+
+
+def _them(names: Sequence[str]) -> str:
+    return "it" if len(names) == 1 else "them"
+
+
+def _percent(share: float) -> str:
+    return f"{number(100 * share, 100 * min(share, 0.1), digits=2)}%" if share else "0%"
+
+
+def _interval(quantiles: np.ndarray) -> str:
+    lower, upper = quantiles[[0, -1]]
+    return " to ".join(number(end, upper - lower, 2) for end in (lower, upper))
+
+
+def predictive_blocks(found: "Portrait") -> Iterator[Block]:
+    """Show the data over what the model simulates, before and after it has seen them."""
+    kinds = {"Prior": found.prior_predictive, "Posterior": found.posterior_predictive}
+    if found.posterior_predictive:
+        yield from _doubt(found)
+    if any(kinds.values()):
+        yield model_plots.replicates_figure(kinds)
+        yield _replicates_table(kinds)
+    yield from left_out(found.left_out, "prior_predictive", "posterior_predictive")
+    if found.predictions and not found.posterior_predictive:
+        yield plots.predictions_figure(found.predictions)
+    for each in found.predictions:
+        if each.interval:
+            lower, upper = each.interval
+            ends = [
+                f"{end:.0f}" if each.discrete else number(end, upper - lower)
+                for end in each.interval
+            ]
+            like = "" if each.row is None else f" like row {each.row}"
+            chance = "at least " * each.discrete
+            yield (
+                f"By the exact posterior, a new {each.name}{like} lies from {' to '.join(ends)} "
+                f"with {chance}95% probability."
+            )
+
+
+def _replicates_table(kinds: dict[str, list["Replicates"]]) -> Table:
+    by_name: dict[str, dict[str, list[float]]] = {}
+    for kind, some in kinds.items():
+        for each in some:
+            own = by_name.setdefault(each.name, {"Data": each.data_quantiles})
+            own[f"{kind} predictive"] = each.quantiles
+    rows = []
+    for name, sources in by_name.items():
+        for source, values in sources.items():
+            is_whole = all(value == round(value) and abs(value) < 1e6 for value in values)
+            precision = 10.0 if is_whole else values[-1] - values[0]
+            cells = [number(value, precision, 2) for value in values]
+            rows.append([name * (source == "Data"), source, *cells])
+    header = ["Variable", "Values", "5%", "median", "95%"]
+    return Table("Quantiles, over all of a variable's entries.", header, rows, text_columns=2)
+
+
+def prior_callout(found: "Portrait") -> Iterator[Callout]:
+    """Say for which parameters the priors matter, if for any."""
+    endings = {
+        "both": "Prior and data both pull on {}. They may conflict, or the data may be few.",
+        "prior": "The prior pulls on {}, and the data hardly do.",
+    }
+    items = []
+    for kind, text in endings.items():
+        if some := [each for each in found.sensitivity if each.rests_on == kind]:
+            priors = list(dict.fromkeys(each.through for each in some if each.through))
+            look = f" Look at the prior of {_listed(priors)}." * bool(priors)
+            items.append(text.format(_listed([each.name for each in some])) + look)
+    if items:
+        is_doubtful = found.origin in ("disagree", "inconclusive")
+        text = f"This rests on {ORIGINS[found.origin or 'inconclusive']}." * is_doubtful
+        yield Callout("warning", "The priors matter", text, items)
+
+
+def sensitivity_blocks(found: "Portrait") -> Iterator[Block]:
+    """Show how far each posterior moves when the priors, or the data, count a little more."""
+    if found.sensitivity:
+        is_all = len(found.sensitivity) == found.scalars
+        which = "No parameter" if is_all else f"None of {len(found.sensitivity):,} parameters"
+        yield next(prior_callout(found), f"{which} is sensitive to the priors.")
+        yield from _doubt(found)
+        rows = [
+            [each.name, _RESTS_ON[each.rests_on], f"{each.prior:.3f}", f"{each.likelihood:.3f}"]
+            for each in found.sensitivity[:_MOST_SHOWN]
+        ]
+        caption = "Sensitivities" + f", the {len(rows)} largest" * (found.scalars > len(rows))
+        header = ["Parameter", "Rests on", "To the priors", "To the likelihood"]
+        yield Table(f"{caption}.", header, rows, text_columns=2)
+        text = (
+            "A sensitivity is how fast the posterior changes as the priors, or the likelihood, are "
+            f"raised to a power. From {THRESHOLD} on it counts."
+        )
+        if found.effects:
+            text += (
+                f" The distribution of {_listed(found.effects)} is a level of the hierarchy, and "
+                "is not scaled."
+            )
+        yield text
+    yield from left_out(found.left_out, "sensitivity")

@@ -1,0 +1,202 @@
+"""What a report says of the model itself. No part of it can fail the check."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import xarray as xr
+
+from ...aliases import Array, Values
+from ...checking import Examination
+from ...errors import InputError
+from ...verdict.density.functions import FunctionSubject
+from ...verdict.draws import as_arrays, as_draws, flattened
+from ..arviz_groups import MOST_VALUES, require_room, with_group
+from ..estimate.sharpening import Sharpening
+from .narrowing import Narrowing, narrowings
+from .power_scaling import Influence, influences
+from .replicates import Replicates, replicates
+from .stand_in import Origin, StandIn, stand_in
+
+if TYPE_CHECKING:
+    from ...pymc_backend.generative import GenerativeModel
+    from .learning import Prediction
+
+_MOST_SCALARS, _MOST_OBSERVED = 500, 4
+_PRIOR_DRAWS = 4000
+_FEWEST_SETS, _MOST_SETS, _SIMULATED_VALUES = 40, 2000, 400_000
+
+
+@dataclass
+class Portrait:
+    """Parts that do not apply are empty, and ``left_out`` has the reason under the part's name."""
+
+    text: str = ""
+    origin: Origin | None = None
+    scalars: int = 0
+    """How many the model has, which may be more than are described."""
+    improper: list[str] = field(default_factory=list)
+    narrowing: list[Narrowing] = field(default_factory=list)
+    sharpening: Sharpening | None = None
+    predictions: list["Prediction"] = field(default_factory=list)
+    prior_predictive: list[Replicates] = field(default_factory=list)
+    posterior_predictive: list[Replicates] = field(default_factory=list)
+    sensitivity: list[Influence] = field(default_factory=list)
+    effects: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return this part of ``result.json``."""
+        lists = ("narrowing", "prior_predictive", "posterior_predictive", "sensitivity")
+        return {
+            "model_text": self.text,
+            "posterior_from": self.origin,
+            **{name: [each.to_dict() for each in getattr(self, name)] for name in lists},
+            "predictive": [each.to_dict() for each in self.predictions],
+            "left_out": self.left_out,
+        }
+
+
+@contextmanager
+def optional(part: str, left_out: dict[str, str]) -> Iterator[None]:
+    """Note why a part cannot be had, and go on. A model can run any code, and so raise anything."""
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            yield
+    except InputError as refusal:
+        left_out[part] = str(refusal)
+    except Exception as error:
+        reason = str(error).partition("\n")[0]
+        left_out[part] = f"it could not be computed ({type(error).__name__}: {reason})"
+
+
+def portray(found: Examination) -> tuple[Portrait, xr.DataTree | None]:
+    """Describe the model, and add to any draws that were made here what ArviZ needs."""
+    made = Portrait()
+    with optional("model", made.left_out):
+        if isinstance(found.subject, FunctionSubject):
+            raise InputError("a log density alone has no separate prior, likelihood or data")
+        study = _Study(found)
+        made.scalars = len(study.model.variables.elements())
+        made.improper = study.model.improper
+    if made.left_out:
+        return made, found.sampled
+    parts = ("narrowing", "prior_predictive", "posterior_predictive", "sensitivity")
+    for part in ("text", "sharpening", "predictions", *parts):
+        with optional(part, made.left_out):
+            setattr(made, part, getattr(study, part)())
+    if made.narrowing or made.posterior_predictive or made.sensitivity:
+        made.origin = study.posterior.origin
+    if made.sensitivity:
+        made.effects = study.model.effects
+    if found.sampled is None:
+        return made, None
+    return made, for_arviz(found.sampled, study.model, study.rng, made.left_out)
+
+
+def for_arviz(
+    tree: xr.DataTree, model: "GenerativeModel", rng: np.random.Generator, left_out: dict[str, str]
+) -> xr.DataTree:
+    """Add the data, and at each draw their log likelihood and a simulated copy of them."""
+    makers = {
+        "log_likelihood": model.log_likelihood,
+        "posterior_predictive": lambda values: model.simulate(values, rng),
+    }
+    for group, make in makers.items():
+        with optional(f"draws.nc/{group}", left_out):
+            values = flattened(as_arrays(as_draws(tree, model.variables), model.variables))
+            require_room(_count(values), sum(each.size for each in model.observed.values()))
+            tree = with_group(tree, "observed_data", model.observed, model.data_variables)
+            tree = with_group(tree, group, make(values), model.data_variables)
+    return tree
+
+
+def _count(values: Values) -> int:
+    return len(next(iter(values.values())))
+
+
+class _Study:
+    """Each method gives the part of a ``Portrait`` that has its name."""
+
+    def __init__(self, found: Examination) -> None:
+        from ...pymc_backend.generative import GenerativeModel
+
+        self._found, self.rng = found, np.random.default_rng([found.seed or 0, 5])
+        self.model = GenerativeModel(cast(Any, found.subject))
+
+    @cached_property
+    def posterior(self) -> StandIn:
+        return stand_in(self._found, self.model.variables, self.rng)
+
+    @cached_property
+    def _prior(self) -> dict[str, Array]:
+        self._require_generators()
+        return self.model.prior(_PRIOR_DRAWS, self.rng)
+
+    def _require_generators(self) -> None:
+        if self._found.of_model is not None:
+            raise InputError("the model's random draws contradict its log density")
+
+    def _scalars(self, values: Values) -> dict[str, Array]:
+        """Split draws by label. Of a large model, keep the scalars of the smallest variables."""
+        variables = self.model.variables
+        by_size = sorted(map(variables.elements, variables), key=len)
+        elements = [each for some in by_size for each in some][:_MOST_SCALARS]
+        return {each.label: each.of(values) for each in elements if each.variable in values}
+
+    @property
+    def _size(self) -> int:
+        return max(sum(each.size for each in self.model.observed.values()), 1)
+
+    def text(self) -> str:
+        return self.model.text()
+
+    def narrowing(self) -> list[Narrowing]:
+        after = self._scalars(flattened(self.posterior.arrays))
+        if not (found := narrowings(self._scalars(self._prior), after)):
+            raise InputError("no prior has a finite width")
+        return found
+
+    def sharpening(self) -> Sharpening:
+        from .learning import sharpening
+
+        if self._found.exact is None:
+            raise InputError("it needs an exact posterior, or else a new run at each size")
+        return sharpening(self._found.exact)
+
+    def predictions(self) -> list["Prediction"]:
+        from .learning import predictions
+
+        exact = self._found.exact
+        return [] if exact is None else predictions(exact, list(self.model.observed))
+
+    def prior_predictive(self) -> list[Replicates]:
+        if self.model.observed and (improper := self.model.improper):
+            raise InputError(f"the prior of {', '.join(improper)} is improper")
+        return self._replicates(self._prior)
+
+    def posterior_predictive(self) -> list[Replicates]:
+        return self._replicates(flattened(self.posterior.arrays))
+
+    def _replicates(self, values: Values) -> list[Replicates]:
+        self._require_generators()
+        sets = min(max(_SIMULATED_VALUES // self._size, _FEWEST_SETS), _MOST_SETS)
+        require_room(sets // 10, self._size)
+        rows = self.rng.permutation(_count(values))[:sets]
+        simulated = self.model.simulate({n: each[rows] for n, each in values.items()}, self.rng)
+        shown = [*self.model.observed.items()][:_MOST_OBSERVED]
+        return [replicates(name, simulated[name], data) for name, data in shown if data.size]
+
+    def sensitivity(self) -> list[Influence]:
+        values, totals = flattened(self.posterior.arrays), []
+        step = max(MOST_VALUES // self._size, 1)
+        for start in range(0, _count(values), step):
+            part = {name: each[start : start + step] for name, each in values.items()}
+            terms = self.model.log_likelihood(part).values()
+            totals.append(sum(each.reshape(len(each), -1).sum(axis=1) for each in terms))
+        priors = self.model.log_priors(values)
+        return influences(self._scalars(values), priors, np.concatenate(totals))

@@ -1,0 +1,77 @@
+"""How much the priors of any model matter, by reweighting draws of its posterior.
+
+References
+----------
+Kallioinen, Paananen, Bürkner and Vehtari (2024). Detecting and diagnosing prior and likelihood
+sensitivity with power-scaling. Statistics and Computing 34, 57.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy import special
+
+from ...aliases import Array, Values
+from ...errors import InputError
+from ..estimate.sensitivity import THRESHOLD, resting_on
+
+_POWERS = (1 / 1.01, 1.01)
+_MOST_TRACED = 50
+
+
+@dataclass(frozen=True)
+class Influence:
+    """One scalar's sensitivities. ``through`` names the prior that matters most, if any does."""
+
+    name: str
+    prior: float
+    likelihood: float
+    through: str | None
+
+    @property
+    def rests_on(self) -> str:
+        return resting_on(self.prior, self.likelihood)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return an entry of ``sensitivity`` in ``result.json``."""
+        names = ("name", "prior", "likelihood", "rests_on", "through")
+        return {name: getattr(self, name) for name in names}
+
+
+def influences(scalars: Values, log_priors: Values, log_likelihood: Array) -> list[Influence]:
+    """Power-scale all the priors together, and the likelihood. The most sensitive come first."""
+    priors = {name: each for name, each in log_priors.items() if np.ptp(each) != 0}
+    if not priors:
+        raise InputError("every prior is flat, so raising it to a power changes nothing")
+    both = _weights(np.sum([*priors.values()], axis=0)), _weights(log_likelihood)
+    measured = [
+        (name, _sensitivity(draws, both[0]), _sensitivity(draws, both[1]))
+        for name, draws in scalars.items()
+        if np.ptp(draws)
+    ]
+    measured.sort(key=lambda each: -each[1])
+    singly = {name: _weights(each) for name, each in priors.items()}
+    found = []
+    for at, (name, prior, likelihood) in enumerate(measured):
+        traced = singly if prior >= THRESHOLD and at < _MOST_TRACED else {}
+        sizes = {key: _sensitivity(scalars[name], weights) for key, weights in traced.items()}
+        through = max(sizes, key=sizes.__getitem__, default=None)
+        found.append(Influence(name, prior, likelihood, through))
+    return found
+
+
+def _weights(log_density: Array) -> list[Array]:
+    """Weigh the draws for a slightly lower power of a density, and a slightly higher one."""
+    if not np.isfinite(log_density).all():
+        raise InputError("the log density is not finite at some of the draws")
+    weights = [special.softmax((power - 1) * log_density) for power in _POWERS]
+    if max(each @ each for each in weights) > 2 / len(log_density):
+        raise InputError("the log density varies too much among the draws to reweight them")
+    return weights
+
+
+def _sensitivity(draws: Array, weights: list[Array]) -> float:
+    lower, upper = (each[None] for each in weights)
+    return float(array_stats.power_scale_sense(draws[None], lower, upper, *_POWERS))

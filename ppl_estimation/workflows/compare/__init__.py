@@ -1,0 +1,1 @@
+"""The ``compare`` command: which of several models predicts the data best."""
