@@ -110,6 +110,8 @@ class DensityBasis:
     def _trial(self, run: Run, criteria: Criteria) -> tuple[Trial, Tests]:
         assert self._survey is not None
         announce("Moving the draws, to see whether they drift")
+        # More scalars mean more comparisons, and so a higher threshold for each.
+        wanted = 125 * max(len(run.labels) / 500, 1) ** 0.25 / criteria.resolution**2
         trial = Trial(
             self._survey.terrain,
             self._thinned(criteria),
@@ -117,7 +119,7 @@ class DensityBasis:
             alpha=criteria.alpha,
             resolution=criteria.resolution,
             rounding=self._placement.rounded,
-            fewest=_fewest(run, 125 / criteria.resolution**2),
+            fewest=_fewest(run, wanted),
         )
         self._moved, paired = trial.ensemble.points, trial.tests
         self.latest_moved = Reference(trial.after.scalars, paired.errors, trial.doubts(run.labels))
