@@ -123,7 +123,7 @@ class Mixing:
             f"{('first', 'second')[half]} half of chain {chain}. Tune and run them for longer."
         )
         drift = np.mean(np.diff(means.reshape(-1, 2)) ** 2) * series.shape[1] / 2 / series.var()
-        self.is_shuffled = time < 1.3 and drift < 4
+        self.is_shuffled = bool(time < 1.3 and drift < 4)
 
 
 def _variance_ratio(series: Array) -> Array:

@@ -70,7 +70,9 @@ class _Judgement:
         )
 
         reasons = [mixing.reason] if mixing.reason else []
-        lost_order = run.lost_order or "Within each, the draws look shuffled." * mixing.is_shuffled
+        lost_order = run.lost_order
+        if not lost_order and mixing.is_shuffled:
+            lost_order = "Within each chain, the draws look shuffled."
         with np.errstate(divide="ignore", invalid="ignore"):
             steps = np.where(self._continuous, rounding_steps(run.values) / tests.scales, 0)
         findings = [each for each in tests.findings if _beyond_rounding(each, run, steps)]

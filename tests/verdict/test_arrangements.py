@@ -77,6 +77,11 @@ def test_chains_or_halves_that_differ_never_agree(against, rng, error):
     assert against(autoregressive(rng, dim=1)[..., 0] + error).status != "agree"
 
 
+def test_chains_that_were_each_shuffled_are_not_blamed(against, rng):
+    verdict = against(rng.permuted(walkers(rng, 4, 1000, 0.98).T, axis=1))
+    assert verdict.status == "inconclusive"
+
+
 def test_a_constant_far_away_disagrees(against):
     assert against(np.full((4, 1000), 100.5)).status == "disagree"
 
