@@ -49,6 +49,7 @@ class Formula:
         # Every factor is a name to look up, so formulaic evaluates nothing.
         self._terms = formulaic.SimpleFormula([Term(map(named, t.factors)) for t in sides.rhs])
         self.terms = [str(term) for term in self._terms]
+        self.has_interaction = any(term.degree > 1 for term in self._terms)
         self.has_intercept = self.terms[0] == "1"
         self.predictors, self.outcomes = _columns(*self.factors.values()), _columns(self.outcome)
         nodes = [each for top in (self.outcome, *self.factors.values()) for each in walk(top)]

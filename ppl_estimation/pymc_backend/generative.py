@@ -46,13 +46,20 @@ class GenerativeModel:
         self._own = model_variables(model)
         self.variables = self._bambi.variables if self._bambi else self._own
         self._free = {
-            each: pt.tensor(each.name, dtype="float64", shape=self._own[each.name])
-            for each in model.free_RVs
+            each: pt.tensor(dtype="float64", shape=self._own[each.name]) for each in model.free_RVs
         }
 
     def text(self) -> str:
         """Write the model out, a line for each variable."""
-        return self._model.str_repr()
+        model, lines = self._model, self._model.str_repr().splitlines()
+        for at, line in enumerate(lines):
+            name, _, law = line.strip().partition(" ~ ")
+            prior = model.named_vars.get(name)
+            if prior not in model.free_RVs or "<constant>" not in law:
+                continue
+            if not set(ancestors(prior.owner.inputs)) & set(model.named_vars.values()):
+                lines[at] = f"{name} ~ {_with_numbers(prior)}"
+        return "\n".join(lines)
 
     @cached_property
     def observed(self) -> dict[str, np.ndarray]:
@@ -154,7 +161,7 @@ class GenerativeModel:
             raise InputError(f"the prior of {', '.join(improper)} is improper")
         variables, moved = [model.free_RVs[at] for at in kept], unconstrained(model)
         # A transform such as `ordered` cuts the prior, which PyMC's generators ignore.
-        is_cut = pt.any([pt.isnan(moved[at]).any() for at in kept])
+        is_cut = pt.any([pt.isnan(moved[at]).any() & _is_finite(model.free_RVs[at]) for at in kept])
         draw, rows = _generator([], [*variables, is_cut], rng), []
         for _ in range(_MOST_ROUNDS):
             with np.errstate(all="ignore"):
@@ -180,6 +187,19 @@ class GenerativeModel:
         with np.errstate(all="ignore"):
             rows = [draw(*row) for row in zip(*columns, strict=True)]
         return dict(zip(self.observed, map(np.array, zip(*rows, strict=True)), strict=True))
+
+
+def _is_finite(variable: Tensor) -> Tensor:
+    return ~(pt.isnan(variable) | pt.isinf(variable)).any()
+
+
+def _with_numbers(prior: Tensor) -> str:
+    """Write a prior out, having worked out arguments such as the reciprocal of a rate."""
+    node = prior.owner
+    given = node.op.dist_params(node) if hasattr(node.op, "dist_params") else ()
+    known = {each: pt.constant(each.eval(mode=INTERPRETED)) for each in given}
+    copy = node.clone_with_new_inputs([known.get(each, each) for each in node.inputs], strict=False)
+    return pm.printing.str_for_dist(copy.outputs[prior.index]).rpartition(" ~ ")[2]
 
 
 def _generator(inputs: list[Tensor], outputs: list[Tensor], rng: np.random.Generator) -> Any:

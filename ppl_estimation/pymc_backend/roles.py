@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions import transforms
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor import scalar
 from pytensor.graph.traversal import ancestors, toposort
@@ -23,6 +24,15 @@ def is_flat(variable: Tensor) -> bool:
 def is_rescaled(variable: Tensor) -> bool:
     """Tell whether a variable has a ``total_size``."""
     return isinstance(variable.owner.op, MinibatchRandomVariable)
+
+
+def may_cut_prior(model: pm.Model) -> bool:
+    """Tell whether a transform, such as an ordering, may leave a prior less than all its mass."""
+    return any(
+        type(model.rvs_to_transforms[each])
+        not in (type(None), type(transforms._default_transform(each.owner.op, each)))
+        for each in model.free_RVs
+    )
 
 
 def group_effects(model: pm.Model) -> list[Tensor]:

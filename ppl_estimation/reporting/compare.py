@@ -111,8 +111,9 @@ def _evidence(rows: list[dict[str, Any]]) -> Iterator[Block]:
             "prediction, it depends strongly on the priors' widths however many rows there are."
         )
     for row in lacking:
-        is_exact = row["posterior_from"] == "exact"
-        reason = "its prior is improper" if is_exact else "it has no cheap exact posterior"
+        reason = "it has no cheap exact posterior"
+        if row["posterior_from"] == "exact":
+            reason = "its prior is improper, or is cut by a transform such as an ordering"
         yield f"{row['name']} has no exact evidence: {reason}."
 
 

@@ -69,6 +69,8 @@ def _inches(panel: Any) -> float:
 def title(panel: Axes, text: str) -> None:
     """Give a panel a title, wrapped to the panel's width."""
     parts, width = text.split("\n", 1), int(17.5 * _inches(panel))
+    # A long name of an interaction is broken between its factors.
+    parts = [each.replace(":", ": ") if len(each) > width else each for each in parts]
     lines = [
         line for part in parts for line in textwrap.wrap(part, width, max_lines=4 - len(parts))
     ]

@@ -71,6 +71,26 @@ def test_an_observation_with_a_parameter_of_its_own_is_warned_of():
     assert table.loc["saturated", "pareto_k"] > 0.7
 
 
+def test_a_model_of_one_discrete_parameter_is_scored():
+    with pm.Model() as switch:
+        pm.Normal("y", 1.5 + 0.2 * pm.Bernoulli("on", 0.5), 1, observed=Y)
+    table = pe.compare({"switch": switch, "level": polynomial(0)}, seed=0)
+    terms = stats.norm([[1.5], [1.7]]).logpdf(Y)
+    totals = terms.sum(axis=1, keepdims=True)
+    expected = (special.logsumexp(totals) - special.logsumexp(totals - terms, axis=0)).sum()
+    assert table.loc["switch", "elpd"] == pytest.approx(expected, abs=0.16)
+
+
+def test_a_prior_that_is_cut_has_no_evidence():
+    models = {}
+    for name, options in (("cut", {"transform": pm.distributions.transforms.log}), ("whole", {})):
+        with pm.Model() as models[name]:
+            pm.Normal("y", pm.Normal("b", 0, 3, initval=1, **options), 1, observed=Y)
+    evidence = pe.compare(models, seed=0)["log_evidence"]
+    assert np.isnan(evidence["cut"])
+    assert evidence["whole"] == pytest.approx(closed_form(0)[1])
+
+
 def test_one_observation_is_ranked_by_evidence():
     models = {}
     for name, alpha in (("vague", 1), ("fair", 20)):

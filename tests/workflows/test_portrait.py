@@ -165,6 +165,15 @@ def test_an_ordering_cuts_the_prior_and_the_models_own_generators_are_untouched(
     assert pair.owner.inputs[0].get_value().bit_generator.state == state
 
 
+def test_a_prior_that_underflows_is_written_out_and_not_thinned():
+    with pm.Model() as model:
+        pm.Normal("1|site", 0, tau=pm.Gamma("precision", 0.001, 0.002))
+    parts = GenerativeModel(ModelSubject(model))
+    assert "Gamma(0.001, 500)" in parts.text()
+    values = parts.prior(1000, np.random.default_rng(0))["precision"]
+    assert np.mean(values < 1e-100) == pytest.approx(stats.gamma(0.001).cdf(2e-103), abs=0.05)
+
+
 def test_levels_of_a_hierarchy_are_not_priors_and_priors_have_no_jacobian():
     with pm.Model() as model:
         tau, noise = pm.HalfNormal("tau", 5), pm.HalfNormal("noise")

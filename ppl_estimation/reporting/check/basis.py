@@ -41,4 +41,5 @@ def basis_paragraphs(result: "CheckResult") -> Iterator[str]:
         f"is no other. {_SAME_MODEL}"
     )
     if result.refusal:
-        yield f"The exact posterior was not used. {result.refusal[0].upper()}{result.refusal[1:]}"
+        reason = result.refusal.removeprefix("no exact posterior: ").partition(". To check a")[0]
+        yield f"No exact posterior was used: {reason.rstrip('.')}."

@@ -124,7 +124,9 @@ def _them(names: Sequence[str]) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{number(100 * share, 100 * min(share, 0.1), digits=2)}%" if share else "0%"
+    if not 0.001 <= share <= 10:
+        return "under 0.1%" if share < 1 else "over 1,000%"
+    return f"{share:.0%}" if share >= 0.1 else f"{share:.1%}"
 
 
 def _interval(quantiles: np.ndarray) -> str:

@@ -41,8 +41,8 @@ def check_page(result: "CheckResult") -> Page:
     sampled = result.of_draws is not None
     sections = {
         "Verdict": _verdict(result),
-        "How far off each parameter is": _errors(result),
         "Where the draws go wrong": map(plots.departure_figure, filter(None, [result.departure])),
+        "How far off each parameter is": _errors(result),
         "The closed form against the model": _closed_form(result),
         "Draws against the exact posterior" if sampled else "The exact posterior": _exact(result),
         "The draws" + " against the reference" * bool(result.reference): _against(result),

@@ -29,7 +29,7 @@ def departure_figure(found: "Departure") -> Figure:
     slices.axhline(1 / bins, **_EXACT)
     slices.set(xlabel=f"Exact percentile of {name}", ylabel="Share of the draws", xlim=(0, 1))
     slices.xaxis.set_major_formatter(ticker.PercentFormatter(1))
-    slices.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    slices.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=1))
     figures.title(slices, "Right draws would be level")
     caption = (
         f"The exact posterior of {found.name} is cut into {bins} equally likely slices. Right "

@@ -142,6 +142,8 @@ def _of_regression(fit: Fit, target: str) -> Iterator[str]:
     )
     if baselines := list(_baselines(fit)):
         last += f" Categories are measured against {_some(baselines)}."
+    if design and design.formula and design.parsed.has_interaction:
+        last += " With an interaction, a term's own coefficient holds where its partners are 0."
     yield from (last, *_more(len(terms), "coefficient"))
 
 

@@ -169,12 +169,18 @@ def _sampler(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> I
 
 
 def _sharpening(drawn: list[Fit]) -> Iterator[Block]:
+    found = {str(fit.group): fit.sharpening for fit in drawn if fit.sharpening}
+    if all(len(each.n) < 2 for each in found.values()):
+        yield (
+            "This is left out, since the first rows alone give no posterior with an sd. The rows "
+            "may be few, or sorted so that some category comes only near the end."
+        )
+        return
     yield (
         "Each row narrows the posterior. Once the data outweigh the prior, its sd follows σ/√n, "
         "where σ is the noise of one row: known, or estimated from all the rows. Rows are taken in "
         "the order of the file, so a sorted file makes the centre drift."
     )
-    found = {str(fit.group): fit.sharpening for fit in drawn if fit.sharpening}
     if len(found) == 1:
         yield plots.sharpening_figure(*found.values())
         return

@@ -41,9 +41,9 @@ class Narrowing:
 
 
 def narrowings(prior: Values, posterior: Values) -> list[Narrowing]:
-    """Compare draws of each scalar, by its label. One that the prior fixes is passed over."""
+    """Compare draws of each scalar, by its label. A prior of no finite width is passed over."""
     found = []
-    for name in (each for each in posterior if each in prior):
+    for name in (each for each in posterior if each in prior and not np.isnan(prior[each]).any()):
         pair = prior[name], posterior[name]
         before, after = (np.quantile(each, LEVELS, method="inverted_cdf") for each in pair)
         widths, move = [each[-1] - each[0] for each in (before, after)], after[2] - before[2]

@@ -9,7 +9,7 @@ from ...aliases import Array
 from ...errors import InputError
 from ..curves import Curve, density_of, window
 
-_MOST_CURVES, _FEWEST_ROWS, _MOST_BARS = 20, 20, 60
+_MOST_CURVES, _FEWEST_ROWS, _MOST_BARS = 20, 20, 25
 _MOST_VALUES = 100_000
 _LEVELS = (0.05, 0.5, 0.95)
 
@@ -51,15 +51,15 @@ def replicates(name: str, simulated: np.ndarray, observed: np.ndarray) -> Replic
     if pool.size > _MOST_VALUES:
         pool = np.random.default_rng(0).choice(pool, _MOST_VALUES, replace=False)
     low, high = np.quantile(pool, [0.025, 0.975], method="inverted_cdf")
-    is_whole = observed.dtype.kind in "biu" and bool(high - low <= _MOST_BARS)
+    is_short, levels = high - low <= _MOST_BARS, np.unique(pool)
+    is_whole = observed.dtype.kind in "biu" and bool(is_short or len(levels) <= _MOST_BARS)
     low, high = window(low - 1, high + 1)
 
     def shares(values: Array) -> Curve:
-        x = np.arange(int(max(low, pool.min())), int(min(high, pool.max())) + 1)
-        x = np.union1d(x, _marks(data))
+        x = np.union1d(levels[(low <= levels) & (levels <= high)], _marks(data))
         ordered = np.sort(values)
         counts = np.searchsorted(ordered, x, "right") - np.searchsorted(ordered, x, "left")
-        return Curve(x.astype(float), counts / values.size)
+        return Curve(x, counts / values.size)
 
     pooled = shares(pool) if is_whole else density_of(pool)
     ends = min(pooled.x[0], data.min()), max(pooled.x[-1], data.max())
@@ -67,7 +67,7 @@ def replicates(name: str, simulated: np.ndarray, observed: np.ndarray) -> Replic
     def curve(values: Array) -> Curve:
         return shares(values) if is_whole else density_of(values, ends)
 
-    is_long = data.size >= _FEWEST_ROWS
+    is_long = data.size >= _FEWEST_ROWS and curve(data).y.any()
     return Replicates(
         name,
         is_whole,

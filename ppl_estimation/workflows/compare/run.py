@@ -20,6 +20,7 @@ from ...checking import Examination, examine
 from ...errors import InputError, NoExactPosterior
 from ...progress import announce
 from ...pymc_backend.generative import GenerativeModel
+from ...pymc_backend.roles import may_cut_prior
 from ...pymc_backend.sampling import labelled
 from ...pymc_backend.subject import ModelSubject
 from ...samplers import Chains
@@ -61,7 +62,8 @@ def compare_models(models: Any, seed: int | None, with_draws: bool = False) -> C
             found = _examined(subjects[name], model, seed)
             samples[name] = sample = stand_in(found, parts[name].variables, rng)
             score = _score(sample, parts[name], orders[name])
-        evidence = None if found.exact is None else found.exact.log_evidence
+        is_whole = not may_cut_prior(subjects[name].model)
+        evidence = found.exact.log_evidence if found.exact and is_whole else None
         text = ""
         with optional("text", {}):
             text = parts[name].text()
@@ -123,9 +125,15 @@ def _score(sample: StandIn, model: GenerativeModel, order: list[str]) -> Score |
         return None
     if not np.isfinite(table).all():
         raise InputError("the log likelihood is not finite at some of the draws")
-    # An observation whose likelihood is the same at every draw needs no reweighting.
-    pointwise, shapes = table[0, 0].copy(), np.zeros(table.shape[-1])
-    effective, varying = 0.0, np.flatnonzero(np.ptp(table, axis=(0, 1)) > 0)
+    # With discrete parameters many draws may share the largest weight. Then there is no tail to
+    # smooth, and the plain estimate is sound.
+    count = table[..., 0].size
+    is_tied = (table == table.min(axis=(0, 1))).sum(axis=(0, 1)) >= min(3 * count**0.5, count / 5)
+    pointwise, shapes = np.zeros((2, table.shape[-1]))
+    tied = table.reshape(count, -1)[:, is_tied]
+    fitted, inverse = np.logaddexp.reduce([tied, -tied], axis=1) - np.log(count)
+    pointwise[is_tied], varying = -inverse, np.flatnonzero(~is_tied)
+    effective = float((fitted + inverse).sum())
     for start in range(0, len(varying), _CHUNK):
         rows = varying[start : start + _CHUNK]
         group = xr.Dataset({"y": (("chain", "draw", "row"), table[..., rows])})
