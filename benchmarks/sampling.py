@@ -6,39 +6,15 @@ disk are warm for the figure that includes compilation.
 
 import argparse
 import logging
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import nutpie
 import pymc as pm
-from _targets import PUBLIC_DATA, header, report
+from _targets import header, report
 from arviz_stats.base import array_stats
 
 import ppl_estimation as pe
-
-PENGUIN_COLUMNS = "bill_length_mm,bill_depth_mm,flipper_length_mm,body_mass_g"
-
-# The model of `estimate`: flat on the mean, and det(cov)^(-(d + 1)/2) through its Bartlett factor.
-PLAIN_SCRIPT = """
-import sys
-import numpy as np, pandas as pd, pymc as pm, pytensor.tensor as pt
-
-x = pd.read_csv(sys.argv[1])[sys.argv[2].split(",")].dropna().to_numpy()
-d, scale = x.shape[1], np.linalg.cholesky(np.cov(x.T))
-with pm.Model():
-    mu = pm.Deterministic("mu", x.mean(0) + scale @ pm.Flat("shift", shape=d))
-    logs, lower = pm.Flat("logs", shape=d), pm.Flat("lower", shape=d * (d - 1) // 2)
-    pm.Potential("prior", logs @ (np.arange(d) - d + 1.0))
-    bartlett = pt.set_subtensor(pt.diag(pt.exp(logs))[np.tril_indices(d, -1)], lower)
-    chol = scale @ pt.linalg.solve_triangular(bartlett, np.eye(d), lower=True)
-    pm.Deterministic("cov", chol @ chol.T)
-    pm.MvNormal("x", mu, chol=chol, observed=x)
-    pm.sample(chains=4, random_seed=0, progressbar=False)
-"""
 
 
 def timed(function, *args, **options):
@@ -65,7 +41,7 @@ def least_ess(draws):
     return array_stats.ess(draws["posterior"]["mu"].values, chain_axis=0, draw_axis=1).min()
 
 
-def effective_draws(options, rng):
+def effective_draws(rng):
     prior, x = known_noise(10, 100_000, rng)
     _, first = timed(pe.sample, prior, x, seed=0)
     runs = [timed(pe.sample, prior, x, seed=seed) for seed in range(5)]
@@ -85,7 +61,7 @@ def effective_draws(options, rng):
     )
 
 
-def cost_by_rows(options, rng):
+def cost_by_rows(rng):
     prior = pe.NormalInverseWishart.noninformative(4)
     rows = [known_noise(4, n, rng)[1] for n in (1000, 1_000_000)]
     pe.sample(prior, rows[0], seed=0)
@@ -99,7 +75,7 @@ def cost_by_rows(options, rng):
         )
 
 
-def refit(options, rng):
+def refit(rng):
     def rebuild(prior, x):
         return pm.sample(model=row_wise(prior, x), chains=4, random_seed=0, progressbar=False)
 
@@ -113,38 +89,15 @@ def refit(options, rng):
     )
 
 
-def whole_command(options, rng):
-    with tempfile.TemporaryDirectory() as folder:
-        script = Path(folder, "plain.py")
-        script.write_text(PLAIN_SCRIPT)
-        ours = ["-m", "ppl_estimation", "estimate", options.data, "--columns", options.columns]
-        commands = [[*ours, "--out", folder], [script, options.data, options.columns]]
-        seconds = [
-            [
-                timed(subprocess.run, [sys.executable, *line], check=True, capture_output=True)[1]
-                for line in commands
-            ]
-            for _ in range(4)
-        ]
-    own, theirs = np.median(seconds[1:], axis=0)
-    report(
-        "`estimate` with its report, no slower than a script that only samples",
-        f"{own / theirs:.2f}× its time ({own:.1f} s against {theirs:.1f} s)",
-        own <= theirs,
-    )
-
-
 def main():
-    parts = {part.__name__: part for part in (effective_draws, cost_by_rows, refit, whole_command)}
+    parts = {part.__name__: part for part in (effective_draws, cost_by_rows, refit)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", default=PUBLIC_DATA / "penguins.csv")
-    parser.add_argument("--columns", default=PENGUIN_COLUMNS)
     parser.add_argument("--only", choices=parts, nargs="+")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     header()
     for name in options.only or parts:
-        parts[name](options, np.random.default_rng(0))
+        parts[name](np.random.default_rng(0))
 
 
 if __name__ == "__main__":

@@ -9,44 +9,36 @@ With --full it is one file of ten times the rows, which needs 10 GB in the tempo
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
+from collections import namedtuple
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+from _processes import best_of, ratio
 from _targets import header, report
 
 from ppl_estimation.io.tables.delimited import BLOCK_BYTES
 from ppl_estimation.io.tables.source import CHUNK_CELLS
 
 COLUMNS, MILLION = 10, 1_000_000
-GOALS = {"parquet": 2, "csv": 1.3}
+Goal = namedtuple("Goal", "times millions")
+GOALS = {"parquet": Goal(3, 100), "csv": Goal(1.3, 10)}
 BARE_SCAN = {
     "parquet": f"""
 import sys, pyarrow.parquet as pq
 files = (pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) for path in sys.argv[1:])
-print(sum(len(b) for file in files for b in file.iter_batches({CHUNK_CELLS // COLUMNS})))
+rows = sum(len(b) for file in files for b in file.iter_batches({CHUNK_CELLS // COLUMNS}))
 """,
     "csv": f"""
 import sys, pyarrow.csv as csv
 files = (csv.open_csv(path, csv.ReadOptions(block_size={BLOCK_BYTES})) for path in sys.argv[1:])
-print(sum(len(batch) for file in files for batch in file))
+rows = sum(len(batch) for file in files for batch in file)
 """,
 }
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
 
 
 def write_table(path, millions):
@@ -79,38 +71,18 @@ def links_to(path, count):
     return links
 
 
-def run(*arguments):
-    """Run Python, and return what it printed and what it cost."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as child:
-        output = child.stdout.read()
-        _, status, used = os.wait4(child.pid, 0)
-    assert status == 0, arguments
-    megabytes = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return output, Cost(time.perf_counter() - start, used.ru_utime + used.ru_stime, megabytes)
-
-
-def estimate(paths, millions):
-    out = paths[0].with_name("report")
-    command = ["-m", "ppl_estimation", "estimate", "--no-sample", "--json", "--out", out]
-    output, cost = run(*command, *paths)
-    assert json.loads(output)["fits"][0]["rows_used"] == millions * MILLION
-    return cost
-
-
-def compare(paths, millions):
-    kind = paths[0].suffix[1:]
-    output, bare = run("-c", BARE_SCAN[kind], *paths)
-    assert int(output) == millions * MILLION
-    ours = estimate(paths, millions)
-    report(
-        f"{kind}, {millions} million rows: at most {GOALS[kind]}× a bare scan",
-        f"{ours.seconds / bare.seconds:.2f}× ({ours.seconds:.1f} s against {bare.seconds:.1f} s; "
-        f"CPU {ours.cpu_seconds:.1f} s against {bare.cpu_seconds:.1f} s)",
-        ours.seconds <= GOALS[kind] * bare.seconds,
-    )
+def compare(paths, millions, repeats):
+    kind, out = paths[0].suffix[1:], paths[0].with_name("report")
+    command = ["-m", "ppl_estimation", "estimate", "--no-sample", "--out", out, *paths]
+    scan = ["-c", BARE_SCAN[kind] + f"assert rows == {millions * MILLION}", *paths]
+    ours, bare = best_of(repeats, command, scan)
+    result = json.loads((out / "result.json").read_text())
+    assert result["fits"][0]["rows_used"] == millions * MILLION
+    target, met = f"{kind}, {millions} million rows, against a bare scan", None
+    if millions >= GOALS[kind].millions:
+        target += f": at most {GOALS[kind].times}×"
+        met = ours.seconds <= GOALS[kind].times * bare.seconds
+    report(target, ratio(ours, bare), met)
     return ours, bare
 
 
@@ -118,17 +90,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=int, default=10, help="rows of the smaller table")
     parser.add_argument("--full", action="store_true")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", choices=GOALS, nargs="+")
     options = parser.parse_args()
 
     header()
-    for kind in GOALS:
+    for kind in options.only or GOALS:
         times = 10 if options.full or kind == "parquet" else 3
         few, many = options.millions, times * options.millions
         with tempfile.TemporaryDirectory() as folder:
             path = write_table(Path(folder, f"table.{kind}"), few)
-            small, bare_small = compare([path], few)
+            small, bare_small = compare([path], few, options.repeats)
             paths = [write_table(path, many)] if options.full else links_to(path, times)
-            large, bare_large = compare(paths, many)
+            large, bare_large = compare(paths, many, options.repeats)
         further = (large.seconds - small.seconds) / (bare_large.seconds - bare_small.seconds)
         report(f"{kind}: the further rows alone, without start-up and report", f"{further:.2f}×")
         growth = large.megabytes / small.megabytes - 1

@@ -3,6 +3,7 @@
 Each command imports its study when it runs, so that ``--help`` stays quick.
 """
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -47,6 +48,8 @@ for _command in (demo, estimate, check, compare, calibrate, classify, predict, m
 
 def main() -> None:
     """Run the command line."""
+    # By default a tenth of a short run goes on searching freshly imported modules for cycles.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot encode is escaped, as it is on standard error.
         sys.stdout.reconfigure(errors="backslashreplace")
