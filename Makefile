@@ -26,7 +26,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 
 examples: $(VENV)/.installed-examples
-	$(ONE_THREAD) $(BIN)/python scripts/run_examples.py README.md docs/*.md
+	$(ONE_THREAD) $(BIN)/python scripts/run_examples.py docs/*.ipynb README.md docs/*.md
 
 gallery: $(VENV)/.installed-dev
 	$(BIN)/python scripts/make_gallery.py

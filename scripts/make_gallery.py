@@ -1,4 +1,4 @@
-"""Write the reports in reports/, and the picture in the README. It needs Chromium."""
+"""Write the reports in reports/, and pictures of two of them. It needs Chromium."""
 
 import shutil
 import subprocess
@@ -13,6 +13,11 @@ GALLERY = Path(__file__).parents[1] / "reports"
 # Each report's arguments, and the exit code that it should end with.
 REPORTS = {
     "demo": (["demo"], 0),
+    "groups": (
+        ["estimate", "wine.csv", "--columns", "alcohol", "--by", "cultivar", "--rope", "0.25"],
+        0,
+    ),
+    "logistic": (["check", MODELS / "logistic.py"], 0),
     "funnel": (["check", MODELS / "eight_schools_centered.py"], 1),
     "classify": (["classify", "wine.csv", "--label", "cultivar"], 0),
     "mixture": (["mixture", "wine.csv", "--columns", "flavanoids,color_intensity"], 0),
@@ -43,3 +48,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         write_reports(Path(scratch))
     take_picture("funnel")
+    take_picture("groups")

@@ -1,7 +1,8 @@
-"""Run the examples in Markdown pages, a page to each core, and show those that fail.
+"""Run the examples in Markdown pages and notebooks, a page to each core, and show those that fail.
 
 Each page gets an empty folder that holds ``models/`` and ``wine.csv``. Its ``sh`` blocks run
 there in order, and then its ``python`` blocks as one script. Other blocks are only shown.
+A notebook is run in a Jupyter kernel, and is left as it was.
 """
 
 import re
@@ -17,6 +18,7 @@ from sklearn.datasets import load_wine
 
 MODELS = Path(__file__).parents[1] / "models"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+EXECUTE = "from nbclient.cli import main; main()"
 
 
 def write_wine(folder):
@@ -26,20 +28,27 @@ def write_wine(folder):
     table.to_csv(folder / "wine.csv", index=False)
 
 
+def commands(page, folder):
+    """Put a page's examples in a folder, and give the commands that run them there."""
+    if page.suffix == ".ipynb":
+        yield [sys.executable, "-c", EXECUTE, shutil.copy(page, folder)]
+        return
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    for language, interpreter in (("sh", ["sh", "-e"]), ("python", [sys.executable])):
+        script = folder / f"examples.{language}"
+        script.write_text("\n".join(code for kind, code in blocks if kind == language), "utf-8")
+        yield [*interpreter, script]
+
+
 def run_page(page):
     """Run one page's examples, and return whether all of them passed."""
     start = time.monotonic()
-    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         shutil.copytree(MODELS, folder / "models")
         write_wine(folder)
-        for language, interpreter in (("sh", ["sh", "-e"]), ("python", [sys.executable])):
-            script = folder / f"examples.{language}"
-            script.write_text("\n".join(code for kind, code in blocks if kind == language), "utf-8")
-            done = subprocess.run(
-                [*interpreter, script], cwd=folder, capture_output=True, text=True
-            )
+        for command in commands(page, folder):
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
             if done.returncode:
                 print(f"{page}: FAILED\n{done.stdout}\n{done.stderr}", flush=True)
                 return False
