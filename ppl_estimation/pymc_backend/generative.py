@@ -55,7 +55,7 @@ class GenerativeModel:
         for at, line in enumerate(lines):
             name, _, law = line.strip().partition(" ~ ")
             prior = model.named_vars.get(name)
-            if prior not in model.free_RVs or "<constant>" not in law:
+            if prior not in model.free_RVs or not ("<constant>" in law or "f()" in law):
                 continue
             if not set(ancestors(prior.owner.inputs)) & set(model.named_vars.values()):
                 lines[at] = f"{name} ~ {_with_numbers(prior)}"

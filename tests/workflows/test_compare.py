@@ -73,7 +73,7 @@ def test_an_observation_with_a_parameter_of_its_own_is_warned_of():
 
 def test_a_model_of_one_discrete_parameter_is_scored():
     with pm.Model() as switch:
-        pm.Normal("y", 1.5 + 0.2 * pm.Bernoulli("on", 0.5), 1, observed=Y)
+        pm.Normal("y", 1.5 + 0.2 * pm.DiscreteUniform("on", 0, 1), 1, observed=Y)
     table = pe.compare({"switch": switch, "level": polynomial(0)}, seed=0)
     terms = stats.norm([[1.5], [1.7]]).logpdf(Y)
     totals = terms.sum(axis=1, keepdims=True)
