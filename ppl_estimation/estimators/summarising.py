@@ -30,6 +30,9 @@ from .levels import Cells, Known, LevelCounts, Texts, read_cells
 _CHUNK_CELLS, _LEAST_CHUNK_ROWS = 1 << 21, 4096
 _NUMERIC: Known = {}
 
+_LARGE_CELLS = 1 << 20
+"""A table with fewer does not repay the loading of compiled code."""
+
 
 def summarise_classes(
     estimator: BaseEstimator,
@@ -80,7 +83,7 @@ def _summarise(cells: Cells, y: Any, weights: Array | None, diagonal: bool) -> C
         own = [each._replace(codes=each.codes[at]) for each in texts]
         chunk = _Chunk(rows[at], own, codes, None if weights is None else weights[at])
         try:
-            total += chunk.summarised(names, total)
+            total += chunk.summarised(names, total, is_large=rows.size >= _LARGE_CELLS)
         except InputError:
             # A chunk can say only where it has an infinite cell, and not where the table does.
             if np.isinf(chunk.rows).any():
@@ -98,7 +101,7 @@ class _Chunk:
     codes: Index
     weights: Array | None
 
-    def summarised(self, names: Sequence[Any], before: ClassStats) -> ClassStats:
+    def summarised(self, names: Sequence[Any], before: ClassStats, *, is_large: bool) -> ClassStats:
         """Return what these rows add to those before them."""
         order = np.argsort(self.codes.astype(np.min_scalar_type(len(names))), kind="stable")
         ends = np.bincount(self.codes).cumsum()[:-1]
@@ -107,7 +110,7 @@ class _Chunk:
         if self.weights is not None:
             members = [index[weights[index] > 0] for index in members]
         found = before.diagonal and before.dim and self._diagonal_stats(members, weights)
-        if not found and self.weights is None:
+        if not found and is_large and self.weights is None:
             whole = stats_by_group(self.rows, self.codes, members, before.columns)
             found = list(map(PatternStats.of, whole))
         parts = found or self._pattern_stats(order, ends, before.columns)

@@ -9,9 +9,6 @@ from .stats import GaussianStats, unchecked_stats
 from .threads import one_thread_if_narrow
 
 _BLOCK_CELLS = 1 << 16
-_LEAST_CELLS = 1 << 20
-"""Fewer cells do not repay the loading of compiled code."""
-
 _LEAST_GROUP_ROWS, _PILOT_ROWS = 128, 32
 
 
@@ -21,10 +18,8 @@ def stats_by_group(
     """Sort and centre each block of rows while it is in the processor's cache.
 
     ``members`` has the positions of each code's rows, and none is empty. Gives nothing where this
-    would be no quicker, or less exact, than summarising each group apart, or if a cell is missing.
+    would be less exact than summarising each group apart, or if a cell is missing.
     """
-    if rows.size < _LEAST_CELLS:
-        return []
     from .kernels import centre_by_group
 
     k, dim = len(members), rows.shape[1]
