@@ -13,7 +13,7 @@ import numpy as np
 from ..aliases import Array
 from ..conjugate.inverse_wishart import InverseWishart
 from ..gaussian.densities import Densities
-from ..gaussian.incomplete import Filled, symmetric_roots
+from ..gaussian.incomplete import symmetric_roots
 from ..gaussian.shapes import Shape
 from ..gaussian.uneven import UnevenDensities
 from .class_posterior import BlockPrior, ClassPosterior, Marginals, Parameters, draw_block
@@ -54,12 +54,14 @@ def observe(training: Training, prior: BlockPrior, *, is_tuned: bool) -> Observe
         return Observed(means, spreads, scatters, gained, np.ones_like(gained))
     sizes = data.total(data.counts)
     gained = shape.tie((sizes - flat).clip(min=0))
-    psi, rows = training.steadying if is_tuned else (prior.psi, _worth(prior))
-    if not psi.any():
-        psi, rows = _FAINT * training.steadying[0], _FAINT * training.steadying[1]
-    psi = np.broadcast_to(psi, (len(gained), *psi.shape[1:]))
-    fit: Filled = training.checked(merged.fill(psi, rows + gained, training.LOOSE))
-    values, vectors = np.linalg.eigh(merged.mean_covariances(fit, psi, rows + gained))
+    if is_tuned:
+        fit = training.steadied
+    else:
+        psi, rows = prior.psi, _worth(prior)
+        if not psi.any():
+            psi, rows = _FAINT * training.steadying[0], _FAINT * training.steadying[1]
+        fit = training.checked(merged.fill(psi, rows + gained, training.LOOSE))
+    values, vectors = np.linalg.eigh(merged.mean_covariances(fit))
     spreads = (vectors * np.sqrt(values)[:, None]) @ vectors.mT
     share = shape.tie(sizes * data.observed_share()) / shape.tie(sizes)
     scatters = shape.tie(fit.scatters)

@@ -73,6 +73,13 @@ class Training:
         """The scatter and count of two rows of independent columns, which keep EM regular."""
         return _STEADYING_ROWS * np.diag(self.patterns.scale**2)[None], _STEADYING_ROWS
 
+    @cached_property
+    def steadied(self) -> Filled:
+        """Where EM ends with the ``steadying`` rows, and a row discounted for each mean."""
+        data, (psi, rows) = self.patterns, self.steadying
+        gained = self.shape.tie((data.total(data.counts) - 1).clip(min=0))
+        return self.checked(data.fill(psi, rows + gained, self.LOOSE))
+
     def _moments(self) -> Array:
         """Return the count, mean and sum of squares (3, k, d) of each class and column in use."""
         if not self.is_complete:
@@ -116,9 +123,7 @@ class Training:
             variances = (squares + psi[0].diagonal()) / (counts + rows)
             squares = squares + (sizes[:, None] - counts) * variances
             return list(map(unchecked_stats, sizes, means, map(np.diag, squares)))
-        divisors = rows + self.shape.tie(sizes)
-        psi = np.broadcast_to(psi, (len(divisors), *psi.shape[1:]))
-        fit = self.checked(data.fill(psi, divisors, self.LOOSE if steady else TOL))
+        fit = self.steadied if steady else self.checked(data.fill(psi, self.shape.tie(sizes), TOL))
         scatters = fit.scatters
         if fit.status == "degenerate":
             # A variance that EM was driving to zero is set to zero, so that the caller can name it.

@@ -21,12 +21,17 @@ MOST_COUPLED = 30
 
 
 class Filled(NamedTuple):
-    """Where EM ended: means (k, d), covariances (g, d, d) and expected scatters (k, d, d)."""
+    """Where EM ended: means (k, d), covariances (g, d, d) and expected scatters (k, d, d).
+
+    ``psi`` and ``divisors`` are those that it was given.
+    """
 
     means: Array
     covs: Array
     scatters: Array
     status: Status
+    psi: Array
+    divisors: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,19 +97,20 @@ class Patterns:
         scale = np.where(within > 0, within, np.ptp(means, axis=0))
         return np.where(scale > 0, scale, 1.0)
 
-    def fill(self, psi: Array, divisors: Array, tol: float, start: Filled | None = None) -> Filled:
+    def fill(self, psi: Array, divisors: Array, tol: float) -> Filled:
         """Run EM, with (``psi`` + scatter) / divisor for each of g covariances. g is k or 1."""
         from .pattern_kernels import fill_patterns
 
+        psi = np.broadcast_to(psi, (len(divisors), *psi.shape[1:]))
         centres, scale = self.moments[1], self.scale
         units = np.outer(scale, scale)
-        means = (start.means - centres) / scale if start else np.zeros(centres.shape)
-        covs = start.covs / units if start else np.tile(np.eye(len(scale)), (len(psi), 1, 1))
+        means, covs = np.zeros(centres.shape), np.tile(np.eye(len(scale)), (len(psi), 1, 1))
         gaps, filled = (self.means - centres[self.groups]) / scale, np.empty((self.k, *units.shape))
         given = self.groups, self.present, self.counts, gaps, self.scatters / units, psi / units
         arrays = [np.array(each, order="C") for each in (*given, divisors, means, covs)]
         status = _STATUSES[fill_patterns(*arrays, filled, MAX_ITER, tol)]
-        return Filled(centres + arrays[-2] * scale, arrays[-1] * units, filled * units, status)
+        means, covs = centres + arrays[-2] * scale, arrays[-1] * units
+        return Filled(means, covs, filled * units, status, psi, divisors)
 
     def observed_share(self) -> Array:
         """Return the share (k,) of each group's variances and covariances that its rows have."""
@@ -112,7 +118,7 @@ class Patterns:
         pairs = self.total(self.counts * sizes * (sizes + 1)) / (dim * (dim + 1))
         return pairs / self.total(self.counts)
 
-    def mean_covariances(self, fit: Filled, psi: Array, divisors: Array) -> Array:
+    def mean_covariances(self, fit: Filled) -> Array:
         """Invert the observed information at the end of ``fill``, and return the means' part.
 
         The result (k, d, d) is in the coordinates that ``symmetric_roots`` make white. Where
@@ -139,8 +145,8 @@ class Patterns:
         bends = reading @ self.scatters @ reading.mT + counts * (gaps * gaps.mT - projections / 2)
         for h, inverse in enumerate(inverse_roots):
             own, members = owners == h, np.arange(h, self.k, len(roots))
-            rows = divisors[h] - self.counts[own].sum()
-            of_prior = inverse @ psi[h] @ inverse.T - rows / 2 * np.eye(dim)
+            rows = fit.divisors[h] - self.counts[own].sum()
+            of_prior = inverse @ fit.psi[h] @ inverse.T - rows / 2 * np.eye(dim)
             information = _curvature(
                 np.vstack([projections[own], [np.eye(dim)]]), np.vstack([bends[own], [of_prior]])
             )

@@ -72,6 +72,14 @@ def test_nuts_and_exact_draws_give_the_same_errors(blobs, shape):
     assert stats.ks_2samp(nuts, errors("exact", n=40)).pvalue < 1e-4
 
 
+@pytest.mark.pymc
+def test_nuts_and_exact_draws_agree_with_categories_and_missing_cells(mixed):
+    x, y = mixed(300, missing=0.2)
+    models = (pe.GibbsClassifier("shared", sampler, 0) for sampler in ("nuts", "exact"))
+    found = [m.fit(x[:24], y[:24]).error_distribution(x[24:], y[24:], 300).errors for m in models]
+    assert stats.ks_2samp(*found).pvalue > 1e-4
+
+
 @pytest.mark.parametrize(("dim", "spread", "ratio"), [(1, 1, 1.11), (5, 3, 2.24)])
 @pytest.mark.slow
 def test_the_factor_of_two_is_sure_only_for_drawn_labels(dim, spread, ratio):
