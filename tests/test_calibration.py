@@ -204,7 +204,7 @@ def test_models_that_are_not_generative_are_refused(build, message):
     ("model", "options", "message"),
     [
         (pe.NormalMean.noninformative(1), {}, "must be proper"),
-        (FAMILIES[-1][0], {}, "matrix X"),
+        (pe.ConjugateRegression([1, 2], SCALE, 3, 4), {}, "matrix X"),
         ("model", {}, "pm.Model"),
         (NORMAL, {"rows": 0}, "rows"),
         (NORMAL, {"replicates": 0}, "replicates"),

@@ -23,6 +23,7 @@ from .limits import (
 from .linear_gaussian import Conditional, LinearGaussian, conditional_work, gaussian_parameters
 from .mixtures import Mixtures
 from .quadrature.integration import Quadrature, integrate
+from .quadrature.table import TABLE_ERROR
 from .quadrature.transforms import Transform
 from .solution import Factor, Product, Solution
 
@@ -139,7 +140,7 @@ class _Solver:
         audit_quadrature(quadrature, self._model)
         mixtures = Mixtures(quadrature, block.moments)
         method = f"linear-Gaussian given {_names(block.scales)}, with quadrature"
-        totals = quadrature.log_total, quadrature.error + mixtures.error
+        totals = quadrature.log_total, quadrature.error + mixtures.error + TABLE_ERROR
         return Solution(self._model, held, method, *totals, quadrature, block, mixtures=mixtures)
 
 
@@ -154,7 +155,8 @@ def _by_quadrature(model: Snapshot, held: Values, budget: cost.Budget) -> Soluti
     if quadrature is None:
         raise _nowhere()
     audit_quadrature(quadrature, model)
-    return Solution(model, held, "quadrature", quadrature.log_total, quadrature.error, quadrature)
+    error = quadrature.error + TABLE_ERROR
+    return Solution(model, held, "quadrature", quadrature.log_total, error, quadrature)
 
 
 def _transform(parameters: list[Parameter], held: Values) -> Transform:

@@ -156,11 +156,12 @@ def test_a_nearly_gaussian_model_goes_to_quadrature_or_is_refused(kind, assert_m
         pe.exact_posterior(large)
 
 
-def test_the_stated_error_covers_the_true_one(assert_same_law):
+def test_the_stated_error_covers_the_true_one():
     with pm.Model() as model:
         pm.Poisson("y", pm.Gamma("rate", [0.6, 3, 40], 1), observed=[0, 9, 30])
     posterior = pe.exact_posterior(model)
     found, expected = posterior.marginal("rate"), stats.gamma([0.6, 12, 70], scale=0.5)
-    quantiles = found.ppf([[0.025], [0.5], [0.975]]) - expected.ppf([[0.025], [0.5], [0.975]])
+    levels = np.linspace(0.025, 0.975, 200)[:, None]
+    quantiles = found.ppf(levels) - expected.ppf(levels)
     errors = np.vstack([found.mean() - expected.mean(), found.std() - expected.std(), quantiles])
     assert np.abs(errors / expected.std()).max() < posterior.numerical_error < 1e-4

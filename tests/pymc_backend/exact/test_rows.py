@@ -59,7 +59,8 @@ def test_total_size_weighs_the_rows():
     (found,) = predictions(posterior, ["y"])
     expected = stats.norm(same.mean, np.hypot(same.sd, 1)).interval(0.95)
     np.testing.assert_allclose(found.interval, expected, rtol=1e-5)
-    assert sharpening(posterior) is None
+    with pytest.raises(pe.InputError, match="fewer of the model's observations"):
+        sharpening(posterior)
     with pytest.raises(pe.InputError, match="total_size of 'y'"):
         pe.calibrate(model)
 
@@ -69,4 +70,5 @@ def test_a_model_without_data_has_no_observations():
         pm.Normal("x")
     posterior = pe.exact_posterior(model)
     assert posterior.observations == 0
-    assert sharpening(posterior) is None
+    with pytest.raises(pe.InputError, match="no rows"):
+        sharpening(posterior)

@@ -17,6 +17,9 @@ from .whitening import Ruler
 _STEPS = 48
 """Knots in each panel."""
 
+TABLE_ERROR = 1e-7
+"""What the cubics between the knots may add to the grid's error in a central quantile, in sd."""
+
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
