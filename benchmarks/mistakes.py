@@ -22,7 +22,7 @@ from arviz_stats.base import array_stats
 from scipy import stats
 
 import ppl_estimation as pe
-from ppl_estimation.checking import examine
+from ppl_estimation.checking.examination import examine
 from ppl_estimation.pymc_backend.sampling import ModelSampler
 from ppl_estimation.targets.exact import variables_of
 from ppl_estimation.verdict.draws import as_arrays, as_draws, divergent

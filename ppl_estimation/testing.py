@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .checking import examine
+from .checking.examination import examine
 from .verdict.record import Verdict
 from .verdict.run import Criteria
 from .verdict.validation import validate

@@ -10,7 +10,7 @@ from scipy import signal, stats
 
 import ppl_estimation as pe
 from ppl_estimation import progress
-from ppl_estimation.calibration.experiments import as_experiment
+from ppl_estimation.checking.calibration.experiments import as_experiment
 
 calibrate = partial(pe.calibrate, seed=0, progress=False)
 NORMAL = pe.NormalMean(mean=1, sd=2, noise_sd=3)

@@ -12,7 +12,7 @@ import ppl_estimation as pe
 
 PACKAGE = Path(pe.__file__).parent
 LAYERS = """errors aliases digits files progress validation gaussian targets conjugate verdict
-    samplers pymc_backend checking calibration estimators loading io workflows reporting testing
+    samplers criticism pymc_backend checking estimators loading io workflows reporting testing
     theory api cli __main__""".split()  # noqa: SIM905
 IMPORTERS = {
     "pymc": {"pymc_backend"},

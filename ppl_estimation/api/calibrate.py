@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ParamSpec
 
-from .. import calibration
+from ..checking import calibration
 from ..files import require_writable
 from ..verdict.record import with_source
 from ..verdict.sbc import Calibration

@@ -6,7 +6,7 @@ from typing import Any
 
 import xarray as xr
 
-from ..checking import Examination, Method, examine
+from ..checking.examination import Examination, Method, examine
 from ..files import require_writable
 from ..verdict.draws import as_tree
 from ..verdict.record import Verdict, with_source
@@ -88,9 +88,9 @@ class _Source:
         return None if self.found.draws is None else as_tree(self.found.draws)
 
     def write(self, folder: Path) -> None:
+        from ..checking.result import describe
         from ..reporting.check.page import check_page
         from ..reporting.output import write_output
-        from ..workflows.check.run import describe
 
         require_writable(folder / "report.html")
         names = [*self.found.basis.variables] if self.found.basis else []

@@ -63,20 +63,24 @@ def check(
         raise InputError(f"the new report would replace {out / 'draws.nc'}; give another --out")
     given = read_draws(files, rename=names, derive=formulas) if files else None
 
+    from ..checking.examination import examine
+    from ..checking.result import describe
+    from ..io.model_file import run_model_file
     from ..reporting.check.page import check_page, check_summary
     from ..verdict.run import Criteria
-    from ..workflows.check.run import check_file
 
     criteria = Criteria.of(*Criteria()[:2], tolerance)
-    result = check_file(
-        model,
-        draws=given,
-        files=files,
-        seed=seed,
+    defined = run_model_file(model)
+    found = examine(
+        defined["model"],
+        defined.get("closed_form"),
+        given,
+        seed,
         method=method.value,
         criteria=criteria,
         sample=sample,
     )
+    result = describe(found, model.name, files)
     return Outcome(result, check_page(result), check_summary(result))
 
 

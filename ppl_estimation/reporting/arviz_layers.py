@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..aliases import Array
-from ..workflows.curves import Curve
+from ..criticism.curves import Curve
 from .figures import PALETTE
 
 

@@ -7,8 +7,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..aliases import Array
+from ..criticism.comparison import Parameter
 from ..verdict.record import Verdict
-from ..workflows.comparison import Parameter
 from . import figures, tiles
 from .arviz_layers import draw_densities, draw_traces
 from .numbers import MISSING, number

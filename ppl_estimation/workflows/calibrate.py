@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 
 from ..aliases import Array
-from ..calibration import calibrate
+from ..checking.calibration import calibrate
 from ..io.cluster import connect
 from ..io.model_file import run_model_file
 from ..verdict.sbc import GRID, Calibration, RankSummary, band, summarise_ranks

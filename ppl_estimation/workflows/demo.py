@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ..conjugate.normal_mean import NormalMean
+from ..criticism.comparison import Parameter, compare
 from ..progress import announce
 from ..verdict.draws import as_draws
 from ..verdict.record import Verdict
-from .comparison import Parameter, compare
 from .estimate.priors import PriorChoice
 from .estimate.record import EstimateResult
 from .estimate.run import Sampling, estimate

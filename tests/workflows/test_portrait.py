@@ -14,15 +14,15 @@ import xarray as xr
 from scipy import stats
 
 import ppl_estimation as pe
-from ppl_estimation.checking import Examination, examine
+from ppl_estimation.checking.examination import Examination, examine
+from ppl_estimation.checking.portrait import for_arviz, portray
+from ppl_estimation.criticism import arviz_groups
 from ppl_estimation.pymc_backend.generative import GenerativeModel
 from ppl_estimation.pymc_backend.subject import ModelSubject
 from ppl_estimation.reporting.check import model as sections
 from ppl_estimation.verdict.draws import as_draws
 from ppl_estimation.verdict.record import Verdict
 from ppl_estimation.verdict.run import Criteria
-from ppl_estimation.workflows import arviz_groups
-from ppl_estimation.workflows.check.portrait import for_arviz, portray
 
 Y = np.random.default_rng(0).normal(20, 7, size=30)
 

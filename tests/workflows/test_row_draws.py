@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from ppl_estimation.workflows import arviz_groups
+from ppl_estimation.criticism import arviz_groups
 from ppl_estimation.workflows.estimate import run
 from ppl_estimation.workflows.estimate.priors import PriorChoice
 

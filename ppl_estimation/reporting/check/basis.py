@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ...workflows.check.run import CheckResult
+    from ...checking.result import CheckResult
 
 _SAME_MODEL = "Nor can it tell whether the model is the one that was meant, or fits the data."
 

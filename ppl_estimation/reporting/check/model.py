@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...workflows.estimate.sensitivity import THRESHOLD
+from ...criticism.power_scaling import THRESHOLD
 from ..estimate.plots import sharpening_figure
 from ..numbers import count, number
 from ..page import Block, Callout, Code, Subheading, Table
 from . import model_plots, plots
 
 if TYPE_CHECKING:
-    from ...workflows.check.portrait import Portrait
-    from ...workflows.check.replicates import Replicates
+    from ...checking.portrait import Portrait
+    from ...criticism.replicates import Replicates
 
 _MOST_SHOWN, _MOST_NAMED, _MOST_LINES = 16, 8, 60
 _PARTS = {

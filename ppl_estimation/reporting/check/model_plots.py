@@ -15,8 +15,8 @@ from ..figures import DATA, EXACT, SAMPLED
 from ..page import Figure
 
 if TYPE_CHECKING:
-    from ...workflows.check.narrowing import Narrowing
-    from ...workflows.check.replicates import Replicates
+    from ...criticism.narrowing import Narrowing
+    from ...criticism.replicates import Replicates
 
 _REACH = 3.0
 """In widths of the prior. A posterior that lies further off is marked at the edge."""

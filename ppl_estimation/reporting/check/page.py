@@ -13,8 +13,8 @@ from .basis import basis_paragraphs
 from .sizes import errors_figure, overlay_figure, scalars_table
 
 if TYPE_CHECKING:
-    from ...workflows.check.faults import Slip
-    from ...workflows.check.run import CheckResult
+    from ...checking.faults import Slip
+    from ...checking.result import CheckResult
 
 _MOST_IN_TERMINAL = 7
 _ADVICE = {

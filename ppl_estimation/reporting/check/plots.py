@@ -13,8 +13,8 @@ from ..figures import DATA, EXACT, PLUG_IN, SAMPLED
 from ..page import Figure
 
 if TYPE_CHECKING:
-    from ...workflows.check.faults import Cloud, Departure, Slip
-    from ...workflows.check.learning import Prediction
+    from ...checking.faults import Cloud, Departure, Slip
+    from ...checking.learning import Prediction
 
 _EXACT: dict[str, Any] = {"color": EXACT, "linewidth": 1.2}
 _CLAIMED: dict[str, Any] = {"color": PLUG_IN, "linewidth": 1.6, "linestyle": "--"}

@@ -15,7 +15,7 @@ from ..numbers import MISSING, number
 from ..page import Figure, Table
 
 if TYPE_CHECKING:
-    from ...workflows.check.sizes import Scalar
+    from ...checking.sizes import Scalar
 
 _MOST_IN_FOREST = 20
 

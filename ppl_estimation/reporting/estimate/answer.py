@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ...conjugate.regression import saved_design
-from ...workflows.comparison import Parameter, Summary
+from ...criticism.comparison import Parameter, Summary
 from ...workflows.estimate.contrasts import Comparison, Contrast
 from ...workflows.estimate.differences import Scalar
 from ...workflows.estimate.record import EstimateResult, Fit

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ...workflows.comparison import Summary
-from ...workflows.curves import Curve
+from ...criticism.comparison import Summary
+from ...criticism.curves import Curve
 from ...workflows.estimate.contrasts import Comparison, Contrast
 from ...workflows.estimate.record import EstimateResult
 from ...workflows.estimate.sensitivity import Sensitivity

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...conjugate.regression import saved_design
-from ...workflows.comparison import Parameter
+from ...criticism.comparison import Parameter
+from ...criticism.power_scaling import THRESHOLD
 from ...workflows.estimate.contrasts import FEW_GROUPS
 from ...workflows.estimate.discrete import Shares
 from ...workflows.estimate.predictive import Predictive
 from ...workflows.estimate.record import EstimateResult, Fit
-from ...workflows.estimate.sensitivity import THRESHOLD
 from ..comparison import comparison_table, density_figure, diagnostics_blocks
 from ..numbers import count
 from ..page import Block, Code, Lead, Page, Section, Table

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from ...criticism.curves import Sharpening
 from ...workflows.estimate.discrete import Shares
 from ...workflows.estimate.model_fit import Quantiles
 from ...workflows.estimate.predictive import Band, OfColumn, OfPair
-from ...workflows.estimate.sharpening import Sharpening
 from .. import figures, tiles
 from ..arviz_layers import draw_densities
 from ..figures import DATA, EXACT, PLUG_IN, SAMPLED

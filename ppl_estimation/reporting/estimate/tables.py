@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...aliases import Array
-from ...workflows.comparison import Parameter, Summary
+from ...criticism.comparison import Parameter, Summary
 from ...workflows.estimate.contrasts import Comparison
 from ...workflows.estimate.predictions import Predictions
 from ...workflows.estimate.record import EstimateResult, Fit

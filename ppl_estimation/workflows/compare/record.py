@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from ...aliases import Array
+from ...checking.stand_in import Origin
 from ...errors import InputError
 from ...verdict.record import Verdict
-from ..check.stand_in import Origin
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -16,7 +16,9 @@ import xarray as xr
 from arviz_stats import loo
 
 from ...aliases import Array
-from ...checking import Examination, examine
+from ...checking.examination import Examination, examine
+from ...checking.portrait import for_arviz, optional
+from ...checking.stand_in import StandIn, stand_in
 from ...errors import InputError, NoExactPosterior
 from ...progress import announce
 from ...pymc_backend.generative import GenerativeModel
@@ -29,8 +31,6 @@ from ...verdict.draws import flattened
 from ...verdict.mcse import autocorrelation_time
 from ...verdict.record import details
 from ...verdict.run import Criteria
-from ..check.portrait import for_arviz, optional
-from ..check.stand_in import StandIn, stand_in
 from .record import Candidate, CompareResult, Score
 from .same_data import matched
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...conjugate.family import Conjugate
+from ...criticism.comparison import Parameter, Summary
+from ...criticism.curves import Curve
 from ...targets.exact import INTERVAL
-from ..comparison import Parameter, Summary
-from ..curves import Curve
 from .differences import Difference, Scalar, chances_of_highest
 
 FEW_GROUPS = 6

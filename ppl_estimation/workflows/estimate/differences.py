@@ -9,8 +9,8 @@ import numpy as np
 from scipy import optimize, special
 
 from ...aliases import Array, Distribution
+from ...criticism.curves import POINTS, Curve, window
 from ...targets.variables import Element
-from ..curves import POINTS, Curve, window
 
 _LEVELS = special.ndtr(np.arange(-6.5, 6.6, 0.5))
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)

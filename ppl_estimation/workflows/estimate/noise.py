@@ -7,8 +7,8 @@ from scipy import special, stats
 
 from ...conjugate.family import Conjugate
 from ...conjugate.normal_inverse_wishart import NormalInverseWishart
-from ..comparison import Parameter, Summary, of_draws
-from ..curves import POINTS, Curve, window
+from ...criticism.comparison import Parameter, Summary, of_draws
+from ...criticism.curves import POINTS, Curve, window
 
 
 def noise_as_sd(posterior: Conjugate, parameters: Sequence[Parameter]) -> dict[str, Parameter]:

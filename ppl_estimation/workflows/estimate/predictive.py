@@ -8,8 +8,8 @@ import numpy as np
 from scipy import stats
 
 from ...aliases import Array, Values
+from ...criticism.curves import POINTS, Curve, window
 from ...gaussian.linalg import is_positive_definite
-from ..curves import POINTS, Curve, window
 from .problem import Problem
 
 CONTOUR_MASSES = (0.95, 0.5)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from ...conjugate.family import Conjugate
 from ...conjugate.operations import document
 from ...conjugate.storage import Saved
+from ...criticism.comparison import Parameter
+from ...criticism.curves import Sharpening
 from ...verdict.record import Verdict
-from ..comparison import Parameter
 from .contrasts import Comparison
 from .discrete import Shares
 from .model_fit import ModelFit
@@ -15,7 +16,6 @@ from .point_estimates import PointEstimates
 from .predictions import Predictions
 from .predictive import Predictive
 from .sensitivity import Sensitivity
-from .sharpening import Sharpening
 
 if TYPE_CHECKING:
     import xarray as xr

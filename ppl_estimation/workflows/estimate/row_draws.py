@@ -7,9 +7,9 @@ import numpy as np
 from scipy import stats
 
 from ...aliases import Values
+from ...criticism.arviz_groups import require_room, with_group
 from ...errors import InputError
 from ...targets.variables import Axis, Variables
-from ..arviz_groups import require_room, with_group
 from .problem import Problem
 
 if TYPE_CHECKING:

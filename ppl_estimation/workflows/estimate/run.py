@@ -13,6 +13,7 @@ from ...conjugate.conflict import find_conflict
 from ...conjugate.family import Conjugate
 from ...conjugate.operations import log_marginal, why_improper
 from ...conjugate.regression import saved_design
+from ...criticism.comparison import compare
 from ...errors import InputError
 from ...io.tables.options import ReadOptions
 from ...io.tables.summary import summarise
@@ -21,7 +22,6 @@ from ...progress import announce
 from ...validation import as_positive
 from ...verdict.record import Verdict
 from ..cautions import split_notes
-from ..comparison import compare
 from .contrasts import Side, compare_groups
 from .discrete import discrete_fit, shares
 from .model_fit import model_fit

@@ -14,21 +14,13 @@ from scipy import integrate, special
 
 from ...aliases import Array, Distribution
 from ...conjugate.operations import altered, noninformative_like, power_scaled
-from ..curves import POINTS, Curve, grid_of
+from ...criticism.curves import POINTS, Curve, grid_of
+from ...criticism.power_scaling import resting_on
 from .problem import Problem
 
-THRESHOLD = 0.05
-"""From this sensitivity on, a prior or a likelihood matters. ArviZ has the same scale."""
 _STEP = 1.01
 _LEVELS = special.ndtr(np.linspace(-3.6, 3.6, 73))  # As far as 4,000 draws would reach.
 _MOST_DRAWN = 4
-
-
-def resting_on(prior: float, likelihood: float) -> str:
-    """Tell from a scalar's two sensitivities what its posterior rests on."""
-    if prior < THRESHOLD:
-        return "data"
-    return "prior" if likelihood < THRESHOLD else "both"
 
 
 @dataclass(frozen=True)

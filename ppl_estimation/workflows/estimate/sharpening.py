@@ -1,39 +1,18 @@
 """How the posterior of each mean or coefficient narrows as rows arrive."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...aliases import Array
+from ...criticism.curves import Curve, Sharpening, Stage, density_of, grid_of
 from ...gaussian.stats import GaussianStats, stats_of_rows
-from ..curves import Curve, density_of, grid_of
 from .problem import Problem
 
 _MOST_PARAMETERS, _MOST_STAGES, _STEPS = 4, 4, 20
 _WIDEST_SPAN = 100
 """Densities are drawn from this fraction of the rows on, so that none is a mere spike."""
-
-
-class Stage(NamedTuple):
-    """The posterior after ``n`` rows, with a curve or a number for each parameter."""
-
-    n: int
-    exact: list[Curve]
-    sampled: list[Curve] | None
-    sampled_sd: Array | None
-
-
-@dataclass(frozen=True)
-class Sharpening:
-    """``sd`` has shape (len(n), parameters). ``reference`` is σ/√n, if σ can be had."""
-
-    names: list[str]
-    n: Array
-    sd: Array
-    reference: Array | None
-    stages: list[Stage]
 
 
 def sharpening(

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import ppl_estimation as pe
-from ppl_estimation.workflows.check.learning import predictions, sharpening
+from ppl_estimation.checking.learning import predictions, sharpening
 
 X = np.array([1, 17.3, 55, 130])
 NARROW = {

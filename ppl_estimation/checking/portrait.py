@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import xarray as xr
 
-from ...aliases import Array, Values
-from ...checking import Examination
-from ...errors import InputError
-from ...verdict.density.functions import FunctionSubject
-from ...verdict.draws import as_arrays, as_draws, flattened
-from ..arviz_groups import MOST_VALUES, require_room, with_group
-from ..estimate.sharpening import Sharpening
-from .narrowing import Narrowing, narrowings
-from .power_scaling import Influence, influences
-from .replicates import Replicates, replicates
+from ..aliases import Array, Values
+from ..criticism.arviz_groups import MOST_VALUES, require_room, with_group
+from ..criticism.curves import Sharpening
+from ..criticism.narrowing import Narrowing, narrowings
+from ..criticism.power_scaling import Influence, influences
+from ..criticism.replicates import Replicates, replicates
+from ..errors import InputError
+from ..verdict.density.functions import FunctionSubject
+from ..verdict.draws import as_arrays, as_draws, flattened
+from .examination import Examination
 from .stand_in import Origin, StandIn, stand_in
 
 if TYPE_CHECKING:
-    from ...pymc_backend.generative import GenerativeModel
+    from ..pymc_backend.generative import GenerativeModel
     from .learning import Prediction
 
 _MOST_SCALARS, _MOST_OBSERVED = 500, 4
@@ -123,7 +123,7 @@ class _Study:
     """Each method gives the part of a ``Portrait`` that has its name."""
 
     def __init__(self, found: Examination) -> None:
-        from ...pymc_backend.generative import GenerativeModel
+        from ..pymc_backend.generative import GenerativeModel
 
         self._found, self.rng = found, np.random.default_rng([found.seed or 0, 5])
         self.model = GenerativeModel(cast(Any, found.subject))

@@ -13,12 +13,20 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special
 
-from ...aliases import Array, Values
-from ...errors import InputError
-from ..estimate.sensitivity import THRESHOLD, resting_on
+from ..aliases import Array, Values
+from ..errors import InputError
 
+THRESHOLD = 0.05
+"""From this sensitivity on, a prior or a likelihood matters. ArviZ has the same scale."""
 _POWERS = (1 / 1.01, 1.01)
 _MOST_TRACED = 50
+
+
+def resting_on(prior: float, likelihood: float) -> str:
+    """Tell from a scalar's two sensitivities what its posterior rests on."""
+    if prior < THRESHOLD:
+        return "data"
+    return "prior" if likelihood < THRESHOLD else "both"
 
 
 @dataclass(frozen=True)

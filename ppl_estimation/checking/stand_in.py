@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from ...aliases import Array
-from ...checking import Examination
-from ...errors import InputError
-from ...targets.variables import Variables
-from ...verdict.density.basis import DensityBasis
-from ...verdict.draws import as_arrays
+from ..aliases import Array
+from ..errors import InputError
+from ..targets.variables import Variables
+from ..verdict.density.basis import DensityBasis
+from ..verdict.draws import as_arrays
+from .examination import Examination
 
 Origin = Literal["exact", "agree", "tolerated", "reference", "disagree", "inconclusive"]
 """Exact draws, a reference run that passed its check, or else the judged draws, by verdict."""

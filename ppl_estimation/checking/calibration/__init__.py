@@ -7,11 +7,11 @@ from typing import Any
 import joblib
 import numpy as np
 
-from ..errors import InputError
-from ..progress import Progress
-from ..pymc_backend.simulation import Simulator
-from ..validation import as_count, as_level
-from ..verdict.sbc import Calibration, Replicate, judge_ranks
+from ...errors import InputError
+from ...progress import Progress
+from ...pymc_backend.simulation import Simulator
+from ...validation import as_count, as_level
+from ...verdict.sbc import Calibration, Replicate, judge_ranks
 from .experiments import as_experiment
 from .replicates import Plan, Sampler, Simulated, complete, failed
 

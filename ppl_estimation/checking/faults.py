@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from ...aliases import Array, Mask
-from ...errors import NoExactPosterior
-from ...targets.exact import ExactPosterior, independent_groups, marginal_scores, variables_of
-from ...targets.variables import Element
-from ...verdict.draws import Draws, as_arrays, divergent, flattened
-from ...verdict.exact.marginals import Marginals
-from ...verdict.record import Verdict
-from ..comparison import Parameter, compare
+from ..aliases import Array, Mask
+from ..criticism.comparison import Parameter, compare
+from ..errors import NoExactPosterior
+from ..targets.exact import ExactPosterior, independent_groups, marginal_scores, variables_of
+from ..targets.variables import Element
+from ..verdict.draws import Draws, as_arrays, divergent, flattened
+from ..verdict.exact.marginals import Marginals
+from ..verdict.record import Verdict
 
 _MOST_DRAWN = 4
 _BINS = 40

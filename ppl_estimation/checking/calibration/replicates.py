@@ -12,13 +12,13 @@ from uuid import uuid4
 import numpy as np
 from scipy import stats
 
-from ..aliases import Array, Values
-from ..errors import InputError
-from ..validation import as_floats
-from ..verdict.draws import as_draws, flattened
-from ..verdict.mcse import autocorrelation_time
-from ..verdict.run import Run
-from ..verdict.sbc import Replicate, fractional_ranks
+from ...aliases import Array, Values
+from ...errors import InputError
+from ...validation import as_floats
+from ...verdict.draws import as_draws, flattened
+from ...verdict.mcse import autocorrelation_time
+from ...verdict.run import Run
+from ...verdict.sbc import Replicate, fractional_ranks
 from .experiments import Experiment
 
 Sampler = Callable[[Any, int], Any]

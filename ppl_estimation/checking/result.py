@@ -8,24 +8,23 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import xarray as xr
 
-from ...checking import Examination, Method, examine
-from ...errors import InputError, NoExactPosterior
-from ...io.model_file import run_model_file
-from ...progress import announce
-from ...targets.exact import ExactPosterior, variables_of
-from ...verdict.density.basis import DensityBasis
-from ...verdict.draws import Draws
-from ...verdict.exact.basis import exact_reference
-from ...verdict.exact.marginals import Marginals
-from ...verdict.record import Verdict
-from ...verdict.run import Criteria, Run
-from ..comparison import Parameter, compare
+from ..criticism.comparison import Parameter, compare
+from ..errors import InputError, NoExactPosterior
+from ..progress import announce
+from ..targets.exact import ExactPosterior, variables_of
+from ..verdict.density.basis import DensityBasis
+from ..verdict.draws import Draws
+from ..verdict.exact.basis import exact_reference
+from ..verdict.exact.marginals import Marginals
+from ..verdict.record import Verdict
+from ..verdict.run import Run
+from .examination import Examination
 from .faults import Departure, Slip, departure, slips
 from .portrait import Portrait, portray
 from .sizes import Scalar, scalars_of
 
 if TYPE_CHECKING:
-    from ...pymc_backend.exact import ModelPosterior
+    from ..pymc_backend.exact import ModelPosterior
 
 Standing = Literal["passed", "unfinished", "moved"]
 """What stands for the posterior: a reference run, or the draws where the test left them."""
@@ -86,25 +85,6 @@ class CheckResult:
             "notes": self.notes,
             "warnings": self.warnings,
         }
-
-
-def check_file(
-    path: Path,
-    *,
-    draws: xr.DataTree | None = None,
-    files: Sequence[Path] = (),
-    seed: int,
-    method: Method = "auto",
-    criteria: Criteria | None = None,
-    sample: bool = True,
-) -> CheckResult:
-    """Check a file's ``model``, its ``closed_form`` if it has one, and draws read from files."""
-    names = run_model_file(path)
-    model, closed_form = names["model"], names.get("closed_form")
-    found = examine(
-        model, closed_form, draws, seed, method=method, criteria=criteria, sample=sample
-    )
-    return describe(found, path.name, files)
 
 
 def describe(found: Examination, name: str, files: Sequence[Path] = ()) -> CheckResult:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ...aliases import Array
-from ...errors import InputError
-from ..curves import Curve, density_of, window
+from ..aliases import Array
+from ..errors import InputError
+from .curves import Curve, density_of, window
 
 _MOST_CURVES, _FEWEST_ROWS, _MOST_BARS = 20, 20, 25
 _MOST_VALUES = 100_000

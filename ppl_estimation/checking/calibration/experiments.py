@@ -5,19 +5,19 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import special
 
-from ..aliases import Array, Values
-from ..conjugate.dirichlet_categorical import DirichletCategorical
-from ..conjugate.family import Conjugate
-from ..conjugate.gamma_poisson import GammaPoisson
-from ..conjugate.operations import aligned_rows, sufficient_statistics
-from ..conjugate.regression import ConjugateRegression
-from ..errors import InputError
-from ..pymc_backend.conjugate.sampling import sample_arrays
-from ..pymc_backend.sampling import require_model
-from ..pymc_backend.simulation import CHAINS, ModelExperiment, Simulator
-from ..samplers import Chains
-from ..targets.variables import Variables
-from ..validation import as_count, as_finite
+from ...aliases import Array, Values
+from ...conjugate.dirichlet_categorical import DirichletCategorical
+from ...conjugate.family import Conjugate
+from ...conjugate.gamma_poisson import GammaPoisson
+from ...conjugate.operations import aligned_rows, sufficient_statistics
+from ...conjugate.regression import ConjugateRegression
+from ...errors import InputError
+from ...pymc_backend.conjugate.sampling import sample_arrays
+from ...pymc_backend.sampling import require_model
+from ...pymc_backend.simulation import CHAINS, ModelExperiment, Simulator
+from ...samplers import Chains
+from ...targets.variables import Variables
+from ...validation import as_count, as_finite
 
 _DEFAULT_ROWS = 20
 

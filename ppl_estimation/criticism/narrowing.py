@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...aliases import Array, Values
+from ..aliases import Array, Values
 
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 _SAME_WIDTH, _SAME_PLACE = 0.85, 0.1

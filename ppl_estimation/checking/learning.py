@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.optimize import elementwise
 
-from ...aliases import Array
-from ...errors import InputError, NoExactPosterior
-from ...pymc_backend.exact import ModelPosterior
-from ...pymc_backend.exact.predictive import Predictive
-from ...targets.exact import variables_of
-from ..comparison import compare
-from ..curves import Curve, window
-from ..estimate.sharpening import Sharpening, Stage
+from ..aliases import Array
+from ..criticism.comparison import compare
+from ..criticism.curves import Curve, Sharpening, Stage, window
+from ..errors import InputError, NoExactPosterior
+from ..pymc_backend.exact import ModelPosterior
+from ..pymc_backend.exact.predictive import Predictive
+from ..targets.exact import variables_of
 
 _MOST_SCALARS = 12
 """Each stage of sharpening solves the model again, which for a larger one takes too long."""

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...aliases import Array
-from ...verdict.moments import Discrepancy, Reference
-from ...verdict.run import Run
-from ..comparison import Summary, of_draws
-from ..curves import Curve, density_of
+from ..aliases import Array
+from ..criticism.comparison import Summary, of_draws
+from ..criticism.curves import Curve, density_of
+from ..verdict.moments import Discrepancy, Reference
+from ..verdict.run import Run
 
 _MOST_DRAWN = 12
 _MOST_WITH_ERRORS = 200

@@ -8,31 +8,31 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 import numpy as np
 import xarray as xr
 
-from .aliases import Values
-from .errors import EstimationWarning, InputError, NoExactPosterior
-from .progress import announce
-from .targets.exact import ExactPosterior
-from .targets.log_density import Density, LogDensity
-from .targets.variables import Variables
-from .validation import as_count
-from .verdict.basis import Basis
-from .verdict.closed_form.claims import as_claim, as_stand_in, require_shapes
-from .verdict.closed_form.decision import judge_closed_form
-from .verdict.closed_form.probes import Probe
-from .verdict.closed_form.sampled import SampledForm
-from .verdict.closed_form.truth import Truth
-from .verdict.confirmation import confirm
-from .verdict.decision import judge
-from .verdict.density.basis import DensityBasis
-from .verdict.density.functions import FunctionSubject
-from .verdict.draws import Draws, as_arrays, flattened
-from .verdict.exact.basis import ExactBasis
-from .verdict.record import Finding, Verdict, details
-from .verdict.run import Criteria
-from .verdict.weights import unweighted
+from ..aliases import Values
+from ..errors import EstimationWarning, InputError, NoExactPosterior
+from ..progress import announce
+from ..targets.exact import ExactPosterior
+from ..targets.log_density import Density, LogDensity
+from ..targets.variables import Variables
+from ..validation import as_count
+from ..verdict.basis import Basis
+from ..verdict.closed_form.claims import as_claim, as_stand_in, require_shapes
+from ..verdict.closed_form.decision import judge_closed_form
+from ..verdict.closed_form.probes import Probe
+from ..verdict.closed_form.sampled import SampledForm
+from ..verdict.closed_form.truth import Truth
+from ..verdict.confirmation import confirm
+from ..verdict.decision import judge
+from ..verdict.density.basis import DensityBasis
+from ..verdict.density.functions import FunctionSubject
+from ..verdict.draws import Draws, as_arrays, flattened
+from ..verdict.exact.basis import ExactBasis
+from ..verdict.record import Finding, Verdict, details
+from ..verdict.run import Criteria
+from ..verdict.weights import unweighted
 
 if TYPE_CHECKING:
-    from .pymc_backend.exact import ModelPosterior
+    from ..pymc_backend.exact import ModelPosterior
 
 Method = Literal["auto", "exact", "density"]
 
@@ -135,7 +135,7 @@ def examine(
 def _as_subject(model: Any) -> Subject:
     if isinstance(model, LogDensity):
         return FunctionSubject(model)
-    from .pymc_backend.subject import ModelSubject
+    from ..pymc_backend.subject import ModelSubject
 
     return ModelSubject(model)
 

@@ -1,5 +1,6 @@
 """Densities as points to be drawn."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -45,3 +46,23 @@ def density_of(draws: Array, ends: tuple[float, float] | None = None) -> Curve:
         (inside - low) / (high - low), grid_len=POINTS, bw="silverman", **limits
     )
     return Curve(low + grid * (high - low), density / (high - low) * inside.size / draws.size)
+
+
+class Stage(NamedTuple):
+    """The posterior after ``n`` rows, with a curve or a number for each parameter."""
+
+    n: int
+    exact: list[Curve]
+    sampled: list[Curve] | None
+    sampled_sd: Array | None
+
+
+@dataclass(frozen=True)
+class Sharpening:
+    """``sd`` has shape (len(n), parameters). ``reference`` is σ/√n, if σ can be had."""
+
+    names: list[str]
+    n: Array
+    sd: Array
+    reference: Array | None
+    stages: list[Stage]
