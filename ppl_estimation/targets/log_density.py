@@ -25,6 +25,8 @@ class Density(ABC):
     ----------
     variables : Variables
         The user's own variables, on their own scale.
+    deterministics : Variables
+        Those that are functions of the variables and the data. ``named`` evaluates them.
     slices : {name: the coordinates of a point that belong to that variable}
     discrete : mask of the coordinates that are whole numbers
     has_gradient : bool
@@ -38,6 +40,10 @@ class Density(ABC):
     discrete: Mask
     has_gradient: bool
     cost: int
+
+    @property
+    def deterministics(self) -> Variables:
+        return Variables({})
 
     @abstractmethod
     def log_density(self, points: Array) -> Array:
@@ -60,7 +66,7 @@ class Density(ABC):
         return self.log_density(self.unconstrain(values))
 
     def named(self, names: Collection[str], points: Array) -> dict[str, Array]:
-        """Return some of the user's variables, which for a model may be deterministics."""
+        """Evaluate some of the variables or deterministics at each point."""
         return {name: each for name, each in self.constrain(points).items() if name in names}
 
     def dispersed(self, count: int, rng: np.random.Generator) -> Array:
