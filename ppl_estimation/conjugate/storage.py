@@ -8,25 +8,9 @@ from ..errors import InputError
 from ..files import read_saved, restoring
 from ..validation import as_columns, as_finite
 from .design import restored_design
-from .dirichlet_categorical import DirichletCategorical
+from .families import FAMILIES
 from .family import FORMAT, FORMAT_VERSION, Conjugate, as_row_count, saved_text
-from .gamma_poisson import GammaPoisson
-from .mv_normal_mean import MvNormalMean
-from .normal_inverse_gamma import NormalInverseGamma
-from .normal_inverse_wishart import NormalInverseWishart
-from .normal_mean import NormalMean
 from .regression import ConjugateRegression
-
-_FAMILIES: tuple[type[Conjugate], ...] = (
-    NormalMean,
-    MvNormalMean,
-    NormalInverseGamma,
-    NormalInverseWishart,
-    ConjugateRegression,
-    DirichletCategorical,
-    GammaPoisson,
-)
-
 
 Saved = Conjugate | Mapping[str, Conjugate]
 
@@ -62,7 +46,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _from_document(document: dict[str, Any]) -> Conjugate:
-    families = {family.__name__: family for family in _FAMILIES}
+    families = {family.__name__: family for family in FAMILIES}
     if document["family"] not in families:
         raise InputError(f"there is no family {document['family']!r}")
     posterior = families[document["family"]]._restore(**document["parameters"])

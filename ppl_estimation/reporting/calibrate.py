@@ -7,7 +7,7 @@ import numpy as np
 
 from . import figures
 from .numbers import count
-from .page import Block, Callout, Figure, Page, Section, Table
+from .page import Block, Callout, Figure, Page, Section, TextTable
 
 if TYPE_CHECKING:
     from ..workflows.calibrate import CalibrateResult
@@ -34,13 +34,13 @@ def calibrate_summary(result: "CalibrateResult") -> list[Block]:
     return [*table, *_failures(result), Callout.of(result.verdict)]
 
 
-def _rank_table(result: "CalibrateResult", most: int | None = None) -> Table:
+def _rank_table(result: "CalibrateResult", most: int | None = None) -> TextTable:
     rows = [
         [each.label, f"{each.shift:+z.2f}", f"{each.spread:+z.0%}", f"{min(each.p_values):.2g}"]
         for each in result.quantities[:most]
     ]
     which = f"The worst {len(rows)} of " if len(rows) < len(result.quantities) else ""
-    return Table(
+    return TextTable(
         f"{which}{count(len(result.quantities), 'quantity', 'quantities')}, worst first",
         ["Quantity", "Bias (sd)", "Error in spread", "Corrected p"],
         rows,
@@ -85,7 +85,9 @@ def _failures(result: "CalibrateResult") -> list[Block]:
         for reason, at in sorted(by_reason.items(), key=lambda item: -len(item[1]))
     ]
     caption = f"{count(len(result.verdict.failures), 'replicate')} failed"
-    return [Table(caption, ["Reason", "Replicates", "Count"], rows, text_columns=2)] * bool(rows)
+    return [TextTable(caption, ["Reason", "Replicates", "Count"], rows, text_columns=2)] * bool(
+        rows
+    )
 
 
 def _method(result: "CalibrateResult") -> Section:

@@ -9,7 +9,7 @@ from ..workflows.compare.record import GOOD_K, Candidate, CompareResult
 from . import figures, tiles
 from .check.model import GROUPS, ORIGINS, left_out, model_text
 from .numbers import MISSING, count, number
-from .page import Block, Callout, Figure, Lead, Page, Section, Subheading, Table, take_care
+from .page import Block, Callout, Figure, Lead, Page, Section, Subheading, TextTable, take_care
 
 _CLEAR, _SMALL, _FEW = 2, 4, 100
 """A clear gap in standard errors, a gap too small to matter, and too few rows for a sound error."""
@@ -69,7 +69,7 @@ def _chance(value: float | None) -> str:
     return "over 0.999" if value > 0.999 else "under 0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _scores_table(rows: list[dict[str, Any]]) -> Table:
+def _scores_table(rows: list[dict[str, Any]]) -> TextTable:
     cells = [
         [
             str(row["name"]),
@@ -81,7 +81,7 @@ def _scores_table(rows: list[dict[str, Any]]) -> Table:
         for at, row in enumerate(rows)
     ]
     header = ["Model", "elpd", "Behind by", "Effective parameters", "Largest k̂"]
-    return Table("Leave-one-out prediction, ± one standard error", header, cells)
+    return TextTable("Leave-one-out prediction, ± one standard error", header, cells)
 
 
 def _explanation(size: int) -> Iterator[str]:
@@ -94,12 +94,12 @@ def _explanation(size: int) -> Iterator[str]:
     )
 
 
-def _evidence_table(rows: list[dict[str, Any]]) -> Table:
+def _evidence_table(rows: list[dict[str, Any]]) -> TextTable:
     cells = [
         [str(row["name"]), number(row["log_evidence"], 0.1, 2), _chance(row["probability"])]
         for row in rows
     ]
-    return Table("By exact integration", ["Model", "Log evidence", "Probability"], cells)
+    return TextTable("By exact integration", ["Model", "Log evidence", "Probability"], cells)
 
 
 def _evidence(rows: list[dict[str, Any]]) -> Iterator[Block]:

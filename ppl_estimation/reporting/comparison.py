@@ -12,12 +12,12 @@ from ..verdict.record import Verdict
 from . import figures, tiles
 from .arviz_layers import draw_densities, draw_traces
 from .numbers import MISSING, number
-from .page import Block, Figure, Table
+from .page import Block, Figure, TextTable
 
 _MOST_TRACES = 3
 
 
-def comparison_table(parameters: Sequence[Parameter], caption: str | None = None) -> Table:
+def comparison_table(parameters: Sequence[Parameter], caption: str | None = None) -> TextTable:
     """Tabulate each scalar, with digits that follow its posterior sd."""
     sampled = any(parameter.sampled for parameter in parameters)
     header = ["Parameter"]
@@ -38,10 +38,10 @@ def comparison_table(parameters: Sequence[Parameter], caption: str | None = None
     text = "Exact against sampled, ± one Monte Carlo error." if sampled else "The exact posterior."
     if any(parameter.exact.sd is None for parameter in parameters):
         text += f" {MISSING} marks a moment that does not exist."
-    return Table(f"{caption}. {text}" if caption else text, header, rows)
+    return TextTable(f"{caption}. {text}" if caption else text, header, rows)
 
 
-def short_table(parameters: Sequence[Parameter], caption: str, most: int = 20) -> Table:
+def short_table(parameters: Sequence[Parameter], caption: str, most: int = 20) -> TextTable:
     """Tabulate the first few scalars narrowly enough for a terminal."""
     sampled = any(parameter.sampled for parameter in parameters)
     header = ["", "mean", "sd", "2.5%", "97.5%"] + ["MCMC mean", "MCMC sd"] * sampled
@@ -52,7 +52,7 @@ def short_table(parameters: Sequence[Parameter], caption: str, most: int = 20) -
     ]
     if len(parameters) > most:
         caption += f" (the first {most} of {len(parameters):,} parameters)"
-    return Table(caption, header, rows)
+    return TextTable(caption, header, rows)
 
 
 @figures.drawing()
@@ -111,7 +111,7 @@ def diagnostics_blocks(verdict: Verdict, parameters: Sequence[Traced]) -> list[B
     ]
     if "pareto_k" in found:
         header, row = [*header, "Pareto k̂"], [*row, f"{found['pareto_k']:.2f}"]
-    blocks: list[Block] = [Table("The run behind the verdict.", header, [row], text_columns=0)]
+    blocks: list[Block] = [TextTable("The run behind the verdict.", header, [row], text_columns=0)]
     if sampled := [parameter for parameter in parameters if parameter.draws is not None]:
         blocks.append(_trace_figure(sorted(sampled, key=lambda each: each.ess or 0)[:_MOST_TRACES]))
     return blocks

@@ -27,7 +27,7 @@ class Callout:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Formatted cells. The first ``text_columns`` are aligned left, and the rest right."""
 
     caption: str
@@ -80,7 +80,7 @@ class Code:
     text: str
 
 
-Block = str | Callout | Table | Figure | Lead | Subheading | Code
+Block = str | Callout | TextTable | Figure | Lead | Subheading | Code
 """A plain string is a paragraph."""
 
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..progress import printable
-from .page import Block, Callout, Code, Lead, Subheading, Table
+from .page import Block, Callout, Code, Lead, Subheading, TextTable
 
 _STYLES = {"agree": "green", "disagree": "red", "inconclusive": "yellow", "warning": "yellow"}
 
@@ -32,13 +32,13 @@ def show(blocks: Iterable[Block], console: Console) -> None:
                 console.print(Text.assemble(heading, " ", plain(text)), soft_wrap=True)
                 for item in items:
                     console.print(plain(f"  - {item}"), soft_wrap=True)
-            case Table():
+            case TextTable():
                 _show_table(block, console)
 
 
-def _show_table(block: Table, console: Console) -> None:
+def _show_table(block: TextTable, console: Console) -> None:
     """Print a table at its full width, since a number that is cut short is a wrong number."""
-    grid = table.Table(box=box.SIMPLE_HEAD, show_header=bool(block.header), pad_edge=False)
+    grid = table.TextTable(box=box.SIMPLE_HEAD, show_header=bool(block.header), pad_edge=False)
     for index, name in enumerate(block.header):
         grid.add_column(plain(name), justify="left" if index < block.text_columns else "right")
     for row in block.rows:

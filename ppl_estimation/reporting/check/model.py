@@ -8,7 +8,7 @@ import numpy as np
 from ...criticism.power_scaling import THRESHOLD
 from ..estimate.plots import sharpening_figure
 from ..numbers import count, number
-from ..page import Block, Callout, Code, Subheading, Table
+from ..page import Block, Callout, Code, Subheading, TextTable
 from . import model_plots, plots
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def sharpening_blocks(found: "Portrait") -> Iterator[Block]:
             [each.name, _interval(each.prior), _interval(each.posterior), _percent(each.kept)]
             for each in shown
         ]
-        yield Table(
+        yield TextTable(
             "Central 90% intervals, estimated from draws.",
             ["Parameter", "Prior", "Posterior", "Width kept"],
             rows,
@@ -160,7 +160,7 @@ def predictive_blocks(found: "Portrait") -> Iterator[Block]:
             )
 
 
-def _replicates_table(kinds: dict[str, list["Replicates"]]) -> Table:
+def _replicates_table(kinds: dict[str, list["Replicates"]]) -> TextTable:
     by_name: dict[str, dict[str, list[float]]] = {}
     for kind, some in kinds.items():
         for each in some:
@@ -174,7 +174,7 @@ def _replicates_table(kinds: dict[str, list["Replicates"]]) -> Table:
             cells = [number(value, precision, 2) for value in values]
             rows.append([name * (source == "Data"), source, *cells])
     header = ["Variable", "Values", "5%", "median", "95%"]
-    return Table("Quantiles, over all of a variable's entries.", header, rows, text_columns=2)
+    return TextTable("Quantiles, over all of a variable's entries.", header, rows, text_columns=2)
 
 
 def prior_callout(found: "Portrait") -> Iterator[Callout]:
@@ -208,7 +208,7 @@ def sensitivity_blocks(found: "Portrait") -> Iterator[Block]:
         ]
         caption = "Sensitivities" + f", the {len(rows)} largest" * (found.scalars > len(rows))
         header = ["Parameter", "Rests on", "To the priors", "To the likelihood"]
-        yield Table(f"{caption}.", header, rows, text_columns=2)
+        yield TextTable(f"{caption}.", header, rows, text_columns=2)
         text = (
             "A sensitivity is how fast the posterior changes as the priors, or the likelihood, are "
             f"raised to a power. From {THRESHOLD} on it counts."

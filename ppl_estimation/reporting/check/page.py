@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ..comparison import comparison_table, density_figure, diagnostics_blocks, short_table
 from ..estimate.tables import MOST_ROWS
 from ..numbers import MISSING, number
-from ..page import Block, Callout, Page, Section, Table
+from ..page import Block, Callout, Page, Section, TextTable
 from . import model, plots
 from .basis import basis_paragraphs
 from .sizes import errors_figure, overlay_figure, scalars_table
@@ -107,7 +107,7 @@ def _closed_form(result: "CheckResult") -> Iterator[Block]:
         yield plots.slips_figure(drawn)
 
 
-def _slips_table(slips: Sequence["Slip"]) -> Table:
+def _slips_table(slips: Sequence["Slip"]) -> TextTable:
     """Tabulate both sides, with enough digits to show where they differ."""
     rows = []
     for claimed, true in slips:
@@ -119,7 +119,7 @@ def _slips_table(slips: Sequence["Slip"]) -> Table:
             if each:
                 rows.append([name, source, *(number(value, precision) for value in each.exact)])
     header = ["Parameter", "From the", "mean", "sd", "2.5%", "97.5%"]
-    return Table("The closed form, and the model's own posterior", header, rows, text_columns=2)
+    return TextTable("The closed form, and the model's own posterior", header, rows, text_columns=2)
 
 
 def _exact(result: "CheckResult") -> Iterator[Block]:
@@ -149,5 +149,5 @@ def _inputs(result: "CheckResult") -> Iterator[Block]:
         rows.append(["Exact posterior", "The closed form, which matches the model's density"])
     own = "Sampled here" if result.draws else "None" if result.of_draws is None else "Given"
     rows += [["Draws", ", ".join(result.files) or own], ["Seed", str(result.seed)]]
-    yield Table("Inputs.", [], rows, text_columns=2)
+    yield TextTable("Inputs.", [], rows, text_columns=2)
     yield from model.left_out(result.portrait.left_out, *model.GROUPS)

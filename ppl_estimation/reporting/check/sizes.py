@@ -12,7 +12,7 @@ from .. import figures, tiles
 from ..arviz_layers import draw_densities
 from ..figures import DATA, EXACT, PLUG_IN, SAMPLED
 from ..numbers import MISSING, number
-from ..page import Figure, Table
+from ..page import Figure, TextTable
 
 if TYPE_CHECKING:
     from ...checking.sizes import Scalar
@@ -94,7 +94,7 @@ def overlay_figure(scalars: Sequence["Scalar"], source: str) -> Figure:
     return tiles.finish(axes, alt=alt, caption=caption, legend=entries)
 
 
-def scalars_table(scalars: Sequence["Scalar"], most: int, narrow: bool = False) -> Table:
+def scalars_table(scalars: Sequence["Scalar"], most: int, narrow: bool = False) -> TextTable:
     """Tabulate the draws and their errors. If some are left out, it is those least at fault."""
     is_cut = len(scalars) > most
     kept = sorted(scalars, key=lambda each: not each.is_blamed)[:most] if is_cut else scalars
@@ -112,4 +112,4 @@ def scalars_table(scalars: Sequence["Scalar"], most: int, narrow: bool = False) 
         elif is_compared:
             rows[-1] += [MISSING, MISSING]
     caption = "The draws" + ", against the reference" * is_compared
-    return Table(caption + f" ({most} of {len(scalars):,} parameters)" * is_cut, header, rows)
+    return TextTable(caption + f" ({most} of {len(scalars):,} parameters)" * is_cut, header, rows)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...workflows.classify.record import ClassifyResult, Estimate, GibbsSpread
 from ..numbers import MISSING, count, number
-from ..page import Block, Callout, Page, Section, Table, take_care
+from ..page import Block, Callout, Page, Section, TextTable, take_care
 from . import class_plots, rule_plots
 from .predicted import NAMES
 
@@ -99,10 +99,10 @@ def _rules(result: ClassifyResult) -> list[Block]:
         "a prior, which keeps each covariance regular."
         for rule, reason in result.not_fitted.items()
     ]
-    return [Table("On held-out rows, with 95% intervals", header, rows), *faults]
+    return [TextTable("On held-out rows, with 95% intervals", header, rows), *faults]
 
 
-def _confusion(result: ClassifyResult) -> Table:
+def _confusion(result: ClassifyResult) -> TextTable:
     classes, matrix = result.classes, result.confusion
     totals = matrix.sum(axis=1)
     if len(classes) <= _WIDEST_MATRIX:
@@ -111,7 +111,7 @@ def _confusion(result: ClassifyResult) -> Table:
             for at, (name, row, total) in enumerate(zip(classes, matrix, totals, strict=True))
         ]
         caption = "What the Bayes rule predicted for the held-out rows of each class"
-        return Table(caption, ["True class", *classes, "Right"], rows)
+        return TextTable(caption, ["True class", *classes, "Right"], rows)
     mistakes = matrix - np.diag(np.diagonal(matrix))
     worst = np.argsort(-mistakes, axis=None, kind="stable")[
         : min(np.count_nonzero(mistakes), _LISTED)
@@ -121,7 +121,9 @@ def _confusion(result: ClassifyResult) -> Table:
         for i, j in zip(*np.unravel_index(worst, matrix.shape), strict=True)
     ]
     caption = "The Bayes rule's commonest mistakes. result.json has the whole confusion matrix"
-    return Table(caption, ["True class", "Predicted", "Rows", "Of the class"], rows, text_columns=2)
+    return TextTable(
+        caption, ["True class", "Predicted", "Rows", "Of the class"], rows, text_columns=2
+    )
 
 
 def _gibbs(gibbs: GibbsSpread) -> str:
@@ -194,7 +196,7 @@ def _method(result: ClassifyResult) -> list[Block]:
         ("Seed", str(result.seed)),
     ]
     blocks: list[Block] = [
-        Table("The study", [], facts, text_columns=2),
+        TextTable("The study", [], facts, text_columns=2),
         *_left_out(result),
         *result.notes,
         "ML plugs in the maximum-likelihood means and covariances, and MAP the posterior's mode. "

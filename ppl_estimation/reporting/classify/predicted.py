@@ -2,7 +2,7 @@
 
 from ...workflows.classify.saved import PredictResult
 from ..numbers import count
-from ..page import Block, Callout, Page, Section, Table, take_care
+from ..page import Block, Callout, Page, Section, TextTable, take_care
 
 NAMES = {"ml": "ML", "map": "MAP", "bayes": "Bayes", "gibbs": "Gibbs"}
 _LISTED = 20
@@ -26,7 +26,7 @@ def predict_summary(result: PredictResult) -> list[Block]:
     return [
         Callout("note", f"predictions.csv has {count(result.rows_predicted, 'row')}", text),
         *take_care(result.warnings),
-        Table(caption, ["Class", "Rows", "Share", "In training"], rows),
+        TextTable(caption, ["Class", "Rows", "Share", "In training"], rows),
         *result.notes,
     ]
 

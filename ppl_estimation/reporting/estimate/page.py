@@ -12,7 +12,7 @@ from ...workflows.estimate.predictive import Predictive
 from ...workflows.estimate.record import EstimateResult, Fit
 from ..comparison import comparison_table, density_figure, diagnostics_blocks
 from ..numbers import count
-from ..page import Block, Code, Lead, Page, Section, Table
+from ..page import Block, Code, Lead, Page, Section, TextTable
 from . import plots, tables
 from .answer import answer, headline, leading
 from .answer_plots import answer_figure, sensitivity_figure
@@ -75,7 +75,7 @@ def estimate_summary(result: EstimateResult) -> Iterator[Block]:
     yield from sampler_check(result)
 
 
-def _first_rows(table: Table) -> Table:
+def _first_rows(table: TextTable) -> TextTable:
     if len(table.rows) <= _MOST_TERMINAL_ROWS:
         return table
     caption = (
@@ -163,7 +163,7 @@ def _sampler(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> I
     yield density_figure(named)
     verdicts = {fit.group: fit.verdict for fit in detailed if fit.verdict is not None}
     runs = {group: diagnostics_blocks(verdict, []) for group, verdict in verdicts.items()}
-    if found := {g: own[0] for g, own in runs.items() if own and isinstance(own[0], Table)}:
+    if found := {g: own[0] for g, own in runs.items() if own and isinstance(own[0], TextTable)}:
         yield tables.stacked(result, found)
         yield from diagnostics_blocks(verdicts[next(iter(found))], named)[1:]
 
@@ -253,7 +253,7 @@ def _inputs(result: EstimateResult, drawn: list[Fit]) -> Iterator[Block]:
         ["Sampler", f"NUTS ({result.sampler})" if result.sampler else "None"],
         ["Seed", str(result.seed)],
     ]
-    yield Table("What was read, and how.", [], rows, text_columns=2)
+    yield TextTable("What was read, and how.", [], rows, text_columns=2)
     yield from _notes(result, result.fits)
     for fit in (fit for fit in drawn if fit.prior.is_proper):
         evidence = f"{fit.log_evidence:,.3f}"

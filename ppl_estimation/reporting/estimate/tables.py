@@ -11,7 +11,7 @@ from ...workflows.estimate.contrasts import Comparison
 from ...workflows.estimate.predictions import Predictions
 from ...workflows.estimate.record import EstimateResult, Fit
 from ..numbers import MISSING, count, number
-from ..page import Block, Table
+from ..page import Block, TextTable
 from .answer import chance
 
 MOST_ROWS = 300
@@ -20,24 +20,26 @@ _SUMMARY = ["Mean", "sd", "2.5%", "97.5%"]
 _RESTS_ON = {"data": "the data", "both": "both", "prior": "the prior"}
 
 
-def stacked(result: EstimateResult, by_group: Mapping[str | None, Table]) -> Table:
+def stacked(result: EstimateResult, by_group: Mapping[str | None, TextTable]) -> TextTable:
     """Join the groups' tables of the same columns, with the group in a first column."""
     tables = list(by_group.values())
     table = max(tables, key=lambda each: len(each.caption))
     if result.by is None:
         return table
     rows = [[str(group), *row] for group, own in by_group.items() for row in own.rows]
-    return Table(table.caption, [result.by, *table.header], rows, table.text_columns + 1)
+    return TextTable(table.caption, [result.by, *table.header], rows, table.text_columns + 1)
 
 
-def posterior_table(result: EstimateResult, fits: Sequence[Fit], brief: bool = False) -> Table:
+def posterior_table(result: EstimateResult, fits: Sequence[Fit], brief: bool = False) -> TextTable:
     """Summarise each scalar. A ``brief`` table has no covariances, and has any EM estimate."""
     has_em = brief and any(fit.estimates.by_kind["em"] for fit in fits)
     tables = {}
     for fit in fits:
         shown = [*fit.locations, *fit.noise.values()] if brief else fit.shown[:MOST_ROWS]
         rows = [[p.name, *_cells(p.exact), *_points(fit, p, ["em"] * has_em)] for p in shown]
-        tables[fit.group] = Table("", ["Parameter", *_SUMMARY, *["EM, all rows"] * has_em], rows)
+        tables[fit.group] = TextTable(
+            "", ["Parameter", *_SUMMARY, *["EM, all rows"] * has_em], rows
+        )
     table = stacked(result, tables)
     used, dropped = (sum(getattr(f, name) for f in fits) for name in ("rows_used", "rows_dropped"))
     caption = f"From {count(used, 'row')}, with {dropped:,} dropped."
@@ -47,7 +49,7 @@ def posterior_table(result: EstimateResult, fits: Sequence[Fit], brief: bool = F
 
 def contrasts_table(
     result: EstimateResult, comparisons: Sequence[Comparison], of_leader: bool = False
-) -> Table:
+) -> TextTable:
     """List the differences: all that were computed, or those of the leader from the next five."""
     rows = []
     for found in comparisons:
@@ -60,11 +62,11 @@ def contrasts_table(
     within = [f"P(within ±{result.rope:g})"] if result.rope else []
     header = ["Parameter", "Difference", "P(above 0)", *within, *_SUMMARY]
     caption = "The leader against those next to it." if of_leader else "Every pair of groups."
-    table = Table(caption, header, rows[:MOST_ROWS], text_columns=2)
+    table = TextTable(caption, header, rows[:MOST_ROWS], text_columns=2)
     return _of_one(replace(table, caption=caption + _explaining(table) + _cut(len(rows))))
 
 
-def ranking_table(result: EstimateResult, comparisons: Sequence[Comparison]) -> Table:
+def ranking_table(result: EstimateResult, comparisons: Sequence[Comparison]) -> TextTable:
     """Rank the groups by each parameter."""
     most = max(MOST_ROWS // len(comparisons), 10)
     rows = [
@@ -73,12 +75,12 @@ def ranking_table(result: EstimateResult, comparisons: Sequence[Comparison]) -> 
         for place in found.ranking[:most]
     ]
     header = ["Parameter", str(result.by), "P(highest)", *_SUMMARY]
-    table = Table("", header, rows[:MOST_ROWS], text_columns=2)
+    table = TextTable("", header, rows[:MOST_ROWS], text_columns=2)
     caption = "Ranked by posterior median." + _explaining(table)
     return _of_one(replace(table, caption=caption + _cut(len(comparisons) * len(result.fits))))
 
 
-def sensitivity_table(result: EstimateResult, fits: Sequence[Fit]) -> Table:
+def sensitivity_table(result: EstimateResult, fits: Sequence[Fit]) -> TextTable:
     """Give each scalar's sensitivities, and its median as the prior's power changes."""
     keys = {"data_alone": "Data alone", "half": "Half", "given": "As given", "double": "Double"}
     header = ["Parameter", "Rests on", "To the prior", "To the likelihood", *keys.values()]
@@ -91,11 +93,11 @@ def sensitivity_table(result: EstimateResult, fits: Sequence[Fit]) -> Table:
             medians = [each.medians[key] ** power if key in each.medians else None for key in keys]
             measures = [_RESTS_ON[each.rests_on], f"{each.prior:.3f}", f"{each.likelihood:.3f}"]
             rows.append([shown.name, *measures, *(number(m, shown.exact.scale) for m in medians)])
-        tables[fit.group] = Table(caption, header, rows, text_columns=2)
+        tables[fit.group] = TextTable(caption, header, rows, text_columns=2)
     return stacked(result, tables)
 
 
-def predictions_table(found: Predictions) -> Table:
+def predictions_table(found: Predictions) -> TextTable:
     """Show the first rows, with the cells that their predictions rest on."""
     rows = [
         [str(row), *("" if cell is None else str(cell) for cell in cells)]
@@ -104,20 +106,20 @@ def predictions_table(found: Predictions) -> Table:
     ]
     header = ["Row", *found.columns, "Predicted mean", "2.5%", "97.5%"]
     caption = f"The first {len(rows)} rows." if len(rows) < found.rows else "Every row."
-    return Table(caption, header, rows, text_columns=1 + len(found.columns))
+    return TextTable(caption, header, rows, text_columns=1 + len(found.columns))
 
 
-def groups_table(result: EstimateResult) -> Table:
+def groups_table(result: EstimateResult) -> TextTable:
     """List every group's rows, and whether the model fits them."""
     rows = [
         [str(fit.group), fit.model_fit.status, f"{fit.rows_used:,}", f"{fit.rows_dropped:,}"]
         for fit in result.fits
     ]
     header = [str(result.by), "The model", "Rows used", "Rows dropped"]
-    return Table("Every group.", header, rows, text_columns=2)
+    return TextTable("Every group.", header, rows, text_columns=2)
 
 
-def estimates_table(result: EstimateResult, fits: Sequence[Fit]) -> Table:
+def estimates_table(result: EstimateResult, fits: Sequence[Fit]) -> TextTable:
     """Put ML, MAP and the posterior mean side by side, with EM where rows were left out."""
     em = ["em"] * any(fit.estimates.by_kind["em"] for fit in fits)
     header = ["Parameter", "ML", "MAP", "Bayes (posterior mean)", *["ML by EM, all rows"] * len(em)]
@@ -127,7 +129,7 @@ def estimates_table(result: EstimateResult, fits: Sequence[Fit]) -> Table:
             [p.name, *_points(fit, p, ["ml", "map"]), _cells(p.exact)[0], *_points(fit, p, em)]
             for p in fit.shown[:MOST_ROWS]
         ]
-        tables[fit.group] = Table("", header, rows)
+        tables[fit.group] = TextTable("", header, rows)
     table = stacked(result, tables)
     return replace(table, caption="Point estimates." + _explaining(table))
 
@@ -154,12 +156,14 @@ def matrix_tables(result: EstimateResult, fits: Sequence[Fit]) -> list[Block]:
     return blocks
 
 
-def _of_one(table: Table) -> Table:
+def _of_one(table: TextTable) -> TextTable:
     """Move a first column that names one parameter throughout into the caption."""
     if len(names := {row[0] for row in table.rows}) > 1:
         return table
     caption = f"{names.pop()}: {table.caption[0].lower()}{table.caption[1:]}"
-    return Table(caption, table.header[1:], [row[1:] for row in table.rows], table.text_columns - 1)
+    return TextTable(
+        caption, table.header[1:], [row[1:] for row in table.rows], table.text_columns - 1
+    )
 
 
 def _cells(found: Summary) -> list[str]:
@@ -173,7 +177,7 @@ def _points(fit: Fit, parameter: Parameter, kinds: Sequence[str]) -> list[str]:
     return [number(x**0.5 if x and variance else x, parameter.exact.scale) for x in values]
 
 
-def _explaining(table: Table) -> str:
+def _explaining(table: TextTable) -> str:
     missing = any(MISSING in row[table.text_columns :] for row in table.rows)
     return f" {MISSING} marks a value that does not exist." * missing
 
@@ -182,7 +186,7 @@ def _cut(rows: int) -> str:
     return f" result.json has all {rows:,} rows." * (rows > MOST_ROWS)
 
 
-def _matrix(caption: str, matrix: Array, names: Sequence[str], style: str) -> Table:
+def _matrix(caption: str, matrix: Array, names: Sequence[str], style: str) -> TextTable:
     """Show the lower triangle. Many columns are headed by the numbers of their rows."""
     header, labels = list(names), list(names)
     if len(names) > _MOST_NAMED_COLUMNS:
@@ -194,4 +198,4 @@ def _matrix(caption: str, matrix: Array, names: Sequence[str], style: str) -> Ta
         [label, *(format(matrix[i, j], style) if j <= i else "" for j in range(len(names)))]
         for i, label in enumerate(labels)
     ]
-    return Table(caption, ["", *header], rows)
+    return TextTable(caption, ["", *header], rows)

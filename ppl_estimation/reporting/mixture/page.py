@@ -2,7 +2,7 @@
 
 from ...workflows.mixture.record import Chain, Component, MixtureResult
 from ..numbers import MISSING, count, number
-from ..page import Block, Callout, Page, Section, Table, take_care
+from ..page import Block, Callout, Page, Section, TextTable, take_care
 from . import plots
 
 _LISTED_STRETCHES = 12
@@ -68,7 +68,7 @@ def _headline(result: MixtureResult) -> list[Block]:
     return blocks + take_care(result.warnings)
 
 
-def _components(result: MixtureResult) -> Table:
+def _components(result: MixtureResult) -> TextTable:
     """Give a row to each component, or to each column where those are many."""
 
     def cells(component: Component) -> list[str]:
@@ -84,10 +84,10 @@ def _components(result: MixtureResult) -> Table:
     ]
     if len(grid[0]) > max(len(grid), _WIDEST):
         grid = [list(column) for column in zip(*grid, strict=True)]
-    return Table("Mean ± standard deviation", grid[0], grid[1:])
+    return TextTable("Mean ± standard deviation", grid[0], grid[1:])
 
 
-def _trials(result: MixtureResult) -> Table:
+def _trials(result: MixtureResult) -> TextTable:
     rows = [
         [
             str(trial.n_components),
@@ -101,10 +101,10 @@ def _trials(result: MixtureResult) -> Table:
         for trial in result.trials
     ]
     header = [f"{result.noun.capitalize()}s", "Estimate", "EM", "Log-likelihood", "BIC"]
-    return Table("The best fit for each number", header, rows, text_columns=3)
+    return TextTable("The best fit for each number", header, rows, text_columns=3)
 
 
-def _stretches(chain: Chain) -> Table:
+def _stretches(chain: Chain) -> TextTable:
     shown = chain.stretches[:_LISTED_STRETCHES]
     columns = {
         "State": [str(each.state) for each in shown],
@@ -119,10 +119,10 @@ def _stretches(chain: Chain) -> Table:
     if len(shown) < chain.n_stretches:
         caption += f": the first {len(shown)} of {chain.n_stretches:,} stretches"
     rows = list(zip(*columns.values(), strict=True))
-    return Table(caption, list(columns), rows, text_columns=len(columns) - 1)
+    return TextTable(caption, list(columns), rows, text_columns=len(columns) - 1)
 
 
-def _transitions(result: MixtureResult, chain: Chain) -> Table:
+def _transitions(result: MixtureResult, chain: Chain) -> TextTable:
     numbers = range(1, len(chain.start) + 1)
     rows = [
         [
@@ -133,7 +133,7 @@ def _transitions(result: MixtureResult, chain: Chain) -> Table:
         for state, row, stay in zip(numbers, chain.transitions, chain.mean_stay, strict=True)
     ]
     header = ["From", *(f"To {state}" for state in numbers), "Mean stay, in steps"]
-    return Table("Transition probabilities", header, rows)
+    return TextTable("Transition probabilities", header, rows)
 
 
 def _method(result: MixtureResult) -> list[Block]:
@@ -149,7 +149,7 @@ def _method(result: MixtureResult) -> list[Block]:
         ("Seed", str(result.seed)),
     ]
     return [
-        Table("The fit", [], facts, text_columns=2),
+        TextTable("The fit", [], facts, text_columns=2),
         *result.notes,
         "Missing cells are assumed to be missing at random: whether one is missing may depend on "
         "the values that are present, but not on its own.",
