@@ -10,7 +10,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 ROOT = Path(__file__).parents[1]
-SHARED = ROOT.parent / "shared"
 
 # PyTensor's C compiler takes longer than running these small graphs in Python. nutpie needs none.
 os.environ["PYTENSOR_FLAGS"] = "cxx=," + os.environ.get("PYTENSOR_FLAGS", "")
@@ -69,11 +68,13 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session")
-def shared():
-    """The folder of public data with known answers, beside the checkout."""
-    if not SHARED.is_dir():
-        pytest.skip("the public data are not beside the checkout")
-    return SHARED
+def public_data(tmp_path_factory):
+    """A folder with a CSV file for each table of ``tests/public_data.py``."""
+    from tests.public_data import write_all
+
+    folder = tmp_path_factory.mktemp("public_data")
+    write_all(folder)
+    return folder
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from tests.cmdstan import write_chains
+
 MODELS = Path(__file__).parents[2] / "models"
 
 BERNOULLI = """
@@ -14,22 +16,12 @@ with pm.Model() as model:
     pm.Bernoulli("y", pm.Beta("theta", 1, 1), observed=[0, 1, 0, 0, 0, 0, 0, 0, 0, 1])
 """
 
-EARNINGS = """
-import pandas as pd
-import pymc as pm
-data = pd.read_csv({path!r})
-with pm.Model() as model:
-    coef, variance = pm.Flat("coef", shape=2), pm.HalfFlat("variance")
-    pm.Potential("flat_in_sigma", -pm.math.log(variance) / 2)
-    mean = coef[0] + coef[1] * data["height"].to_numpy()
-    pm.Normal("y", mean, variance**0.5, observed=data["log_earn"])
-"""
-
-SCHOOLS = """
+# The posterior is N((1, -1), I / 2) for coef, and InverseGamma(4, 3) for variance.
+CONJUGATE = """
 import pymc as pm
 with pm.Model() as model:
-    theta = pm.Normal("mu", 0, 5) + pm.HalfCauchy("tau", 5) * pm.Normal("theta_tilde", shape=8)
-    pm.Normal("y", theta, [15, 10, 16, 11, 9, 11, 10, 18], observed=[28, 8, -3, 7, -1, 1, 18, 12])
+    pm.Normal("x", pm.Normal("coef", shape=2), observed=[2, -2])
+    pm.Normal("y", 0, pm.InverseGamma("variance", 3, 2) ** 0.5, observed=[1, -1])
 """
 
 
@@ -68,21 +60,22 @@ def test_the_funnel_is_reported_and_its_draws_can_be_judged_again(cli, open_repo
     assert tau["sampled"]["mean"] == pytest.approx(mean)
 
 
-@pytest.mark.parametrize(
-    ("source", "folder"), [(BERNOULLI, "bernoulli"), (SCHOOLS, "eight_schools")]
-)
-def test_few_right_draws_from_cmdstan_are_inconclusive(check, shared, source, folder):
-    outcome = check(source, "--draws", shared / "draws" / folder)
+def test_few_right_draws_from_cmdstan_are_inconclusive(check, tmp_path):
+    theta = np.random.default_rng(1).beta(3, 9, (4, 30))
+    outcome = check(BERNOULLI, "--draws", write_chains(tmp_path / "fit", {"theta": theta}))
     assert outcome.exit_code == 3, outcome.stderr
     assert len(json.loads(outcome.stdout)["draws_files"]) == 4
 
 
-def test_draws_are_renamed_and_derived(check, shared):
-    source = EARNINGS.format(path=str(shared / "draws/earnings/data.csv"))
-    options = "--draws", shared / "draws/earnings/draws.csv", "--rename", "beta=coef"
-    assert check(source, *options, "--derive", "variance=sigma**2").exit_code == 0
-    assert check(source, *options, "--derive", "variance=sigma").exit_code == 1
-    lacking = check(source, *options)
+def test_draws_are_renamed_and_derived(check, tmp_path):
+    rng = np.random.default_rng(1)
+    sigma = np.sqrt(3 / rng.gamma(4, size=(4, 1000)))
+    beta = rng.normal([1, -1], 0.5**0.5, (4, 1000, 2))
+    folder = write_chains(tmp_path / "fit", {"beta": beta, "sigma": sigma})
+    options = "--draws", folder, "--rename", "beta=coef"
+    assert check(CONJUGATE, *options, "--derive", "variance=sigma**2").exit_code == 0
+    assert check(CONJUGATE, *options, "--derive", "variance=sigma").exit_code == 1
+    lacking = check(CONJUGATE, *options)
     assert lacking.exit_code == 2
     assert "variance" in lacking.stderr.splitlines()[-1]
 

@@ -30,8 +30,8 @@ def classify(cli, tmp_path):
     return run
 
 
-def test_penguins(cli, shared, open_report, tmp_path):
-    outcome = cli("classify", shared / "data/penguins.csv", "--label", "species", "--json")
+def test_penguins(cli, public_data, open_report, tmp_path):
+    outcome = cli("classify", public_data / "penguins.csv", "--label", "species", "--json")
     result = json.loads(outcome.stdout)
     assert (outcome.exit_code, result["status"]) == (0, "done")
     assert result["classes"] == ["Adelie", "Chinstrap", "Gentoo"]

@@ -31,12 +31,12 @@ def mixture(cli, tmp_path):
     return run_on
 
 
-def test_old_faithful(mixture, shared, open_report, tmp_path):
-    result, memberships, _ = mixture(shared / "data/faithful.csv")
+def test_old_faithful(mixture, public_data, open_report, tmp_path):
+    result, memberships, _ = mixture(public_data / "faithful.csv")
     assert (result["status"], result["n_components"], result["warnings"]) == ("done", 2, [])
     assert result["log_likelihood"] == pytest.approx(-1130.264, abs=5e-4)
     assert result["history"][-1] == pytest.approx(result["log_likelihood"])
-    data = pd.read_csv(shared / "data/faithful.csv")
+    data = pd.read_csv(public_data / "faithful.csv")
     assert_allclose(result["one_gaussian"]["cov"], data.cov(ddof=0))
     assert_array_equal(memberships["component"], 1 + (data["eruptions"] > 3))
     page = open_report(tmp_path / "report/report.html")
@@ -44,8 +44,8 @@ def test_old_faithful(mixture, shared, open_report, tmp_path):
     assert page.locator("figure").count() == 4
 
 
-def test_the_nile(mixture, shared):
-    result, memberships, page = mixture(shared / "data/nile.csv", "--time-series", "--time", "year")
+def test_the_nile(mixture, public_data):
+    result, memberships, page = mixture(public_data / "nile.csv", "--time-series", "--time", "year")
     assert (result["model"], result["columns"], result["warnings"]) == ("hmm", ["flow"], [])
     assert result["log_likelihood"] == pytest.approx(-629.8045, abs=1e-4)
     assert [each["last_time"] for each in result["chain"]["stretches"]] == ["1898", "1970"]

@@ -10,8 +10,8 @@ import ppl_estimation as pe
 from tests.conjugate.families import MEAN, NOISE, SPREAD
 
 
-def test_midge(shared):
-    x = pd.read_csv(shared / "data/midge.csv")
+def test_midge(public_data):
+    x = pd.read_csv(public_data / "midge.csv")
     posterior = pe.NormalInverseGamma(mean=1.9, kappa=1, alpha=0.5, beta=0.005).update(x)
     assert posterior.mean == pytest.approx(1.814)
     assert posterior.beta / posterior.alpha == pytest.approx(0.015324)
@@ -19,8 +19,8 @@ def test_midge(shared):
     assert posterior.predictive().var() == pytest.approx(0.0210705)
 
 
-def test_newcomb(shared):
-    x = pd.read_csv(shared / "data/newcomb.csv")["time"]
+def test_newcomb(public_data):
+    x = pd.read_csv(public_data / "newcomb.csv")["time"]
     for prior in (
         pe.NormalInverseGamma.noninformative(),
         pe.NormalInverseWishart.noninformative(1),
@@ -30,16 +30,16 @@ def test_newcomb(shared):
 
 
 @pytest.mark.parametrize(("name", "mean", "sd"), [("1", 10000002, 1), ("4", 10000000.2, 0.1)])
-def test_nist_numerical_accuracy(shared, name, mean, sd):
-    x = pd.read_csv(shared / f"data/nist_numacc{name}.csv")
+def test_nist_numerical_accuracy(public_data, name, mean, sd):
+    x = pd.read_csv(public_data / f"nist_numacc{name}.csv")
     posterior = pe.NormalInverseGamma.noninformative().update(x)
     assert posterior.mean == pytest.approx(mean, rel=1e-15)
     assert np.sqrt(posterior.beta / posterior.alpha) == pytest.approx(sd, rel=1e-8)
 
 
 @pytest.mark.parametrize("route", ["batch", "row by row", "statistics"])
-def test_longley_to_nine_digits(shared, route, tmp_path):
-    table = pd.read_csv(shared / "data/nist_longley.csv")
+def test_longley_to_nine_digits(public_data, route, tmp_path):
+    table = pd.read_csv(public_data / "nist_longley.csv")
     y = table.pop("y")
     table.insert(0, "intercept", 1)
     posterior = pe.ConjugateRegression.noninformative(dim=7)

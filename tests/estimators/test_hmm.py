@@ -19,8 +19,8 @@ quiet = pytest.mark.filterwarnings("ignore::ppl_estimation.EstimationWarning")
 
 
 @pytest.fixture
-def nile(shared):
-    return pd.read_csv(shared / "data/nile.csv")["flow"].astype(float)
+def nile(public_data):
+    return pd.read_csv(public_data / "nile.csv")["flow"].astype(float)
 
 
 def stated(start, moves, means, covs):

@@ -14,8 +14,8 @@ quiet = pytest.mark.filterwarnings("ignore::ppl_estimation.EstimationWarning")
 
 
 @pytest.fixture(scope="module")
-def faithful(shared):
-    return pd.read_csv(shared / "data/faithful.csv")
+def faithful(public_data):
+    return pd.read_csv(public_data / "faithful.csv")
 
 
 def humps(seed, n=150, missing=0.0):

@@ -12,20 +12,20 @@ import ppl_estimation as pe
 X, Y = load_iris(return_X_y=True)
 
 
-def test_usarrests(shared):
-    table = pd.read_csv(shared / "data" / "usarrests.csv").select_dtypes("number")
+def test_usarrests(public_data):
+    table = pd.read_csv(public_data / "usarrests.csv").select_dtypes("number")
     sds = np.sqrt(pe.PCA(standardize=True).fit(table).explained_variance_)
     assert_allclose(sds, [1.5748783, 0.9948694, 0.5971291, 0.4164494], atol=5e-8)
 
 
-def test_penguins(shared):
-    table = pd.read_csv(shared / "data" / "penguins.csv").filter(regex="_mm|_g").dropna()
+def test_penguins(public_data):
+    table = pd.read_csv(public_data / "penguins.csv").filter(regex="_mm|_g").dropna()
     first = pe.PCA(standardize=True).fit(table).components_[0]
     assert_allclose(first, [0.4552503, -0.4003347, 0.5760133, 0.5483502], atol=5e-8)
 
 
-def test_fishers_iris(shared):
-    table = pd.read_csv(shared / "data" / "iris.csv")
+def test_fishers_iris(public_data):
+    table = pd.read_csv(public_data / "iris.csv")
     fisher = pe.FisherDiscriminant().fit(table.iloc[:, :4], table.iloc[:, 4])
     assert_allclose(
         fisher.components_[0], [-0.8293776, -1.5344731, 2.2012117, 2.8104603], atol=5e-8

@@ -28,8 +28,8 @@ def observed_log_likelihood(x, mean, cov):
     )
 
 
-def test_cholesterol_matches_schafer(shared):
-    fit = pe.maximum_likelihood(pd.read_csv(shared / "data/cholesterol.csv"))
+def test_cholesterol_matches_schafer(public_data):
+    fit = pe.maximum_likelihood(pd.read_csv(public_data / "cholesterol.csv"))
     assert_allclose(fit.mean, [253.9286, 230.6429, 222.2371], rtol=2e-6)
     assert fit.cov[2, 2] == pytest.approx(1952.22, rel=2e-5)
     assert (fit.n, fit.status, fit.columns) == (28, "converged", ("Y1", "Y2", "Y3"))

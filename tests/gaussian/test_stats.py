@@ -32,8 +32,8 @@ def test_moments_match_numpy_across_blocks():
 @pytest.mark.parametrize(
     ("name", "mean", "sd"), [("nist_numacc1", 10000002, 1), ("nist_numacc4", 10000000.2, 0.1)]
 )
-def test_nist_certified_values(shared, name, mean, sd):
-    stats = GaussianStats.from_data(pd.read_csv(shared / f"data/{name}.csv"))
+def test_nist_certified_values(public_data, name, mean, sd):
+    stats = GaussianStats.from_data(pd.read_csv(public_data / f"{name}.csv"))
     assert stats.mean.item() == pytest.approx(mean, rel=1e-15)
     assert stats.cov(ddof=1).item() ** 0.5 == pytest.approx(sd, rel=1e-8)
 

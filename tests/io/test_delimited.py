@@ -201,8 +201,8 @@ def test_a_very_long_cell(save, read):
     assert read(save(f"x,shape\n1,{'p' * 500_000}\n2,q\n"))[1] == [[1], [2]]
 
 
-def test_nist_values_are_the_nearest_floats(shared, read):
-    path = shared / "data/nist_numacc4.csv"
+def test_nist_values_are_the_nearest_floats(public_data, read):
+    path = public_data / "nist_numacc4.csv"
     assert read(path)[1] == [[float(text)] for text in path.read_text().split()[1:]]
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import ppl_estimation as pe
+from tests.cmdstan import write_chains
 
 RNG = np.random.default_rng(0)
 DRAWS = {"sigma": RNG.gamma(3, size=(2, 6)), "Z": RNG.normal(size=(2, 6, 2, 3))}
@@ -76,38 +77,40 @@ def assert_holds(result, draws=DRAWS):
         np.testing.assert_array_equal(result.posterior[name], values, strict=True)
 
 
-def test_bernoulli_draws_are_right_but_few(shared):
-    draws = pe.read_draws(shared / "draws/bernoulli/chain*.csv")
-    assert draws.posterior["theta"].shape == (4, 100)
-    assert draws.posterior["theta"][0, :2].values.tolist() == [0.419069, 0.138081]
+def test_cmdstans_draws_that_are_right_but_few(tmp_path):
+    theta = np.random.default_rng(1).beta(3, 9, (4, 30))
+    draws = pe.read_draws(write_chains(tmp_path / "fit", {"theta": theta}) / "chain*.csv")
+    np.testing.assert_allclose(draws.posterior["theta"], theta, rtol=5e-6)
     assert pe.validate(draws, {"theta": stats.beta(3, 9)}).status == "inconclusive"
     assert pe.validate(draws, {"theta": stats.beta(9, 3)}).status == "disagree"
 
 
-def test_eight_schools_entries_obey_the_models_own_identity(shared):
-    formula = {"again": "mu + tau * theta_tilde"}
-    draws = pe.read_draws(shared / "draws/eight_schools", derive=formula)
-    np.testing.assert_allclose(draws.posterior["again"], draws.posterior["theta"].values, atol=2e-4)
+def test_derived_entries_match_the_transformed_parameters_in_the_file(tmp_path):
+    rng = np.random.default_rng(1)
+    (mu, tau), z = rng.gamma(3, size=(2, 4, 100, 1)), rng.normal(size=(4, 100, 8))
+    written = {"mu": mu[..., 0], "tau": tau[..., 0], "z": z, "theta": mu + tau * z}
+    draws = pe.read_draws(write_chains(tmp_path / "fit", written), derive={"again": "mu + tau * z"})
+    np.testing.assert_allclose(draws.posterior["again"], written["theta"], atol=5e-4)
     assert draws.sample_stats["diverging"].dtype == bool
 
 
-def test_saved_warmup_is_left_out_and_matrices_are_column_major(shared):
-    path = shared / "draws/saved_warmup/chain1.csv"
+def test_saved_warmup_is_left_out_and_matrices_are_column_major(tmp_path):
+    written = {"Z": np.random.default_rng(1).normal(size=(1, 200, 4, 6))}
+    path = write_chains(tmp_path / "fit", written, warmup=100) / "chain1.csv"
     table, posterior = pd.read_csv(path, comment="#")[100:], pe.read_draws(path).posterior
     assert posterior["Z"].shape == (1, 100, 4, 6)
-    np.testing.assert_allclose(posterior["y"][0], table["y"], rtol=1e-14)
     np.testing.assert_allclose(posterior["Z"][0, :, 1, 4], table["Z.2.5"], rtol=1e-14)
 
 
-def test_earnings_draws_agree_once_renamed_and_derived(shared):
-    data = pd.read_csv(shared / "draws/earnings/data.csv")
-    X = np.column_stack([np.ones(len(data)), data["height"]])
-    coef, (rss,), *_ = np.linalg.lstsq(X, data["log_earn"])
-    draws = pe.read_draws(
-        shared / "draws/earnings/draws.csv", rename={"beta": "coef"}, derive={"sigma2": "sigma**2"}
-    )
-    assert pe.validate(draws, pe.ConjugateRegression(coef, X.T @ X, (len(X) - 3) / 2, rss / 2))
-    assert not pe.validate(draws, pe.ConjugateRegression(coef, X.T @ X, len(X) / 2, rss / 2.05))
+def test_a_regressions_draws_agree_once_renamed_and_derived(read):
+    rng = np.random.default_rng(1)
+    coef, precision = np.array([5.8, 0.06]), np.array([[12.0, 800], [800, 54000]])
+    sigma = np.sqrt(stats.invgamma(600, scale=480).rvs((4, 1000), random_state=rng))
+    noise = rng.multivariate_normal([0, 0], np.linalg.inv(precision), (4, 1000))
+    table = tidy({"beta": coef + sigma[..., None] * noise, "sigma": sigma})
+    draws = read(table, rename={"beta": "coef"}, derive={"sigma2": "sigma**2"})
+    assert pe.validate(draws, pe.ConjugateRegression(coef, precision, 600, 480))
+    assert not pe.validate(draws, pe.ConjugateRegression(coef, precision, 600, 468))
 
 
 @pytest.mark.parametrize("options", [{}, {"warmup": 3}, {"warmup": 2, "thin": 3, "saved": "true"}])

@@ -35,8 +35,8 @@ def workbook(path, **sheets):
     return path
 
 
-def test_every_format_gives_the_penguins(shared, tmp_path, read, small_chunks):
-    frame = pd.read_csv(shared / "data/penguins.csv")
+def test_every_format_gives_the_penguins(public_data, tmp_path, read, small_chunks):
+    frame = pd.read_csv(public_data / "penguins.csv")
     numeric = frame.select_dtypes("number")
     expected = (
         tuple(numeric),
@@ -47,7 +47,7 @@ def test_every_format_gives_the_penguins(shared, tmp_path, read, small_chunks):
     frame.to_excel(tmp_path / "p.xlsx", index=False)
     frame.to_csv(tmp_path / "p.tsv.gz", sep="\t", decimal=",")
     for source in (
-        shared / "data/penguins.csv",
+        public_data / "penguins.csv",
         frame,
         frame.convert_dtypes(),
         *tmp_path.iterdir(),

@@ -111,8 +111,8 @@ def test_a_mean_that_ignores_its_variance_is_wrong_dependence(chains_of, posteri
     assert any(label.startswith("mu") for label in finding.variables)
 
 
-def test_a_prior_on_sigma_in_place_of_its_square(shared, rng):
-    x = pd.read_csv(shared / "data/midge.csv").to_numpy().ravel()
+def test_a_prior_on_sigma_in_place_of_its_square(public_data, rng):
+    x = pd.read_csv(public_data / "midge.csv").to_numpy().ravel()
     exact = pe.NormalInverseGamma(mean=1.9, kappa=1, alpha=3, beta=0.05).update(x)
 
     def draws_by_grid(log_prior):

@@ -14,9 +14,9 @@ def parameters(result, at=0):
 
 @pytest.mark.pymc
 @pytest.mark.usefixtures("undrawn")
-def test_penguins_by_species(estimate, shared):
+def test_penguins_by_species(estimate, public_data):
     columns = ["bill_length_mm", "body_mass_g"]
-    path = shared / "data/penguins.csv"
+    path = public_data / "penguins.csv"
     result = estimate(path, "--columns", ",".join(columns), "--by", "species")
     assert result["status"] == "agree"
     counts = [(fit["group"], fit["rows_used"], fit["rows_dropped"]) for fit in result["fits"]]
@@ -30,8 +30,8 @@ def test_penguins_by_species(estimate, shared):
 
 
 @pytest.mark.pymc
-def test_on_newcomb_the_sampler_agrees_and_the_model_fails(cli, shared, tmp_path, open_report):
-    result = cli("estimate", shared / "data/newcomb.csv")
+def test_on_newcomb_the_sampler_agrees_and_the_model_fails(cli, public_data, tmp_path, open_report):
+    result = cli("estimate", public_data / "newcomb.csv")
     assert result.exit_code == 0
     verdict = open_report(tmp_path / "report/report.html").locator("#section-1").inner_text()
     for text in (result.stdout, verdict):
@@ -42,9 +42,9 @@ def test_on_newcomb_the_sampler_agrees_and_the_model_fails(cli, shared, tmp_path
 
 
 @pytest.mark.usefixtures("undrawn")
-def test_midge_from_a_saved_prior(estimate, shared):
+def test_midge_from_a_saved_prior(estimate, public_data):
     pe.NormalInverseGamma(1.9, 1, 0.5, 0.005).save("prior.json")
-    result = estimate(shared / "data/midge.csv", "--prior", "prior.json", "--no-sample")
+    result = estimate(public_data / "midge.csv", "--prior", "prior.json", "--no-sample")
     mu = result["fits"][0]["parameters"][0]
     assert [mu["exact"][key] for key in ("mean", "lower", "upper")] == pytest.approx(
         [1.814, 1.726778, 1.901222], abs=1e-6
@@ -52,21 +52,21 @@ def test_midge_from_a_saved_prior(estimate, shared):
     assert (result["status"], mu["sampled"]) == ("done", None)
 
 
-def test_longley_to_nine_digits(estimate, shared):
-    found = parameters(estimate(shared / "data/nist_longley.csv", "--target", "y", "--no-sample"))
+def test_longley_to_nine_digits(estimate, public_data):
+    found = parameters(estimate(public_data / "nist_longley.csv", "--target", "y", "--no-sample"))
     means = [found[f"coef[{name}]"]["exact"]["mean"] for name in ("intercept", "x1", "x6")]
     assert means == pytest.approx([-3482258.63459582, 15.0618722713733, 1829.15146461355], rel=1e-9)
     assert found["sigma2"]["ml"] * 16 / 9 == pytest.approx(304.854073561965**2, rel=1e-9)
 
 
-def test_digits_follow_the_posterior_sd(cli, shared):
+def test_digits_follow_the_posterior_sd(cli, public_data):
     assert (
-        "10000000.19380" in cli("estimate", shared / "data/nist_numacc4.csv", "--no-sample").stdout
+        "10000000.19380" in cli("estimate", public_data / "nist_numacc4.csv", "--no-sample").stdout
     )
 
 
-def test_dropped_rows_are_counted_and_em_stands_beside(estimate, cli, shared):
-    path = shared / "data/cholesterol.csv"
+def test_dropped_rows_are_counted_and_em_stands_beside(estimate, cli, public_data):
+    path = public_data / "cholesterol.csv"
     result = estimate(path, "--no-sample")
     assert (result["fits"][0]["rows_used"], result["fits"][0]["rows_dropped"]) == (19, 9)
     assert parameters(result)["mu[Y3]"]["em"] == pytest.approx(222.2371, rel=2e-5)

@@ -18,19 +18,22 @@ def class_densities(model, x):
     return model.predict_joint_log_proba(x) - np.log(model.class_priors_)
 
 
-def test_person(shared):
-    train, test = (pd.read_csv(shared / f"data/person_{part}.csv") for part in ("train", "test"))
-    model = pe.GaussianClassifier("diagonal", "ml", ddof=1).fit(train[test.columns], train["sex"])
+def test_the_worked_example_of_wikipedias_naive_bayes():
+    men = [[6, 180, 12], [5.92, 190, 11], [5.58, 170, 12], [5.92, 165, 10]]
+    women = [[5, 100, 6], [5.5, 150, 8], [5.42, 130, 7], [5.75, 150, 9]]
+    sex = ["male"] * 4 + ["female"] * 4
+    model = pe.GaussianClassifier("diagonal", "ml", ddof=1).fit(men + women, sex)
     assert model.classes_.tolist() == ["female", "male"]
-    assert_allclose(np.exp(model.predict_joint_log_proba(test)), [[5.3778e-4, 6.1984e-9]], 5e-4)
+    joint = np.exp(model.predict_joint_log_proba([[6, 130, 8]]))
+    assert_allclose(joint, [[5.3778e-4, 6.1984e-9]], 5e-4)
 
 
-@pytest.mark.parametrize(("shape", "errors"), [("shared", [167, 257]), ("full", [6, 244])])
-def test_vowel(shared, shape, errors):
-    parts = [pd.read_csv(shared / f"data/vowel_{part}.csv") for part in ("train", "test")]
-    labels = [part.pop("y") for part in parts]
-    model = pe.GaussianClassifier(shape, "ml").fit(parts[0], labels[0])
-    assert [(model.predict(x) != y).sum() for x, y in zip(parts, labels, strict=True)] == errors
+@pytest.mark.parametrize("shape", ["shared", "full"])
+def test_discriminant_analysis_misses_the_three_well_known_irises(public_data, shape):
+    flowers = pd.read_csv(public_data / "iris.csv")
+    species = flowers.pop("Species")
+    predicted = pe.GaussianClassifier(shape, "ml").fit(flowers, species).predict(flowers)
+    assert (np.flatnonzero(predicted != species) + 1).tolist() == [71, 84, 134]
 
 
 def test_three_classes_with_a_shared_variance():

@@ -11,10 +11,9 @@ def rng():
 
 
 @pytest.fixture(scope="session")
-def schools(shared):
-    """The effects and standard errors of the eight schools."""
-    path = shared / "data" / "eight_schools.csv"
-    return np.loadtxt(path, delimiter=",", skiprows=1, usecols=(1, 2), unpack=True)
+def schools():
+    """The effects and standard errors of the eight schools (Rubin 1981)."""
+    return np.array([[28.0, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])
 
 
 @pytest.fixture(scope="session")

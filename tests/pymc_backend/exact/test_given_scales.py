@@ -3,7 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import ppl_estimation as pe
 
@@ -68,8 +68,8 @@ def test_regression_with_an_unknown_sigma(prior, law, rng, assert_matches):
     assert_matches(posterior, density, (0, 8, 2000))
 
 
-def test_the_midge_posterior_and_its_predictive(shared, assert_same_law, look_standard, rng):
-    wings = np.loadtxt(shared / "data" / "midge.csv", skiprows=1)
+def test_the_midge_posterior_and_its_predictive(public_data, assert_same_law, look_standard, rng):
+    wings = np.loadtxt(public_data / "midge.csv", skiprows=1)
     with pm.Model() as model:
         sigma = pm.InverseGamma("sigma2", 0.5, 0.005) ** 0.5
         pm.Normal("wing", pm.Normal("mu", 1.9, sigma), sigma, observed=wings)
@@ -86,14 +86,17 @@ def test_the_midge_posterior_and_its_predictive(shared, assert_same_law, look_st
     assert look_standard(posterior.scores(draws))
 
 
-def test_flat_priors_on_the_earnings_regression(shared):
-    table = np.genfromtxt(shared / "draws" / "earnings" / "data.csv", delimiter=",", names=True)
+def test_flat_priors_on_a_regression_give_least_squares_and_a_scaled_inverse_chi(rng):
+    height = rng.normal(67, 4, 1200)
+    log_earnings = rng.normal(5.8 + 0.06 * height, 0.9)
     with pm.Model() as model:
-        mean = pm.Flat("a") + pm.Flat("b") * table["height"]
-        pm.Normal("y", mean, pm.HalfFlat("sigma"), observed=table["log_earn"])
+        mean = pm.Flat("a") + pm.Flat("b") * height
+        pm.Normal("y", mean, pm.HalfFlat("sigma"), observed=log_earnings)
     posterior = pe.exact_posterior(model)
+    (b, a), (rss,), *_ = np.polyfit(height, log_earnings, 1, full=True)
+    sigma = np.sqrt(rss / 2) * special.poch((1200 - 3) / 2, -0.5)
     means = [posterior.marginal(name).mean() for name in ("a", "b", "sigma")]
-    np.testing.assert_allclose(means, [5.778506, 0.0588168, 0.894021], rtol=1e-6)
+    np.testing.assert_allclose(means, [a, b, sigma], rtol=1e-6)
     assert posterior.log_evidence is None
 
 

@@ -112,8 +112,8 @@ def test_missing_observations_are_imputed():
     np.testing.assert_allclose([missing.mean(), missing.var()], [[1], [4 / 3]])
 
 
-def test_flat_priors_give_least_squares_and_no_evidence(shared):
-    table = np.genfromtxt(shared / "data" / "nist_longley.csv", delimiter=",", names=True)
+def test_flat_priors_give_least_squares_and_no_evidence(public_data):
+    table = np.genfromtxt(public_data / "nist_longley.csv", delimiter=",", names=True)
     x = np.column_stack([table[f"x{i}"] for i in range(1, 7)])
     with pm.Model() as model:
         mean = pm.Flat("intercept") + x @ pm.Flat("beta", shape=6)
