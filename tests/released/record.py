@@ -1,216 +1,143 @@
-"""What a release promises: its names, arguments, flags, JSON keys and pickles.
+"""Record what a release saves, and the answers that it gives from each saved thing.
 
-To record a release, run this file with that release installed.
+Run ``python record.py FOLDER`` with that release installed. A folder is never recorded again:
+it stands for files that users have.
 """
 
-import inspect
 import json
 import pickle
+import shutil
+import sys
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import typer
-from scipy import stats
 from typer.testing import CliRunner
 
 import ppl_estimation as pe
 from ppl_estimation.cli import app
 
-INTERFACE = Path(__file__).with_name("interface.json")
-PICKLES = Path(__file__).with_name("estimators.pickle")
-
-Y = np.arange(40) // 10 % 2
-X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)) + 3 * Y[:, None], columns=["a", "b"])
-HOLED = X.mask(np.eye(40, 2, dtype=bool))
-LIBRARIES = ("builtins", "sklearn")
 METHODS = ("predict", "predict_proba", "score_samples", "transform")
+NUMBERS, MIXED = ["a", "b"], ["a", "holed", "colour", "flag"]
 
-
-def estimators():
-    """Fit an estimator for each kind of state that one can hold."""
-    known, unknown = pe.NormalMean(0, 3, 1), pe.NormalInverseWishart([0, 0], 1, 4, np.eye(2))
-    labelled = {
-        **{
-            f"{shape} {rule} classifier": pe.GaussianClassifier(shape, rule)
-            for shape in ("full", "shared", "diagonal")
-            for rule in ("ml", "bayes")
-        },
-        "classifier with known noise": pe.GaussianClassifier("diagonal", prior=known),
-        "classifier with a prior": pe.GaussianClassifier(rule="map", prior=unknown),
-        **{
-            f"Gibbs {draw}": pe.GibbsClassifier(random_state=0, prior=unknown, draw=draw)
-            for draw in ("once", "per_row", "label")
-        },
-    }
-    return {name: each.fit(HOLED, Y) for name, each in labelled.items()} | {
-        "Fisher": pe.FisherDiscriminant().fit(X, Y),
-        "PCA": pe.PCA(standardize=True).fit(X),
-        "mixture": pe.GaussianMixture(2, random_state=0, n_init=1).fit(HOLED),
-        "HMM": pe.GaussianHMM(2, random_state=0, n_init=1).fit(HOLED),
-    }
-
-
-def predictions(estimator, rows):
-    return {name: getattr(estimator, name)(rows) for name in METHODS if hasattr(estimator, name)}
-
-
-def results():
-    """Make one of each thing that the public functions return, since attributes need instances."""
-    import pymc as pm
-
-    with pm.Model() as model:
-        pm.Normal("y", pm.Normal("mu"), observed=0.0)
-    prior, means, fitted = pe.NormalMean(0, 1, 1), [[0, 0], [1, 1]], estimators()
-    verdict = pe.validate({"mu": prior.sample(1000, 0)["mu"][None] + 1}, prior)
-    posteriors = [
-        prior.update(X.a),
-        pe.MvNormalMean.noninformative(np.eye(2)).update(X),
-        pe.NormalInverseGamma.noninformative().update(X.a),
-        pe.NormalInverseWishart.noninformative(2).update(X),
-        pe.ConjugateRegression.noninformative(2).update(X, Y),
-    ]
-    truth = [stats.multivariate_normal(mean) for mean in means]
-    return {type(each).__name__: each for each in [*posteriors, *fitted.values()]} | {
-        "GaussianStats": pe.GaussianStats.from_data(X),
-        "Verdict": verdict,
-        "Verdict.findings[0]": verdict.findings[0],
-        "calibrate()": pe.calibrate(prior, sampler=lambda *_: {}, replicates=1, progress=False),
-        "exact_posterior()": pe.exact_posterior(model),
-        "maximum_likelihood()": pe.maximum_likelihood(HOLED),
-        "error_distribution()": fitted["Gibbs once"].error_distribution(X, Y, n_draws=2),
-        "boundary_quadric()": pe.theory.boundary_quadric(means, [np.eye(2)] * 2),
-        "error_split()": pe.theory.error_split(
-            pe.GaussianClassifier(rule="ml"), truth, 20, repeats=2
-        ),
-        "learning_curve()": pe.theory.learning_curve(X, Y, [10], repeats=1, seed=0),
-        "peaking_curve()": pe.theory.peaking_curve(means, 1, 10),
-    }
-
-
-def arguments(function):
-    """Return {name: [kind]} for required arguments, and {name: [kind, default]} for the rest."""
-    return {
-        name: [each.kind.name.lower(), *[repr(each.default)] * (each.default is not each.empty)]
-        for name, each in inspect.signature(function).parameters.items()
-        if name != "self"
-    }
-
-
-def members(thing):
-    """Describe the methods and attributes, except those that a library's base class provides."""
-    kind = thing if inspect.isclass(thing) else type(thing)
-    for name in dir(thing):
-        owner = next((base for base in kind.__mro__ if name in vars(base)), kind)
-        member = getattr(kind, name, None)
-        sources = owner.__module__, getattr(member, "__module__", None) or owner.__module__
-        if not name.startswith("_") and not any(each.startswith(LIBRARIES) for each in sources):
-            is_method = inspect.isfunction(member) or inspect.ismethod(member)
-            yield name, arguments(member) if is_method else None
-
-
-def names():
-    """Map each public name to its arguments, or to None if it is not called."""
-    public = {name: getattr(pe, name) for name in pe.__all__}
-    for name, module in list(public.items()):
-        if inspect.ismodule(module):
-            public |= {f"{name}.{each}": getattr(module, each) for each in module.__all__}
-    found = {}
-    for name, thing in public.items():
-        is_exception = inspect.isclass(thing) and issubclass(thing, Exception)
-        found[name] = arguments(thing) if callable(thing) and not is_exception else None
-        if inspect.isclass(thing):
-            found |= {f"{name}.{key}": value for key, value in members(thing)}
-        if is_exception:
-            found |= {f"{name} is a {base.__name__}": None for base in thing.__mro__[1:-2]}
-    for name, thing in results().items():
-        found |= {f"{name}.{key}": value for key, value in members(thing)}
-    return found
-
-
-def flags():
-    """Map each command's flags, and the positions of its arguments, to what they take."""
-    root, found = typer.main.get_command(app), {}
-    for name, command in {"ppl-estimation": root, **root.commands}.items():
-        positional = [each for each in command.params if each.param_type_name == "argument"]
-        for each in command.params:
-            words = [positional.index(each)] if each in positional else each.opts
-            is_switch = getattr(each, "is_flag", False)
-            takes = "nothing" if is_switch else "many" if each.multiple or each.nargs < 0 else "one"
-            for word in [*words, *each.secondary_opts]:
-                found[f"{name} {word}"] = f"takes {takes}, default {each.default}"
-    return found
-
-
-COMMANDS = [
-    "calibrate family.py --replicates 60",
-    "check model.py --draws draws.csv",
-    "classify data.csv --label kind --predict data.csv",
-    "demo",
-    "estimate data.csv --by kind --no-sample",
-    "estimate data.csv --columns a",
-    "estimate data.csv --target b --no-sample",
-    "mixture data.csv --components 2",
-    "mixture data.csv --components 2 --time-series",
-]
-FILES = {
-    "model.py": """
-import pymc as pm
-from scipy import stats
-with pm.Model() as model:
-    pm.Normal("y", pm.Normal("mu"), observed=0.0)
-closed_form = {"mu": stats.norm(0, 0.5**0.5)}
-""",
-    "family.py": """
-import ppl_estimation as pe
-model = pe.NormalMean(0, 1, 1)
-def sampler(x, seed):
-    assert x[0] < 1.5
-    return {"mu": model.sample(100, seed)["mu"][None]}
-""",
+COMMANDS = {
+    "normal": "estimate --columns a",
+    "known-noise": "estimate --columns a --noise-sd 1 --prior-mean 0 --prior-sd 3",
+    "known-noises": "estimate --columns a,holed --noise-sd 1,2",
+    "covariance": "estimate --columns a,b",
+    "covariance-groups": "estimate --columns a,b --by kind,flag",
+    "categorical": "estimate --columns colour --family categorical",
+    "categorical-groups": "estimate --columns colour --family categorical --by kind",
+    "poisson": "estimate --columns count --family poisson",
+    "poisson-groups": "estimate --columns count --family poisson --by kind",
+    "target": "estimate --target b --columns a,colour,flag",
+    "formula": "estimate --formula b~colour*center(a)+C(dose)",
+    "formula-splines": "estimate --formula log(count+1)~bs(a,df=4)+poly(b,2)+scale(dose)",
+    "formula-groups": "estimate --formula b~0+a+I(a**2) --by kind",
+    "classify": "classify --label kind --columns a,holed,colour,dose --categorical dose"
+    " --missing NA --missing ? --similar-labels merge",
 }
 
 
-def keys(value, path=""):
-    """List the paths to all the keys of a JSON document. The entries of a list share theirs."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield f"{path}.{key}"
-            yield from keys(item, f"{path}.{key}")
-    elif isinstance(value, list):
-        for item in value:
-            yield from keys(item, f"{path}[]")
+def table():
+    rng, second = np.random.default_rng(0), np.arange(32) % 2
+    a, b, holed = (rng.normal(size=(3, 32)) + second).round(2)
+    return pd.DataFrame(
+        {
+            "a": a,
+            "b": b,
+            "holed": np.where(np.arange(32) % 7, holed, np.nan),
+            "colour": rng.choice(["red", "green", "größe"], 32),
+            "flag": np.arange(32) % 4 < 2,
+            "dose": rng.choice([1, 2, 5], 32),
+            "count": rng.poisson(3, 32),
+            "kind": np.array(["no", "yes"])[second],
+        }
+    )
 
 
-def result_keys(command):
-    """Run a command on inputs that go wrong, so that there are findings and failures."""
-    with TemporaryDirectory() as folder, chdir(folder):
-        HOLED.assign(kind=np.array(["u", "v"])[Y]).to_csv("data.csv", index=False)
-        mu = np.random.default_rng(0).normal(1, 1, 1000)
-        pd.DataFrame({"chain": 0, "draw": range(1000), "mu": mu}).to_csv("draws.csv", index=False)
-        for name, source in FILES.items():
-            Path(name).write_text(source)
-        outcome = CliRunner().invoke(app, command.split())
-        assert outcome.exit_code in (0, 1), outcome.stderr
-        return sorted(set(keys(json.loads(Path("report/result.json").read_text()))))
+def classifiers(rows):
+    """Fit a classifier for each kind of state that one can hold."""
+    wishart = pe.NormalInverseWishart([0, 0], 1, 4, np.eye(2))
+    unfitted = {
+        "bayes": pe.GaussianClassifier(),
+        "ml": pe.GaussianClassifier("shared", "ml", class_priors={"no": 0.2, "yes": 0.8}, ddof=1),
+        "map": pe.GaussianClassifier("diagonal", "map", pe.NormalInverseGamma(0, 1, 2, 3)),
+        "known-noise": pe.GaussianClassifier(prior=pe.MvNormalMean.noninformative(np.eye(2))),
+        "gibbs": pe.GibbsClassifier(random_state=0, n_draws=2),
+        "gibbs-per-row": pe.GibbsClassifier(prior=wishart, draw="per_row", random_state=0),
+        "gibbs-label": pe.GibbsClassifier(draw="label", random_state=np.random.default_rng(0)),
+    }
+    fitted = {name: each.fit(rows[MIXED], rows.kind) for name, each in unfitted.items()}
+    numbered = rows[NUMBERS].to_numpy(), (rows.kind == "yes").to_numpy(int)
+    fitted["declared"] = pe.GaussianClassifier(class_priors=[0.5, 0.5, 0]).partial_fit(
+        *numbered, classes=[0, 1, 2]
+    )
+    return fitted
+
+
+def other_estimators(rows):
+    holed = rows[["a", "holed"]]
+    return {
+        "fisher": pe.FisherDiscriminant().fit(rows[NUMBERS], rows.kind),
+        "pca": pe.PCA(standardize=True).fit(rows[NUMBERS]),
+        "mixture": pe.GaussianMixture(2, random_state=0, n_init=1).fit(holed),
+        "hmm": pe.GaussianHMM(2, random_state=0, n_init=1).fit(holed),
+    }
+
+
+def answers(thing, rows):
+    """Ask a posterior, each of a group of them, or an estimator for what it knows."""
+    if isinstance(thing, dict):
+        return {
+            f"{label}: {key}": value
+            for label, each in thing.items()
+            for key, value in answers(each, rows).items()
+        }
+    if isinstance(thing, pe.ExactPosterior):
+        summary = thing.summary()
+        found = {"n": thing.n, "columns": thing.columns, "scalars": list(summary.index)}
+        found |= {key: summary[key].tolist() for key in ("mean", "sd")}
+        if isinstance(thing, pe.ConjugateRegression):
+            found["predictive"] = thing.predictive(rows).mean().tolist()
+            found["updated"] = thing.update(rows[::2]).mean.tolist()
+        return found | {"log_evidence": thing.log_evidence}
+    x = rows[getattr(thing, "feature_names_in_", NUMBERS)][:8]
+    x = x if hasattr(thing, "feature_names_in_") else x.to_numpy()
+    return {name: getattr(thing, name)(x).tolist() for name in METHODS if hasattr(thing, name)}
+
+
+def run(*arguments):
+    outcome = CliRunner().invoke(app, [str(each) for each in arguments])
+    assert outcome.exit_code == 0, outcome.stderr
+
+
+def record(folder):
+    (saved := folder / "saved").mkdir(parents=True)
+    table().to_csv(folder / "rows.csv", index=False)
+    rows = pd.read_csv(folder / "rows.csv")
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        shutil.copy(folder / "rows.csv", ".")
+        for name, line in COMMANDS.items():
+            command, *flags = line.split()
+            flags += ["--no-sample"] if command == "estimate" else []
+            run(command, "rows.csv", *flags, "--save", saved / f"{name}.json")
+        shutil.copy(saved / "classify.json", ".")
+        run("predict", "classify.json", "rows.csv", "--out", folder / "report")
+    things = {f"classifier-{name}": each for name, each in classifiers(rows).items()}
+    for name, each in things.items():
+        each.save(saved / f"{name}.json")
+    things |= other_estimators(rows) | {name: pe.load(saved / f"{name}.json") for name in COMMANDS}
+    pickles = {name: pickle.dumps(each) for name, each in things.items()}
+    (folder / "pickles.pickle").write_bytes(pickle.dumps(pickles))
+    lines = [f' "{name}": {json.dumps(answers(each, rows))}' for name, each in things.items()]
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":
-    record = {
-        "names": names(),
-        "flags": flags(),
-        "keys": {command: result_keys(command) for command in COMMANDS},
-    }
-    # An entry to a line, so that a change to a promise shows in a diff.
-    parts = {
-        part: ",\n".join(f"  {json.dumps(key)}: {json.dumps(entries[key])}" for key in entries)
-        for part, entries in record.items()
-    }
-    text = ",\n".join(f' "{part}": {{\n{lines}\n }}' for part, lines in parts.items())
-    INTERFACE.write_text(f"{{\n{text}\n}}\n")
-    saved = {
-        name: (pickle.dumps(each), predictions(each, X)) for name, each in estimators().items()
-    }
-    PICKLES.write_bytes(pickle.dumps((X.to_dict("list"), saved)))
+    import matplotlib.figure
+
+    matplotlib.figure.Figure.savefig = lambda _, to, **__: to.write("<svg/>")
+    record(Path(sys.argv[1]).resolve())
