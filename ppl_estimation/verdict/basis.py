@@ -30,6 +30,29 @@ class Tests:
     notes: list[str] = field(default_factory=list)
     """What goes with an agreement."""
     figures: dict[str, float] = field(default_factory=dict)
+    reference: Reference | None = None
+    """The sample of the target from which the findings' sizes come, if one had to be run."""
+    moved: Reference | None = None
+    """Where the test moved the draws to, if it moves them."""
+
+
+class Comparison(Protocol):
+    """One run, set beside a target."""
+
+    run: Run
+    """The draws, once what saving or relabelling did to them is undone."""
+    impossible: list[Finding]
+    """The draws that the target cannot produce."""
+    notes: list[str]
+    """What the user should know, whatever the verdict."""
+    limits: list[str]
+    """What an agreement cannot rule out."""
+
+    def test(self) -> Tests:
+        """Test series whose means are known if the draws are right."""
+
+    def reference(self, start: Reference | None = None) -> Reference:
+        """Return a sample of the target. One that must be run goes on from ``start``."""
 
 
 class Basis(Protocol):
@@ -39,19 +62,9 @@ class Basis(Protocol):
     subject: str
     """What a summary calls the target."""
     variables: Variables
-    notes: list[str]
-
-    def admit(self, run: Run) -> tuple[Run, list[Finding]]:
-        """Undo what saving did to the draws, and report those that the target cannot produce."""
 
     def continuous(self, run: Run) -> Mask:
         """Mark the scalars that a working sampler changes by less than whole steps."""
 
-    def test(self, run: Run, criteria: Criteria) -> Tests:
-        """Test series whose means are known if the draws are right."""
-
-    def reference(self, run: Run, criteria: Criteria) -> Reference:
-        """Return a sample of the target."""
-
-    def limits(self) -> list[str]:
-        """Say what an agreement on this basis cannot rule out."""
+    def compare(self, run: Run, criteria: Criteria) -> Comparison:
+        """Set a run beside the target."""

@@ -1,14 +1,14 @@
 """A verdict on a sampler that we run ourselves, and so can run again."""
 
-import dataclasses
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from ..progress import announce
 from .basis import Basis
-from .decision import judge
+from .decision import Judgement, judge
 from .draws import as_draws
 from .record import Verdict
 from .run import Criteria
@@ -28,7 +28,7 @@ def confirm(
     seed: int | None,
     checks: int = 1,
     criteria: Criteria | None = None,
-) -> tuple[Draws, Verdict]:
+) -> tuple[Draws, Judgement]:
     """Sample and judge, and try anything but "agree" again on fresh, longer chains.
 
     Only a longer run can end in "disagree". There are at most two, each at a level of alpha / 25
@@ -44,20 +44,22 @@ def confirm(
     first_seed, *seeds = np.random.SeedSequence(seed).generate_state(1 + len(_LENGTHS)).tolist()
     result = run(draws, first_seed)
     criteria = criteria or Criteria()
-    verdict = judge(as_draws(result, basis.variables), basis, criteria)
+    judgement = judge(as_draws(result, basis.variables), basis, criteria)
     stricter = criteria._replace(alpha=criteria.alpha / _CONFIRMING / checks)
     history: list[str] = []
     for factor, fresh_seed in zip(_LENGTHS, seeds, strict=True):
+        verdict = judgement.verdict
         if verdict.status == "agree" or (history and verdict.status == "disagree"):
             break
         history.append(f'"{verdict.status}" with {verdict.diagnostics["draws"]:,} draws a chain')
         announce(f"Got {history[-1]}; confirming with {factor * draws:,}")
         result = run(factor * draws, fresh_seed)
-        verdict = judge(as_draws(result, basis.variables), basis, stricter)
+        judgement = judge(as_draws(result, basis.variables), basis, stricter)
     if history:
+        verdict = judgement.verdict
         note = (
             f"This verdict is from fresh chains of {verdict.diagnostics['draws']:,} draws, "
             f"run after {' and '.join(history)}."
         )
-        verdict = dataclasses.replace(verdict, notes=(*verdict.notes, note))
-    return result, verdict
+        judgement = replace(judgement, verdict=replace(verdict, notes=(*verdict.notes, note)))
+    return result, judgement

@@ -132,7 +132,7 @@ def _variance_ratio(series: Array) -> Array:
     return between / np.maximum(series.var(axis=1, ddof=1).mean(axis=0), 1e-9)
 
 
-def astray(values: Array, labels: Sequence[str], reference: Reference) -> list[Finding]:
+def remote_chains(values: Array, labels: Sequence[str], reference: Reference) -> list[Finding]:
     """Report chains that lie far beyond all of a reference sample, however few their draws."""
     if reference.doubts:
         return []

@@ -1,6 +1,6 @@
 """From draws and a basis to a verdict, by rules that hold for any target."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,12 +9,13 @@ from .basis import Basis, Tests
 from .convergence import (
     MOST_DIVERGENT,
     Mixing,
-    astray,
+    remote_chains,
     divergence_notes,
     reasons_not_to_test,
     repeated_chains,
 )
 from .draws import Draws
+from .moments import Reference
 from .ordering import regrouped, untangled
 from .record import Finding, Verdict
 from .rounding import rounding_steps
@@ -31,13 +32,29 @@ _GROSS = 0.5
 """An error, in posterior sd, that stands even where the Monte Carlo error is in doubt."""
 
 
-def judge(draws: Draws, basis: Basis, criteria: Criteria) -> Verdict:
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """A verdict on some draws, and the samples that it rests on.
+
+    Attributes
+    ----------
+    run : the draws, as they were judged
+    reference : a sample of the target, if the verdict needed one. See its ``doubts``.
+    moved : where the invariance test moved the draws to, if it was made
+    """
+
+    verdict: Verdict
+    run: Run
+    reference: Reference | None = None
+    moved: Reference | None = None
+
+
+def judge(draws: Draws, basis: Basis, criteria: Criteria) -> Judgement:
     """Give the verdict on some draws."""
-    verdict = _Judgement(draws, basis, criteria).verdict()
-    return replace(verdict, notes=(*verdict.notes, *basis.notes))
+    return _Decision(draws, basis, criteria).judgement()
 
 
-class _Judgement:
+class _Decision:
     def __init__(self, draws: Draws, basis: Basis, criteria: Criteria) -> None:
         self._basis, self._criteria = basis, criteria
         self._draws = draws = with_pareto_k(unweighted(draws))
@@ -48,20 +65,29 @@ class _Judgement:
         self._obstacles = reasons_not_to_test(values, labels) or repeated_chains(run.values)
         if self._continuous.any() and not self._obstacles:
             run = regrouped(run)
-        self._run, self._impossible = basis.admit(run)
+        self._comparison = comparison = basis.compare(run, criteria)
+        self._run, self._impossible = comparison.run, comparison.impossible
         self._figures: dict[str, float | None] = dict.fromkeys(["ess", "r_hat", "p_value"])
         self._detectable: float | None = None
+        self._reference: Reference | None = None
+        self._moved: Reference | None = None
 
-    def verdict(self) -> Verdict:
-        run, basis, criteria = self._run, self._basis, self._criteria
+    def judgement(self) -> Judgement:
+        verdict = self._verdict()
+        verdict = replace(verdict, notes=(*verdict.notes, *self._comparison.notes))
+        return Judgement(verdict, self._run, self._reference, self._moved)
+
+    def _verdict(self) -> Verdict:
+        run, comparison, criteria = self._run, self._comparison, self._criteria
         if self._impossible and criteria.tolerance is None:
             return self._disagree(self._impossible, [])
         if self._obstacles:
-            return self._unless_astray(self._obstacles)
+            return self._unless_remote(self._obstacles)
         if criteria.tolerance is None:
-            tests = basis.test(run, criteria)
+            tests = comparison.test()
         else:
-            tests = within_tolerance(run, basis.reference(run, criteria), criteria)
+            tests = within_tolerance(run, comparison.reference(), criteria)
+        self._reference, self._moved = tests.reference, tests.moved
         ess, mixing = run.values[..., 0].size / tests.times, Mixing(run.values, run.labels)
         self._figures = {"ess": float(ess.min()), "r_hat": mixing.r_hat, "p_value": tests.p_value}
         self._figures |= tests.figures
@@ -94,7 +120,7 @@ class _Judgement:
         if reasons and run.lost_order and not findings:
             reasons.append(run.lost_order)
         if reasons and ess.min() < _FEW_EFFECTIVE:
-            return self._unless_astray(reasons)
+            return self._unless_remote(reasons)
         if reasons or (run.divergences or 0) > MOST_DIVERGENT * run.values[..., 0].size:
             return self._inconclusive(reasons)
         return self._agree(tests.notes)
@@ -112,9 +138,9 @@ class _Judgement:
             f"Run about {np.ceil(1.2 * factor):,.0f} times as many draws."
         ]
 
-    def _unless_astray(self, reasons: list[str]) -> Verdict:
-        reference = self._basis.reference(self._run, self._criteria)
-        findings = astray(self._run.values, self._run.labels, reference)
+    def _unless_remote(self, reasons: list[str]) -> Verdict:
+        self._reference = self._reference or self._comparison.reference(self._moved)
+        findings = remote_chains(self._run.values, self._run.labels, self._reference)
         return self._disagree(findings, reasons) if findings else self._inconclusive(reasons)
 
     def _inconclusive(self, reasons: list[str]) -> Verdict:
@@ -157,7 +183,7 @@ class _Judgement:
                 f". An error as small as {in_sd(self._detectable or 0)} posterior sd, in any mean "
                 "or sd, would have been seen."
             )
-        notes = [*notes, *self._basis.limits()]
+        notes = [*notes, *self._comparison.limits]
         return replace(self._inconclusive(notes), status="agree", summary=summary)
 
 

@@ -15,6 +15,8 @@ class Criteria(NamedTuple):
     alpha: float = 0.01
     resolution: float = 0.25
     tolerance: float | None = None
+    var_names: tuple[str, ...] = ()
+    """The variables or deterministics that get most of the power. By default, all share it."""
 
     @classmethod
     def of(cls, alpha: float, resolution: float, tolerance: float | None) -> "Criteria":

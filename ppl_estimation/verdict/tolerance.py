@@ -64,4 +64,5 @@ def within_tolerance(run: Run, reference: Reference, criteria: Criteria) -> Test
         doubts=doubts,
         notes=notes,
         figures={"tolerance": tolerance, "largest_error": float(sizes.max())},
+        reference=reference,
     )

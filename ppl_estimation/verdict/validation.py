@@ -60,4 +60,4 @@ def validate(
         basis = DensityBasis(subject.density(draws := subject.read(draws)))
     else:
         basis = ExactBasis(as_reference(reference))
-    return judge(as_draws(draws, basis.variables), basis, criteria)
+    return judge(as_draws(draws, basis.variables), basis, criteria).verdict

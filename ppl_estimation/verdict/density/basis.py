@@ -8,6 +8,8 @@ import numpy as np
 
 from ...aliases import Array, Mask
 from ...gaussian.threads import one_thread_if_narrow
+from ...mcmc.geometry import Geometry
+from ...mcmc.metric import spread_of
 from ...progress import announce
 from ...targets.log_density import Density
 from ..basis import Tests
@@ -15,11 +17,11 @@ from ..moments import Reference
 from ..ranks import times_of
 from ..record import BasisName, Finding
 from ..run import Criteria, Run
+from .doubts import doubts_about, too_costly
 from .findings import Explanation
-from .metric import spread_of
+from .invariance import InvarianceTest
+from .reference import MovedDraws, moved_draws, restarted, run_reference
 from .support import Placement
-from .survey import Survey
-from .trial import BUDGET, Trial, run_reference
 
 _FEWEST_MOVED, _MOST_MOVED, _MOST_CELLS = 500, 12_000, 20_000_000
 _REFERENCE_SIZE = 4000
@@ -31,18 +33,15 @@ _SHARP = 0.01
 """The most that rounding may blur the log density before it passes for wrong dependence."""
 
 
-class DensityBasis:
-    """Moves every draw by transitions that keep the target, and tests that nothing drifts.
+@contextmanager
+def _exploring(density: Density) -> Iterator[None]:
+    """Let trial points overflow, which they do as a matter of course, and spare BLAS's threads."""
+    with np.errstate(all="ignore"), one_thread_if_narrow(len(density.discrete)):
+        yield
 
-    Attributes
-    ----------
-    latest_run : Run or None
-        The latest draws, as they were judged.
-    latest_reference : Reference or None
-        The reference that was run for them, if they needed one.
-    latest_moved : Reference or None
-        Where the test moved them to, if it was made.
-    """
+
+class DensityBasis:
+    """Moves every draw by transitions that keep the target, and tests that nothing drifts."""
 
     name: BasisName = "density"
     subject = "the posterior that the log density defines"
@@ -50,104 +49,98 @@ class DensityBasis:
     def __init__(self, density: Density, seed: int | None = None) -> None:
         self._density, self.variables = density, density.variables
         self._rng = np.random.default_rng([seed or 0, _OWN_STREAM])
-        self.notes: list[str] = []
-        self.latest_run: Run | None = None
-        self.latest_reference: Reference | None = None
-        self.latest_moved: Reference | None = None
-        self._moved: Array | None = None
-        self._survey: Survey | None = None
-
-    @contextmanager
-    def _working(self) -> Iterator[None]:
-        """Trial points overflow as a matter of course, and count as outside the support."""
-        with np.errstate(all="ignore"), one_thread_if_narrow(len(self._density.discrete)):
-            yield
 
     def continuous(self, run: Run) -> Mask:
         density = self._density
-        with self._working():
+        with _exploring(density):
             points = self._rng.normal(0, 0.5, (3, len(density.discrete)))
             points = np.where(density.discrete, points.round(), points)
             is_fixed = np.ptp(self.variables.stack(density.constrain(points)), axis=0) < 1e-13
-        whole = {name for name, part in density.slices.items() if density.discrete[part].any()}
-        return ~is_fixed & [each.variable not in whole for each in self.variables.elements()]
+        integer = {name for name, part in density.slices.items() if density.discrete[part].any()}
+        return ~is_fixed & [each.variable not in integer for each in self.variables.elements()]
 
-    def admit(self, run: Run) -> tuple[Run, list[Finding]]:
-        self.latest_reference = self.latest_moved = self._moved = self._survey = None
-        self.latest_run, self.notes = run, []
-        with self._working():
-            self._placement = placement = Placement(self._density, run, self._rng)
-            if placement.outside.any():
-                return run, placement.findings()
+    def compare(self, run: Run, criteria: Criteria) -> "DensityComparison":
+        with _exploring(self._density):
+            return DensityComparison(self._density, run, criteria, self._rng)
+
+
+class DensityComparison:
+    """One run, placed on a density's own scale, with the geometry around it."""
+
+    def __init__(
+        self, density: Density, run: Run, criteria: Criteria, rng: np.random.Generator
+    ) -> None:
+        self._density, self._criteria, self._rng = density, criteria, rng
+        placement, geometry = Placement(density, run, rng), None
+        if not placement.outside.any():
             announce("Searching for other modes")
-            self._survey = Survey(self._density, placement.points, self._rng)
-            self.notes = self._survey.notes
-            if arrays := self._survey.relabelled(run):
-                self.latest_run = run = replace(
-                    run, arrays=arrays, values=self.variables.stack(arrays)
-                )
-                self._placement = Placement(self._density, run, self._rng)
-        return run, []
+            geometry = Geometry.around(density, placement.points, rng)
+            if geometry.labels.of_chains:
+                run = _relabelled(run, geometry)
+                placement = Placement(density, run, rng)
+        self.run, self._placement, self._geometry = run, placement, geometry
+        self.impossible = placement.findings()
+        self.notes = _notes(geometry) if geometry else []
+        self.limits = [_limit(geometry)]
 
-    def test(self, run: Run, criteria: Criteria) -> Tests:
-        assert self._survey is not None
-        if obstacle := self._survey.obstacle(_REFERENCE_SIZE, BUDGET):
+    def test(self) -> Tests:
+        run, alpha, geometry = self.run, self._criteria.alpha, self._geometry
+        assert geometry is not None
+        if obstacle := too_costly(geometry, _REFERENCE_SIZE):
             times, scales = times_of(run.values), spread_of(run.values[0])
             return Tests(1.0, [], run.labels, times, times + np.inf, scales, doubts=[obstacle])
-        with self._working():
-            trial, tests = self._trial(run, criteria)
-            if tests.p_value >= criteria.alpha:
+        with _exploring(self._density):
+            test, tests = self._move(geometry)
+            if tests.p_value >= alpha:
                 return tests
-            explanation = self._explanation(trial, run, criteria)
-            if not explanation.findings() and tests.p_value > _CONVINCING * criteria.alpha:
+            reference = self.reference(tests.moved)
+            assert isinstance(reference, MovedDraws)
+            findings = Explanation(test, run.labels, reference, alpha).findings()
+            if not findings and tests.p_value > _CONVINCING * alpha:
                 # The reference shows nothing amiss, so the drift may be the moves' own chance.
-                trial, tests = self._trial(run, criteria)
-                if tests.p_value >= criteria.alpha:
-                    return tests
-                explanation = self._explanation(trial, run, criteria)
-            return self._rejection(tests, explanation.findings() or [explanation.of_the_rest()])
+                test, tests = self._move(geometry)
+                if tests.p_value >= alpha:
+                    return replace(tests, reference=reference)
+            explanation = Explanation(test, run.labels, reference, alpha)
+            findings = findings or explanation.findings() or [explanation.of_the_rest()]
+            return self._rejection(replace(tests, reference=reference), findings)
 
-    def _trial(self, run: Run, criteria: Criteria) -> tuple[Trial, Tests]:
-        assert self._survey is not None
+    def _move(self, geometry: Geometry) -> tuple[InvarianceTest, Tests]:
         announce("Moving the draws, to see whether they drift")
+        run, criteria = self.run, self._criteria
         # More scalars mean more comparisons, and so a higher threshold for each.
         wanted = 125 * max(len(run.labels) / 500, 1) ** 0.25 / criteria.resolution**2
-        trial = Trial(
-            self._survey.terrain,
-            self._thinned(criteria),
+        test = InvarianceTest(
+            geometry,
+            self._thinned(),
             self._rng,
             alpha=criteria.alpha,
             resolution=criteria.resolution,
             rounding=self._placement.rounded,
             fewest=_fewest(run, wanted),
         )
-        self._moved, paired = trial.ensemble.points, trial.tests
-        self.latest_moved = Reference(trial.after.scalars, paired.errors, trial.doubts(run.labels))
-        memory = max(float(paired.memory.max()), 0)
-        return trial, Tests(
+        moved, paired = moved_draws(test, doubts_about(test, geometry, run.labels)), test.tests
+        autocorrelation = max(float(paired.autocorrelation.max()), 0)
+        return test, Tests(
             paired.p_value,
             [],
             run.labels,
-            trial.times * run.values.shape[1] / self._moved.shape[1],
+            test.times * run.values.shape[1] / moved.points.shape[1],
             paired.detectable_errors(criteria.alpha),
-            spread_of(trial.after.scalars.reshape(-1, len(run.labels))),
-            doubts=self.latest_moved.doubts + self._survey.doubts(trial, run.labels),
-            figures={"transitions": trial.ensemble.transitions, "memory": memory},
+            spread_of(moved.values.reshape(-1, len(run.labels))),
+            doubts=moved.doubts,
+            figures={"transitions": test.ensemble.transitions, "autocorrelation": autocorrelation},
+            moved=moved,
         )
 
-    def _thinned(self, criteria: Criteria) -> Array:
-        points = self._placement.points
-        most = min(max(_MOST_MOVED, 150 / criteria.resolution**2), _MOST_CELLS / points.shape[2])
+    def _thinned(self) -> Array:
+        points, resolution = self._placement.points, self._criteria.resolution
+        most = min(max(_MOST_MOVED, 150 / resolution**2), _MOST_CELLS / points.shape[2])
         step = min(int(np.ceil(points[..., 0].size / most)), max(points.shape[1] // 16, 1))
         return points[:, ::step].copy()
 
-    def _explanation(self, trial: Trial, run: Run, criteria: Criteria) -> Explanation:
-        reference = self.reference(run, criteria)
-        return Explanation(trial, run.labels, reference, self._modes, criteria.alpha)
-
     def _rejection(self, tests: Tests, found: list[Finding]) -> Tests:
-        reference = self.latest_reference
-        assert reference is not None
+        assert tests.reference is not None
         is_marginal = found[0].aspect in ("centre", "spread", "mode")
         if not is_marginal and self._placement.blur() > _SHARP:
             doubt = (
@@ -155,47 +148,77 @@ class DensityBasis:
                 "on each other. Save more digits, or subtract a constant from the data."
             )
             return replace(tests, doubts=[doubt])
-        hints = [
-            "The sizes come from a reference run that has not passed its own check, so the true "
-            "errors may be larger, and may lie in other variables too."
-        ] * bool(reference.doubts)
-        return replace(tests, findings=found, hints=hints, scales=reference.moments.spread)
+        hints = []
+        if tests.reference.doubts:
+            hints.append(
+                "The sizes come from a reference run that has not passed its own check, so the "
+                "true errors may be larger, and may lie in other variables too."
+            )
+        return replace(tests, findings=found, hints=hints, scales=tests.reference.moments.spread)
 
-    def reference(self, run: Run, criteria: Criteria) -> Reference:
-        if self.latest_reference is None:
-            announce("Running a reference")
-            with self._working():
-                self.latest_reference = self._run_reference(run, criteria)
-        return self.latest_reference
+    def reference(self, start: Reference | None = None) -> Reference:
+        announce("Running a reference")
+        with _exploring(self._density):
+            points = start.points if isinstance(start, MovedDraws) else self._placement.points
+            return self._reference_from(points.reshape(-1, points.shape[-1]))
 
-    def _run_reference(self, run: Run, criteria: Criteria) -> Reference:
-        size = len(self._density.discrete)
-        points = (self._placement.points if self._moved is None else self._moved).reshape(-1, size)
+    def _reference_from(self, points: Array) -> Reference:
+        run, tolerance, size = self.run, self._criteria.tolerance, points.shape[1]
         if not len(points := points[~np.isnan(points[:, 0])]):
             points = self._density.dispersed(100, self._rng)
             points = points[self._density.log_density(points) > -np.inf]
         if not len(points):
             doubt = "No draw is inside the support, so a reference run has nowhere to start."
             return Reference(run.values, doubts=[doubt])
-        wanted = max(_REFERENCE_SIZE, 160 / (criteria.tolerance or 1) ** 2)
+        wanted = max(_REFERENCE_SIZE, 160 / (tolerance or 1) ** 2)
         count = int(min(wanted, 10 * _REFERENCE_SIZE, _MOST_CELLS / size / 2)) // 4
         points = points[np.linspace(0, len(points) - 1, 4 * count).astype(int)].reshape(4, -1, size)
-        survey = self._survey = self._survey or Survey(self._density, points, self._rng)
-        if obstacle := survey.obstacle(4 * count, BUDGET):
+        geometry = self._geometry or Geometry.around(self._density, points, self._rng)
+        if obstacle := too_costly(geometry, 4 * count):
             return Reference(run.values, doubts=[obstacle])
-        fewest = _fewest(run, wanted / (2 if criteria.tolerance else 4))
-        reference, trial = run_reference(
-            survey.terrain, survey.lifted(points), run.labels, self._rng, fewest
-        )
-        self._modes = trial.after.modes
-        return replace(reference, doubts=reference.doubts + survey.doubts(trial, run.labels))
-
-    def limits(self) -> list[str]:
-        assert self._survey is not None
-        return [self._survey.limit]
+        fewest = _fewest(run, wanted / (2 if tolerance else 4))
+        points = restarted(geometry, points, self._rng)
+        return run_reference(geometry, points, run.labels, self._rng, fewest)
 
 
 def _fewest(run: Run, wanted: float) -> int:
     """Return how many costly points to move. Draws that are worth few need few to compare with."""
     effective = run.values[..., 0].size / times_of(run.values).max()
     return int(np.clip(5 * effective, _FEWEST_MOVED, max(wanted, _FEWEST_MOVED)))
+
+
+def _relabelled(run: Run, geometry: Geometry) -> Run:
+    """Give every chain the labels of the first."""
+    variables = geometry.density.variables
+    arrays = {name: each.copy() for name, each in run.arrays.items()}
+    for chain, relabel in geometry.labels.of_chains.items():
+        for element, series in zip(variables.elements(), relabel(run.values[chain]).T, strict=True):
+            element.of(arrays)[chain] = series
+    return replace(run, arrays=arrays, values=variables.stack(arrays))
+
+
+def _notes(geometry: Geometry) -> list[str]:
+    notes = []
+    if wrong := geometry.wrong_gradients:
+        notes.append(
+            f"The gradient for {', '.join(wrong)} is not that of the log density: differences "
+            "of the density give another. Mend it. The draws were judged without it."
+        )
+    if len(key := geometry.labels.key):
+        elements = geometry.density.variables.elements()
+        notes.append(
+            f"The posterior has modes that differ only by a relabelling of "
+            f"{', '.join(elements[at].label for at in key[:6])}, as a mixture's do. "
+            "That is no fault: the draws were judged within one labelling."
+        )
+    return notes
+
+
+def _limit(geometry: Geometry | None) -> str:
+    is_searched = geometry is None or geometry.is_searched
+    unseen = "a search from scattered starts missed" if is_searched else "lies far from the draws"
+    return (
+        "The basis is the log density alone: the draws did not drift under further, exact MCMC "
+        f"transitions. That cannot rule out a separate mode that {unseen}, nor tell whether "
+        "the model is the one that you meant."
+    )

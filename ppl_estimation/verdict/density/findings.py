@@ -13,7 +13,8 @@ from ..ranks import rank_correlation, rank_scores
 from ..record import Finding
 from ..wording import correlation_finding, seriousness
 from .paired import TAILS
-from .trial import Trial
+from .invariance import InvarianceTest
+from .reference import MovedDraws
 
 _CONFIRMED = 2.5
 """A few moves spread one scalar's fault to others, so the reference must show it too, by this many
@@ -27,12 +28,12 @@ class Explanation:
     """The findings behind a trial's rejection at level ``alpha``."""
 
     def __init__(
-        self, trial: Trial, labels: list[str], reference: Reference, modes: Index, alpha: float
+        self, trial: InvarianceTest, labels: list[str], reference: MovedDraws, alpha: float
     ) -> None:
         self._trial, self._labels, self._alpha = trial, labels, alpha
         self._tests, self._given, self._true = trial.tests, trial.before.scalars, reference.values
         self._reference = reference
-        self._modes, self._found = modes, Discrepancy(self._given, labels, reference)
+        self._modes, self._found = reference.modes, Discrepancy(self._given, labels, reference)
         self._effective = 1 / (trial.times / self._given[..., 0].size + 1 / self._true[..., 0].size)
 
     def findings(self) -> list[Finding]:
@@ -72,8 +73,8 @@ class Explanation:
             ]
             gaps = np.arcsin(np.sqrt(shares[:2])) - np.arcsin(np.sqrt(shares[2]))
             t = gaps * 2 * np.sqrt(self._effective[column])
-            is_whole = (true == true.round()).all()
-            if abs(t[0]) > _CONFIRMED and (is_whole or t[1] * np.sign(t[0]) > _CONFIRMED):
+            is_integer = (true == true.round()).all()
+            if abs(t[0]) > _CONFIRMED and (is_integer or t[1] * np.sign(t[0]) > _CONFIRMED):
                 label = self._labels[column]
                 message = (
                     f"The {'lower' if is_lower else 'upper'} tail of {label} is "
@@ -144,7 +145,7 @@ class Explanation:
             label = self._labels[of_tails.argmin()]
             message = f"The tails of {label} have the wrong shape."
             return Finding((label,), "tails", 0.0, p_value, message)
-        gap = float(np.median(self._trial.before.heights) - np.median(self._trial.after.heights))
+        gap = float(np.median(self._trial.before.log_density) - np.median(self._trial.after.log_density))
         message = (
             "Each marginal passes, but together the draws have the wrong shape: their log density "
             f"is typically {number(abs(gap), gap, 2)} too {'high' if gap > 0 else 'low'}."

@@ -22,7 +22,7 @@ class Sample(NamedTuple):
     """What is compared. Each array has the axes (chain, draw) first."""
 
     scalars: Array
-    heights: Array
+    log_density: Array
     modes: Index
     """The mode that each draw lies in."""
 
@@ -32,7 +32,7 @@ class _Change(NamedTuple):
 
     estimate: Array
     error: Array
-    memory: Array
+    autocorrelation: Array
 
 
 class PairedTests:
@@ -63,8 +63,8 @@ class PairedTests:
             "spread": self._corrected("spread", self.spread),
             "tails": self._corrected("tails", _Change(*np.concatenate([b[3] for b in blocks], -1))),
         }
-        heights = self._scores(before.heights[..., None], after.heights[..., None])
-        self.p_values["density"] = self._corrected("density", self._change(heights))
+        log_density = self._scores(before.log_density[..., None], after.log_density[..., None])
+        self.p_values["density"] = self._corrected("density", self._change(log_density))
         modes = np.arange(max(before.modes.max(), after.modes.max()) + 1)
         members = [self.batches.split(each.modes[..., None] == modes) for each in (before, after)]
         self.membership = self._change(np.stack(members).astype(float), times.max())
@@ -154,18 +154,18 @@ class PairedTests:
         return min([self.marginal_p_value, *(p_value for p_value, _ in self.pairs.values())])
 
     @property
-    def memory(self) -> Array:
+    def autocorrelation(self) -> Array:
         """How much of each scalar's place, or of its distance from the centre, outlasts the moves.
 
         An error fades by about the same factor, so only the rest of it can show as a change.
         """
-        return np.maximum(self.centre.memory, self.spread.memory)
+        return np.maximum(self.centre.autocorrelation, self.spread.autocorrelation)
 
     @property
     def errors(self) -> tuple[Array, Array]:
         """The standard errors, in posterior sd, with which each mean and each sd is checked."""
         centre, spread = (
-            each.error / np.maximum(1 - each.memory, 1e-3) for each in (self.centre, self.spread)
+            each.error / np.maximum(1 - each.autocorrelation, 1e-3) for each in (self.centre, self.spread)
         )
         return centre, spread / 2
 

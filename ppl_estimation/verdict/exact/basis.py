@@ -31,35 +31,37 @@ class ExactBasis:
 
     def __init__(self, posterior: ExactPosterior) -> None:
         self._posterior, self.variables = posterior, variables_of(posterior)
-        self._last: tuple[Run, Scored] | None = None
-        self.notes = []
-        groups = independent_groups(posterior)
-        if groups is not None and max(map(len, groups), default=1) < len(self.variables.elements()):
-            self.notes.append(
-                "The reference gives marginals, so dependence between them was not checked."
-            )
-
-    def _scored(self, run: Run) -> Scored:
-        if self._last is None or self._last[0] is not run:
-            self._last = run, Scored.of(run, self._posterior)
-        return self._last[1]
-
-    def admit(self, run: Run) -> tuple[Run, list[Finding]]:
-        if (arrays := unrounded(run.arrays, self._posterior)) is not None:
-            run = replace(run, arrays=arrays, values=self.variables.stack(arrays))
-        return run, outside_support(self._scored(run))
 
     def continuous(self, run: Run) -> Mask:
         return np.ones(len(run.labels), bool)
 
-    def reference(self, run: Run, criteria: Criteria) -> Reference:
+    def compare(self, run: Run, criteria: Criteria) -> "ExactComparison":
+        return ExactComparison(self._posterior, run, criteria)
+
+
+class ExactComparison:
+    """One run, with its normal scores under an exact posterior."""
+
+    def __init__(self, posterior: ExactPosterior, run: Run, criteria: Criteria) -> None:
+        variables = variables_of(posterior)
+        if (arrays := unrounded(run.arrays, posterior)) is not None:
+            run = replace(run, arrays=arrays, values=variables.stack(arrays))
+        self.run, self._posterior, self._criteria = run, posterior, criteria
+        self._scored = Scored.of(run, posterior)
+        self.impossible = outside_support(self._scored)
+        self.notes: list[str] = []
+        self.limits: list[str] = []
+        groups = independent_groups(posterior)
+        if groups is not None and max(map(len, groups), default=1) < len(variables.elements()):
+            self.notes.append(
+                "The reference gives marginals, so dependence between them was not checked."
+            )
+
+    def reference(self, start: Reference | None = None) -> Reference:
         return exact_reference(self._posterior)
 
-    def limits(self) -> list[str]:
-        return []
-
-    def test(self, run: Run, criteria: Criteria) -> Tests:
-        scored, alpha = self._scored(run), criteria.alpha
+    def test(self) -> Tests:
+        scored, alpha = self._scored, self._criteria.alpha
         battery, findings = Battery(scored), []
         if battery.p_value < alpha:
             findings = Explanation(scored, battery, self._posterior, alpha).findings()

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...aliases import Array, Index
-from ...targets.log_density import Density
+from ..aliases import Array, Index
+from ..targets.log_density import Density
 
 
 @dataclass
-class Walk:
-    """Points with their log densities, or heights. Whatever is proposed, the target is kept.
+class Particles:
+    """Points with their log densities, or log_density. Whatever is proposed, the target is kept.
 
     References
     ----------
@@ -21,7 +21,7 @@ class Walk:
 
     density: Density
     points: Array
-    heights: Array
+    log_density: Array
     rng: np.random.Generator
     cells: Callable[[Array], Index] | None = None
     """Names each point's cell, as a row. No point leaves its cell."""
@@ -33,21 +33,21 @@ class Walk:
         return self.density.gradient(points)
 
     def propose(self, points: Array, correction: Array | float = 0.0) -> Array:
-        """Move each point to its proposal or leave it, and return the log odds of moving.
+        """Kernel each point to its proposal or leave it, and return the log odds of moving.
 
         ``correction`` is the log of the proposal's density back over its density forth.
         """
-        heights = np.where(np.isfinite(points).all(axis=1), self.heights, -np.inf)
-        new = (points != self.points).any(axis=1) & (heights + correction > -np.inf)
+        log_density = np.where(np.isfinite(points).all(axis=1), self.log_density, -np.inf)
+        new = (points != self.points).any(axis=1) & (log_density + correction > -np.inf)
         if self.cells is not None and new.any():
             new[new] = (self.cells(points[new]) == self.cells(self.points[new])).all(axis=1)
-        heights[new] = self.density.log_density(points[new])
+        log_density[new] = self.density.log_density(points[new])
         self.evaluations += int(new.sum())
-        odds = np.where(new, heights - self.heights + correction, -np.inf)
+        odds = np.where(new, log_density - self.log_density + correction, -np.inf)
         moves = odds > -self.rng.exponential(size=len(odds))
-        self.points[moves], self.heights[moves] = points[moves], heights[moves]
+        self.points[moves], self.log_density[moves] = points[moves], log_density[moves]
         return odds
 
 
-Move = Callable[[Walk], object]
+Kernel = Callable[[Particles], object]
 """One reversible step of every point."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ...aliases import Array, Index
+from ..aliases import Array, Index
 from .metric import MOST_DENSE, spread_of
-from .walk import Move, Walk
+from .particles import Kernel, Particles
 
 _KNOTS = np.array([-3.0, -2, -1.2, -0.6, 0, 0.6, 1.2, 2, 3])
 """Points of a standard logistic distribution, which are matched to the draws' quantiles."""
@@ -60,36 +60,36 @@ class AxisMove:
     """
 
     def __init__(
-        self, points: Array, columns: Index, reading: Array, direction: Array, is_whole: bool
+        self, points: Array, columns: Index, reading: Array, direction: Array, is_integer: bool
     ) -> None:
         self._columns, self._reading, self._direction = columns, reading, direction
-        positions, self._is_whole = points[:, columns] @ reading, is_whole
-        self._spread = max(spread_of(positions[:, None]).item(), is_whole)
-        is_few = is_whole and len(np.unique(positions)) <= _FEW_VALUES
+        positions, self._is_integer = points[:, columns] @ reading, is_integer
+        self._spread = max(spread_of(positions[:, None]).item(), is_integer)
+        is_few = is_integer and len(np.unique(positions)) <= _FEW_VALUES
         self._fresh = _Tally(positions) if is_few else _Smooth(positions, self._spread)
 
-    def __call__(self, walk: Walk) -> None:
-        rng, count = walk.rng, len(walk.points)
-        here = walk.points[:, self._columns] @ self._reading
+    def __call__(self, particles: Particles) -> None:
+        rng, count = particles.rng, len(particles.points)
+        here = particles.points[:, self._columns] @ self._reading
         # A whole number stands for any point of the unit interval around it.
-        blurred = here + rng.uniform(-0.5, 0.5, count) * self._is_whole
+        blurred = here + rng.uniform(-0.5, 0.5, count) * self._is_integer
         fresh = self._fresh.sample(count, rng)
         correction = self._fresh.log_density(blurred) - self._fresh.log_density(fresh)
         wanders = rng.random(count) < _WANDERING
         steps = self._spread * 10 ** rng.triangular(-2, 0, 2.5, count) * rng.normal(size=count)
         change = np.where(wanders, steps, fresh - here)
-        points = walk.points.copy()
+        points = particles.points.copy()
         points[:, self._columns] += np.outer(
-            change.round() if self._is_whole else change, self._direction
+            change.round() if self._is_integer else change, self._direction
         )
-        walk.propose(points, np.where(wanders, 0, correction))
+        particles.propose(points, np.where(wanders, 0, correction))
 
 
-def axis_moves(points: Array, columns: Index, is_whole: bool) -> list[Move]:
-    """Move along each of some coordinates, and along whitened axes too if they are correlated."""
+def axis_moves(points: Array, columns: Index, is_integer: bool) -> list[Kernel]:
+    """Kernel along each of some coordinates, and along whitened axes too if they are correlated."""
     one = np.ones(1)
-    moves: list[Move] = [AxisMove(points, at, one, one, is_whole) for at in columns[:, None]]
-    if is_whole or not 1 < len(columns) <= min(MOST_DENSE, len(points) / 4):
+    moves: list[Kernel] = [AxisMove(points, at, one, one, is_integer) for at in columns[:, None]]
+    if is_integer or not 1 < len(columns) <= min(MOST_DENSE, len(points) / 4):
         return moves
     scale = spread_of(points[:, columns])
     rows = ((points[:, columns] - np.median(points[:, columns], axis=0)) / scale).clip(-6, 6)
@@ -113,10 +113,10 @@ class DifferenceMove:
 
     draws: Array
 
-    def __call__(self, walk: Walk) -> None:
-        rng, (count, size) = walk.rng, walk.points.shape
+    def __call__(self, particles: Particles) -> None:
+        rng, (count, size) = particles.rng, particles.points.shape
         first, second = rng.integers(len(self.draws), size=(2, count))
         factors = 10 ** rng.triangular(-4, 0, 0.5, count) / np.sqrt(size)
         factors[rng.random(count) < 0.3] = 1
         steps = factors[:, None] * (self.draws[first] - self.draws[second])
-        walk.propose(walk.points + np.where(walk.density.discrete, steps.round(), steps))
+        particles.propose(particles.points + np.where(particles.density.discrete, steps.round(), steps))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...aliases import Array
-from ...targets.log_density import Density
+from ..aliases import Array
+from ..targets.log_density import Density
 from .metric import spread_of
 
 _POINTS = 12
@@ -22,8 +22,8 @@ def wrong_gradients(density: Density, points: Array, rng: np.random.Generator) -
         directions[:, part] = scale[part] * rng.choice([-1, 1], points[:, part].shape)
         stated = np.vecdot(gradients[:, part], directions[:, part])
         nudged = points + np.multiply.outer(np.outer([1, -1], _STEPS), directions)
-        heights = density.log_density(nudged.reshape(-1, points.shape[1]))
-        above, below = heights.reshape(2, len(_STEPS), _POINTS)
+        log_density = density.log_density(nudged.reshape(-1, points.shape[1]))
+        above, below = log_density.reshape(2, len(_STEPS), _POINTS)
         measured = (above - below) / (2 * _STEPS[:, None])
         agrees = np.abs(measured - stated) <= _AGREEMENT * np.abs(stated) + 1e-3
         if np.mean(np.isfinite(measured).any(axis=0) & ~agrees.any(axis=0)) > 1 / 3:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ...aliases import Array, Index
-from ...targets.log_density import Density
-from .climbing import climb
+from ..aliases import Array, Index
+from ..targets.log_density import Density
+from .lbfgs import climb
 from .metric import MOST_DENSE, Metric
-from .walk import Walk
+from .particles import Particles
 
 _OWN_STARTS, _FAR_STARTS, _SUGGESTED_STARTS = 8, 36, 12
 _ITERATIONS = 120
@@ -76,7 +76,7 @@ class Search:
         far = rows[rng.integers(len(rows), size=_FAR_STARTS)]
         noise = rng.standard_normal((_FAR_STARTS // 2, self._free.sum()))
         noise *= np.geomspace(3, 300, len(noise))[:, None]
-        far[:, self._free] += self._metric.step(np.vstack([noise, -noise]))
+        far[:, self._free] += self._metric.colour(np.vstack([noise, -noise]))
         mirrored = np.where(self._free, -own[:2], own[:2])
         self._starts = np.vstack([own, far, mirrored, density.dispersed(_SUGGESTED_STARTS, rng)])
         self._rows = rows
@@ -87,7 +87,7 @@ class Search:
         def moved(shifts: Array, who: Index) -> Array:
             return self._moved(self._starts[who], shifts)
 
-        shifts, heights = climb(
+        shifts, log_density = climb(
             lambda shifts, who: self._density.log_density(moved(shifts, who)),
             lambda shifts, who: self._slope(moved(shifts, who)),
             np.zeros((len(self._starts), self._free.sum())),
@@ -95,13 +95,13 @@ class Search:
         )
         ends, found = self._moved(self._starts, shifts), []
         is_level = np.linalg.norm(self._slope(ends), axis=1) < 1 + np.sqrt(self._free.sum()) / 10
-        left = [at for at in np.argsort(-heights) if is_level[at] and np.isfinite(heights[at])]
+        left = [at for at in np.argsort(-log_density) if is_level[at] and np.isfinite(log_density[at])]
         for _ in range(3 * _MOST_MODES):
             if not left:
                 break
             top, root = left[0], self._root(ends[left[0]])
             mode = Mode(
-                ends[top], heights[top], self._metric.sd if root is None else root, frozenset()
+                ends[top], log_density[top], self._metric.sd if root is None else root, frozenset()
             )
             offsets = mode.whiten((ends[left] - mode.point)[:, self._free])
             same = [at for at, offset in zip(left, offsets, strict=True) if offset @ offset < 1]
@@ -115,17 +115,17 @@ class Search:
 
     def _moved(self, points: Array, shifts: Array) -> Array:
         points = np.array(np.broadcast_to(points, (len(shifts), len(self._free))))
-        points[:, self._free] += self._metric.step(shifts)
+        points[:, self._free] += self._metric.colour(shifts)
         return points
 
     def _slope(self, points: Array) -> Array:
         """Return the gradient in the round space."""
         if self._has_gradient:
-            return self._metric.slope(self._density.gradient(points)[:, self._free])
+            return self._metric.whiten_gradient(self._density.gradient(points)[:, self._free])
         step, size = 1e-3, self._free.sum()
         nudges = np.tile(step * np.vstack([np.eye(size), -np.eye(size)]), (len(points), 1))
-        heights = self._density.log_density(self._moved(points.repeat(2 * size, axis=0), nudges))
-        above, below = heights.reshape(len(points), 2, size).swapaxes(0, 1)
+        log_density = self._density.log_density(self._moved(points.repeat(2 * size, axis=0), nudges))
+        above, below = log_density.reshape(len(points), 2, size).swapaxes(0, 1)
         return (above - below) / (2 * step)
 
     def _root(self, point: Array) -> Array | None:
@@ -141,13 +141,13 @@ class Search:
         values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
         if values[0] <= 1e-10 * values[-1] or np.sum((here @ vectors) ** 2 / values) > 0.02:
             return None
-        return self._metric.step(vectors / np.sqrt(values) @ vectors.T).T
+        return self._metric.colour(vectors / np.sqrt(values) @ vectors.T).T
 
     def _bulk(self) -> Mode:
         """Stand in for the draws' own mode where they climb to none, as in a funnel."""
         size = self._free.sum()
         height = np.median(self._density.log_density(self._rows)) + size / 2
-        root = self._metric.sd if size > MOST_DENSE else self._metric.step(np.eye(size)).T
+        root = self._metric.sd if size > MOST_DENSE else self._metric.colour(np.eye(size)).T
         centre = np.quantile(self._rows, 0.5, axis=0, method="nearest")
         return Mode(centre, height, root, frozenset(self._chains.tolist()))
 
@@ -180,10 +180,10 @@ class ModeJump:
         ]
         return np.argmin(distances, axis=0)
 
-    def __call__(self, walk: Walk) -> None:
-        here = self.nearest(walk.points)
-        there = walk.rng.choice(len(self.modes), len(here), p=self._chances)
-        points, white = walk.points.copy(), np.empty((len(here), self._free.sum()))
+    def __call__(self, particles: Particles) -> None:
+        here = self.nearest(particles.points)
+        there = particles.rng.choice(len(self.modes), len(here), p=self._chances)
+        points, white = particles.points.copy(), np.empty((len(here), self._free.sum()))
         for at, mode in enumerate(self.modes):
             white[here == at] = self._whitened(points[here == at], mode)
         for at, mode in enumerate(self.modes):
@@ -192,6 +192,6 @@ class ModeJump:
             wholes = np.array([(mode.point - each.point)[~self._free] for each in self.modes])
             points[rows[:, None], ~self._free] += wholes[here[rows]]
         gain = np.array([mode.log_volume for mode in self.modes]) - np.log(self._chances)
-        walk.propose(
+        particles.propose(
             points, np.where(self.nearest(points) == there, gain[there] - gain[here], -np.inf)
         )

@@ -5,47 +5,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...aliases import Array, Index
-from ...progress import Progress
-from ...targets.log_density import Density
+from ..aliases import Array, Index
+from ..progress import Progress
+from ..targets.log_density import Density
 from .hamiltonian import Hamiltonian
-from .modes import ModeJump
-from .sweeps import DifferenceMove, axis_moves
-from .walk import Move, Walk
+from .geometry import Geometry
+from .metropolis import DifferenceMove, axis_moves
+from .particles import Kernel, Particles
 
 _BLOCK_CELLS, _COSTLY_SWEEP = 1 << 19, 2e6
 _FEWEST_FOR_TUNING, _MOST_FOR_TUNING = 600, 1500
 
 
-@dataclass(frozen=True)
-class Terrain:
-    """A density, and what has been learnt about moving over it."""
-
-    density: Density
-    has_gradient: bool
-    jump: ModeJump | None = None
-    cells: Callable[[Array], Index] | None = None
-
-
-def choose_moves(terrain: Terrain, walk: Walk) -> list[Move]:
-    """Tune one transition on a walk's points.
+def choose_moves(geometry: Geometry, particles: Particles) -> list[Kernel]:
+    """Tune one transition on a particles's points.
 
     Hamiltonian moves serve wherever they work. Whole numbers, edges, jumps in the density and a
     missing gradient call for moves along one axis at a time.
     """
-    discrete = terrain.density.discrete
-    moves: list[Move] = [terrain.jump] if terrain.jump else []
+    discrete = geometry.density.discrete
+    moves: list[Kernel] = [geometry.jump] if geometry.jump else []
     is_smooth = False
-    if terrain.has_gradient:
-        hamiltonian = Hamiltonian.tuned(walk)
+    if geometry.has_gradient:
+        hamiltonian = Hamiltonian.tuned(particles)
         is_smooth = hamiltonian.acceptance > 0.6 and hamiltonian.blocked < 0.05
-        is_costly = len(discrete) * terrain.density.cost > _COSTLY_SWEEP
+        is_costly = len(discrete) * geometry.density.cost > _COSTLY_SWEEP
         is_smooth |= is_costly and hamiltonian.acceptance > 0.2
         moves += hamiltonian.trajectories() * int(hamiltonian.acceptance > 0.1)
     if not is_smooth:
-        moves += axis_moves(walk.points, np.flatnonzero(~discrete), is_whole=False)
-    moves += axis_moves(walk.points, np.flatnonzero(discrete), is_whole=True)
-    return [*moves, DifferenceMove(walk.points[:300].copy())]
+        moves += axis_moves(particles.points, np.flatnonzero(~discrete), is_integer=False)
+    moves += axis_moves(particles.points, np.flatnonzero(discrete), is_integer=True)
+    return [*moves, DifferenceMove(particles.points[:300].copy())]
 
 
 class Ensemble:
@@ -55,15 +45,15 @@ class Ensemble:
     the point that it moves would no longer leave the target unchanged.
     """
 
-    def __init__(self, terrain: Terrain, points: Array, rng: np.random.Generator) -> None:
-        self._terrain, self._rng, (chains, length, size) = terrain, rng, points.shape
+    def __init__(self, geometry: Geometry, points: Array, rng: np.random.Generator) -> None:
+        self._terrain, self._rng, (chains, length, size) = geometry, rng, points.shape
         self.points, self._flat = points, points.reshape(-1, size)
-        self.heights = terrain.density.log_density(self._flat)
+        self.log_density = geometry.density.log_density(self._flat)
         self.transitions = self.evaluations = 0
         self._is_early = np.tile(np.arange(length) < length // 2, chains)
         wanted = np.clip(5 * size, _FEWEST_FOR_TUNING, _MOST_FOR_TUNING)
         self._moves = [
-            choose_moves(terrain, self._walk(rng.permutation(rows)[:wanted]))
+            choose_moves(geometry, self._particles(rng.permutation(rows)[:wanted]))
             for rows in reversed(self._halves)
         ]
 
@@ -73,29 +63,29 @@ class Ensemble:
 
     def thin(self, evaluations: float, fewest: int) -> None:
         """Drop points, down to ``fewest``, until a transition takes so many evaluations."""
-        pilot = self._walk(self._halves[0][:8])
+        pilot = self._particles(self._halves[0][:8])
         for move in self._moves[0]:
             move(pilot)
         count = max(evaluations * len(pilot.points) / max(pilot.evaluations, 1), fewest)
         chains, length, size = self.points.shape
         if (step := min(int(len(self._flat) / count), length // 16)) > 1:
             rows = np.arange(chains * length).reshape(chains, length)[:, ::step].ravel()
-            self._flat, self.heights = self._flat[rows], self.heights[rows]
+            self._flat, self.log_density = self._flat[rows], self.log_density[rows]
             self.points, self._is_early = self._flat.reshape(chains, -1, size), self._is_early[rows]
 
-    def _walk(self, rows: Index) -> Walk:
+    def _particles(self, rows: Index) -> Particles:
         density, cells = self._terrain.density, self._terrain.cells
-        return Walk(density, self._flat[rows], self.heights[rows], self._rng, cells)
+        return Particles(density, self._flat[rows], self.log_density[rows], self._rng, cells)
 
     def advance(self, transitions: int, progress: Progress) -> None:
         """Give every point some more transitions."""
         for half, moves in zip(self._halves, self._moves, strict=True):
             for rows in np.array_split(half, len(half) * self._flat.shape[1] // _BLOCK_CELLS + 1):
-                walk = self._walk(rows)
+                particles = self._particles(rows)
                 for move in moves * transitions:
-                    before = walk.evaluations
-                    move(walk)
-                    progress.add(walk.evaluations - before)
-                self._flat[rows], self.heights[rows] = walk.points, walk.heights
-                self.evaluations += walk.evaluations
+                    before = particles.evaluations
+                    move(particles)
+                    progress.add(particles.evaluations - before)
+                self._flat[rows], self.log_density[rows] = particles.points, particles.log_density
+                self.evaluations += particles.evaluations
         self.transitions += transitions

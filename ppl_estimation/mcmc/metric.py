@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.linalg import svds
 
-from ...aliases import Array
+from ..aliases import Array
 
 MOST_DENSE = 500
 """The most scalars for which a full matrix is kept."""
@@ -31,23 +31,23 @@ class Metric:
         """
         scale = spread_of(points)
         draws = _tamed((points - np.median(points, axis=0)) / scale)
-        slopes = None
+        scores = None
         if gradients is not None:
-            slopes = np.nan_to_num(gradients * scale, posinf=0, neginf=0).clip(-1e100, 1e100)
-            slopes = _tamed(slopes - np.median(slopes, axis=0))
-            balance = np.maximum(slopes.var(axis=0), _LEAST_CURVATURE) ** -0.25
-            scale, draws, slopes = scale * balance, draws / balance, slopes * balance
+            scores = np.nan_to_num(gradients * scale, posinf=0, neginf=0).clip(-1e100, 1e100)
+            scores = _tamed(scores - np.median(scores, axis=0))
+            balance = np.maximum(scores.var(axis=0), _LEAST_CURVATURE) ** -0.25
+            scale, draws, scores = scale * balance, draws / balance, scores * balance
         count, size = draws.shape
         if size <= min(MOST_DENSE, count / 2):
             basis = np.eye(size)
         else:
             rank = min(_RANK, count // 10 + 1, size)
-            leading = [_leading(each, rank) for each in (draws, slopes) if each is not None]
+            leading = [_leading(each, rank) for each in (draws, scores) if each is not None]
             basis = np.linalg.qr(np.vstack(leading).T)[0]
         covariance = _covariance(draws @ basis)
-        if slopes is not None:
+        if scores is not None:
             root = _power(covariance, 0.5)
-            curvature = root @ _covariance(slopes @ basis) @ root
+            curvature = root @ _covariance(scores @ basis) @ root
             covariance = root @ _power(curvature, -0.5, _LEAST_CURVATURE) @ root
         inner = _power(covariance, 0.5) - np.eye(len(covariance))
         return cls(scale, basis, inner)
@@ -62,11 +62,11 @@ class Metric:
             return rows @ self._dense
         return rows + rows @ self.basis @ self.inner @ self.basis.T
 
-    def step(self, rounded: Array) -> Array:
+    def colour(self, rounded: Array) -> Array:
         """Map displacements in the round space to the points' own."""
         return self._stretch(rounded) * self.scale
 
-    def slope(self, gradients: Array) -> Array:
+    def whiten_gradient(self, gradients: Array) -> Array:
         """Map gradients to the round space."""
         return self._stretch(gradients * self.scale)
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import optimize
 from scipy.sparse.csgraph import connected_components
 
-from ...aliases import Array, Index, Mask
-from ...targets.log_density import Density
+from ..aliases import Array, Index, Mask
+from ..targets.log_density import Density
 from .modes import Mode
 
 _SAME_HEIGHT, _SAME_VALUE = 0.02, 0.2

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...aliases import Array
+from ..aliases import Array
 from .metric import Metric, spread_of
-from .walk import Walk
+from .particles import Particles
 
-_PILOTS, _MOST_LEAPS, _TRIES = 96, 48, 8
+_PILOTS, _MOST_LEAPFROG_STEPS, _TRIES = 96, 48, 8
 _AMPLE = 0.85
 """A rate of acceptance that a shorter step is not worth improving."""
 _QUARTER, _LONGEST_STRETCH = math.pi / 2, 6
@@ -36,21 +36,21 @@ class Hamiltonian:
     """The share of trajectories that ended outside the support."""
 
     @classmethod
-    def tuned(cls, walk: Walk) -> "Hamiltonian":
-        """Learn the metric and the step from a walk's points, which are left where they are."""
-        free = ~walk.density.discrete
-        points, gradients = walk.points[:, free], walk.gradient(walk.points)[:, free]
+    def tuned(cls, particles: Particles) -> "Hamiltonian":
+        """Learn the metric and the step from a particles's points, which are left where they are."""
+        free = ~particles.density.discrete
+        points, gradients = particles.points[:, free], particles.gradient(particles.points)[:, free]
         metric = Metric.fit(points, gradients)
         stretch = np.clip(np.max(spread_of(points) / metric.sd), 1, _LONGEST_STRETCH)
-        steepness = np.linalg.norm(metric.slope(gradients - np.median(gradients, axis=0)), axis=1)
+        steepness = np.linalg.norm(metric.whiten_gradient(gradients - np.median(gradients, axis=0)), axis=1)
         typical, steepest = np.quantile(np.nan_to_num(steepness), [0.5, 0.995])
         unevenness = min(steepest / max(typical, 2), 100)
         depth = math.log(3 * unevenness) if unevenness > _UNEVEN else 0.0
-        rows = walk.rng.permutation(len(points))[:_PILOTS]
+        rows = particles.rng.permutation(len(points))[:_PILOTS]
         tried, step = [], min(1.1 * free.sum() ** -0.25, 0.8)
         for _ in range(_TRIES):
             move = cls(metric, step, _QUARTER * stretch, 0.0)
-            odds = move(replace(walk, points=walk.points[rows], heights=walk.heights[rows]))
+            odds = move(replace(particles, points=particles.points[rows], log_density=particles.log_density[rows]))
             chances, inside = np.exp(np.minimum(odds, 0)), odds > -np.inf
             tried.append(replace(move, acceptance=chances.mean(), blocked=1 - inside.mean()))
             if chances.sum() > _AMPLE * inside.sum() and inside.mean() > 0.2:
@@ -65,20 +65,20 @@ class Hamiltonian:
         )
 
     def _efficiency(self) -> float:
-        """Return how fast memory fades for each gradient."""
+        """Return how fast autocorrelation fades for each gradient."""
         return -math.log1p(-min(self.acceptance, 0.9)) * self.step
 
-    def __call__(self, walk: Walk) -> Array:
-        free, rng, count = ~walk.density.discrete, walk.rng, len(walk.points)
+    def __call__(self, particles: Particles) -> Array:
+        free, rng, count = ~particles.density.discrete, particles.rng, len(particles.points)
         part = slice(None) if free.all() else free
-        leaps = min(math.ceil(self.duration / self.step), _MOST_LEAPS)
-        steps = min(self.duration / leaps, self.step) * rng.uniform(0.8, 1.2, (count, 1))
+        leapfrog_steps = min(math.ceil(self.duration / self.step), _MOST_LEAPFROG_STEPS)
+        steps = min(self.duration / leapfrog_steps, self.step) * rng.uniform(0.8, 1.2, (count, 1))
         steps *= np.exp(-self.depth * rng.uniform(-1.5, 1, (count, 1)).clip(0))
-        points, momenta = walk.points.copy(), rng.standard_normal((count, free.sum()))
+        points, momenta = particles.points.copy(), rng.standard_normal((count, free.sum()))
         energy = np.sum(momenta**2, axis=1) / 2
-        for leap in range(leaps + 1):
-            force = self.metric.slope(walk.gradient(points)[:, part])
-            momenta += (steps if 0 < leap < leaps else steps / 2) * force
-            if leap < leaps:
-                points[:, part] += steps * self.metric.step(momenta)
-        return walk.propose(points, energy - np.sum(momenta**2, axis=1) / 2)
+        for leap in range(leapfrog_steps + 1):
+            force = self.metric.whiten_gradient(particles.gradient(points)[:, part])
+            momenta += (steps if 0 < leap < leapfrog_steps else steps / 2) * force
+            if leap < leapfrog_steps:
+                points[:, part] += steps * self.metric.colour(momenta)
+        return particles.propose(points, energy - np.sum(momenta**2, axis=1) / 2)
