@@ -31,7 +31,7 @@ def measure(form, seeds):
     verdicts = {
         "exact": [pe.validate(draws, exact) for draws in runs],
         "density": [pe.check(model, draws=draws, method="density") for draws in runs],
-        "confirmed": [confirm(sample, ExactBasis(exact), seed=seed)[1] for seed in seeds],
+        "confirmed": [confirm(sample, ExactBasis(exact), seed=seed)[1].verdict for seed in seeds],
     }
     for name, found in verdicts.items():
         counts, most = Counter(each.status for each in found), int(share * len(seeds))

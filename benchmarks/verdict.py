@@ -182,7 +182,9 @@ def confirmed(runs, streams):
             return {"mu": autoregressive(np.random.default_rng(seed), lag_one, draws)}
 
         judge = partial(confirm, run, ExactBasis(STANDARD))
-        verdicts = [judge(seed=int(seed))[1] for seed in next(streams).integers(2**62, size=runs)]
+        verdicts = [
+            judge(seed=int(seed))[1].verdict for seed in next(streams).integers(2**62, size=runs)
+        ]
         failed = sum(verdict.status != "agree" for verdict in verdicts)
         rerun = sum(verdict.diagnostics["draws"] > DRAWS for verdict in verdicts)
         met = failed <= stats.binom.ppf(0.99, runs, 0.001)

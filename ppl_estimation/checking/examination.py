@@ -22,7 +22,7 @@ from ..verdict.closed_form.probes import Probe
 from ..verdict.closed_form.sampled import SampledForm
 from ..verdict.closed_form.truth import Truth
 from ..verdict.confirmation import confirm
-from ..verdict.decision import judge
+from ..verdict.decision import Judgement, judge
 from ..verdict.density.basis import DensityBasis
 from ..verdict.density.functions import FunctionSubject
 from ..verdict.draws import Draws, as_arrays, flattened
@@ -72,6 +72,7 @@ class Examination:
     draws: Draws | None = None
     sampled: xr.DataTree | None = None
     """The draws, if they were made here."""
+    judgement: Judgement | None = None
     of_model: Verdict | None = None
     of_closed_form: Verdict | None = None
     of_draws: Verdict | None = None
@@ -206,10 +207,12 @@ def _judge_draws(found: Examination) -> None:
     else:
         found.basis = DensityBasis(subject.density(found.draws), found.seed)
     if found.draws is not None:
-        found.of_draws = judge(found.draws, found.basis, criteria)
+        found.judgement = judge(found.draws, found.basis, criteria)
+        found.of_draws = found.judgement.verdict
         return
     announce("Compiling and sampling")
-    found.sampled, found.of_draws = confirm(
+    found.sampled, found.judgement = confirm(
         subject.sample, found.basis, seed=found.seed, criteria=criteria
     )
+    found.of_draws = found.judgement.verdict
     found.draws = subject.read(found.sampled, (), found.seed)

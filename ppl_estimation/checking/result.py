@@ -128,14 +128,14 @@ def describe(found: Examination, name: str, files: Sequence[Path] = ()) -> Check
 def _scalars(found: Examination, blamed: list[str]) -> tuple[list[Scalar], Standing | None]:
     """Measure each scalar's errors, unless an exact posterior's own tables say it all."""
     basis = found.basis
-    if isinstance(basis, DensityBasis) and basis.latest_run is not None:
-        reference = basis.latest_reference or basis.latest_moved
-        standing: Standing | None = "passed" if basis.latest_reference else "moved"
-        if reference is None or reference.values is basis.latest_run.values:
+    if isinstance(basis, DensityBasis) and (judged := found.judgement):
+        reference = judged.reference or judged.moved
+        standing: Standing | None = "passed" if judged.reference else "moved"
+        if reference is None or reference.values is judged.run.values:
             reference = standing = None
         elif reference.doubts:
             standing = "unfinished"
-        return scalars_of(basis.latest_run, reference, blamed), standing
+        return scalars_of(judged.run, reference, blamed), standing
     if basis and found.reference and found.draws and (blamed or found.criteria.tolerance):
         run = Run.of(found.draws, basis.variables)
         return scalars_of(run, exact_reference(found.reference), blamed), None

@@ -40,7 +40,9 @@ def stand_in(found: Examination, variables: Variables, rng: np.random.Generator)
     if verdict is None or found.draws is None:
         raise InputError("there are no draws of the posterior")
     origin: Origin = verdict.status
-    reference = basis.latest_reference if isinstance(basis, DensityBasis) else None
+    reference = (
+        found.judgement.reference if found.judgement and isinstance(basis, DensityBasis) else None
+    )
     if reference and not reference.doubts and (not verdict or found.criteria.tolerance):
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in variables.values()])
         parts = zip(variables.items(), np.split(reference.values, ends[:-1], -1), strict=True)

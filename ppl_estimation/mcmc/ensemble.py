@@ -1,15 +1,11 @@
 """Draws under way: which moves they take, and how those are tuned without spoiling the test."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..aliases import Array, Index
 from ..progress import Progress
-from ..targets.log_density import Density
-from .hamiltonian import Hamiltonian
 from .geometry import Geometry
+from .hamiltonian import Hamiltonian
 from .metropolis import DifferenceMove, axis_moves
 from .particles import Kernel, Particles
 

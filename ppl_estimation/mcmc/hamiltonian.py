@@ -37,12 +37,14 @@ class Hamiltonian:
 
     @classmethod
     def tuned(cls, particles: Particles) -> "Hamiltonian":
-        """Learn the metric and the step from a particles's points, which are left where they are."""
+        """Learn the metric and the step from some particles, which are left where they are."""
         free = ~particles.density.discrete
         points, gradients = particles.points[:, free], particles.gradient(particles.points)[:, free]
         metric = Metric.fit(points, gradients)
         stretch = np.clip(np.max(spread_of(points) / metric.sd), 1, _LONGEST_STRETCH)
-        steepness = np.linalg.norm(metric.whiten_gradient(gradients - np.median(gradients, axis=0)), axis=1)
+        steepness = np.linalg.norm(
+            metric.whiten_gradient(gradients - np.median(gradients, axis=0)), axis=1
+        )
         typical, steepest = np.quantile(np.nan_to_num(steepness), [0.5, 0.995])
         unevenness = min(steepest / max(typical, 2), 100)
         depth = math.log(3 * unevenness) if unevenness > _UNEVEN else 0.0
@@ -50,7 +52,13 @@ class Hamiltonian:
         tried, step = [], min(1.1 * free.sum() ** -0.25, 0.8)
         for _ in range(_TRIES):
             move = cls(metric, step, _QUARTER * stretch, 0.0)
-            odds = move(replace(particles, points=particles.points[rows], log_density=particles.log_density[rows]))
+            odds = move(
+                replace(
+                    particles,
+                    points=particles.points[rows],
+                    log_density=particles.log_density[rows],
+                )
+            )
             chances, inside = np.exp(np.minimum(odds, 0)), odds > -np.inf
             tried.append(replace(move, acceptance=chances.mean(), blocked=1 - inside.mean()))
             if chances.sum() > _AMPLE * inside.sum() and inside.mean() > 0.2:

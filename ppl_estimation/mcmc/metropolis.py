@@ -119,4 +119,6 @@ class DifferenceMove:
         factors = 10 ** rng.triangular(-4, 0, 0.5, count) / np.sqrt(size)
         factors[rng.random(count) < 0.3] = 1
         steps = factors[:, None] * (self.draws[first] - self.draws[second])
-        particles.propose(particles.points + np.where(particles.density.discrete, steps.round(), steps))
+        particles.propose(
+            particles.points + np.where(particles.density.discrete, steps.round(), steps)
+        )

@@ -95,7 +95,9 @@ class Search:
         )
         ends, found = self._moved(self._starts, shifts), []
         is_level = np.linalg.norm(self._slope(ends), axis=1) < 1 + np.sqrt(self._free.sum()) / 10
-        left = [at for at in np.argsort(-log_density) if is_level[at] and np.isfinite(log_density[at])]
+        left = [
+            at for at in np.argsort(-log_density) if is_level[at] and np.isfinite(log_density[at])
+        ]
         for _ in range(3 * _MOST_MODES):
             if not left:
                 break
@@ -124,7 +126,9 @@ class Search:
             return self._metric.whiten_gradient(self._density.gradient(points)[:, self._free])
         step, size = 1e-3, self._free.sum()
         nudges = np.tile(step * np.vstack([np.eye(size), -np.eye(size)]), (len(points), 1))
-        log_density = self._density.log_density(self._moved(points.repeat(2 * size, axis=0), nudges))
+        log_density = self._density.log_density(
+            self._moved(points.repeat(2 * size, axis=0), nudges)
+        )
         above, below = log_density.reshape(len(points), 2, size).swapaxes(0, 1)
         return (above - below) / (2 * step)
 

@@ -10,7 +10,6 @@ from ..progress import announce
 from .basis import Basis
 from .decision import Judgement, judge
 from .draws import as_draws
-from .record import Verdict
 from .run import Criteria
 
 Draws = TypeVar("Draws")

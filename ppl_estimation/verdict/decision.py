@@ -9,9 +9,9 @@ from .basis import Basis, Tests
 from .convergence import (
     MOST_DIVERGENT,
     Mixing,
-    remote_chains,
     divergence_notes,
     reasons_not_to_test,
+    remote_chains,
     repeated_chains,
 )
 from .draws import Draws

@@ -71,10 +71,10 @@ def demo(seed: int) -> DemoResult:
     )
     announce("Sampling again, with a variance in place of an sd")
     mistaken, exact = NormalMean(PRIOR.mean, PRIOR.sd, PRIOR.noise_sd**2), right.fits[0].posterior
-    draws, verdict = confirm(
+    draws, judgement = confirm(
         lambda size, own_seed: sample(mistaken, lengths, draws=size, seed=own_seed),
         ExactBasis(exact),
         seed=seed,
     )
     right = replace(right, source="50 flowers of Iris setosa (Anderson 1935, Fisher 1936)")
-    return DemoResult(right, verdict, compare(exact, as_draws(draws, exact.variables)))
+    return DemoResult(right, judgement.verdict, compare(exact, as_draws(draws, exact.variables)))

@@ -40,7 +40,8 @@ def test_anything_but_agree_is_tried_again_on_fresh_longer_chains(
 ):
     sampler, messages = Sampler(*kinds), []
     monkeypatch.setattr("ppl_estimation.progress.logger.debug", messages.append)
-    draws, verdict = confirm(sampler, ExactBasis(as_reference(NORMAL)), seed=0)
+    draws, judgement = confirm(sampler, ExactBasis(as_reference(NORMAL)), seed=0)
+    verdict = judgement.verdict
     assert (sampler.lengths, verdict.status) == (lengths, status)
     assert draws["x"].shape == (4, lengths[-1])
     assert len(set(sampler.seeds)) == len(lengths) == len(messages) + 1
@@ -50,7 +51,9 @@ def test_anything_but_agree_is_tried_again_on_fresh_longer_chains(
 @pytest.mark.parametrize("checks", [1, 30])
 def test_all_runs_that_can_disagree_share_a_level_under_one_in_a_thousand(checks):
     levels = [
-        confirm(Sampler(*kinds), ExactBasis(as_reference(NORMAL)), seed=0, checks=checks)[1].alpha
+        confirm(Sampler(*kinds), ExactBasis(as_reference(NORMAL)), seed=0, checks=checks)[
+            1
+        ].verdict.alpha
         for kinds in (["biased"], ["stuck", "stuck", "biased"])
     ]
     assert checks * sum(levels) < 0.001
@@ -58,7 +61,7 @@ def test_all_runs_that_can_disagree_share_a_level_under_one_in_a_thousand(checks
 
 def test_the_seed_decides_everything():
     first, again, other = (
-        confirm(Sampler("biased"), ExactBasis(as_reference(NORMAL)), seed=seed)[1]
+        confirm(Sampler("biased"), ExactBasis(as_reference(NORMAL)), seed=seed)[1].verdict
         for seed in (1, 1, 2)
     )
     assert first == again != other

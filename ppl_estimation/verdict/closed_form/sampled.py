@@ -9,7 +9,7 @@ from ...errors import InputError
 from ...targets.exact import ExactPosterior, Scores
 from ...targets.log_density import FunctionDensity, LogDensity
 from ...targets.variables import Variables
-from ..density.unaided import reference_from
+from ..density.reference import reference_from
 from ..exact.adapters import Estimated
 
 

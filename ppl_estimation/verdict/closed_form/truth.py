@@ -10,7 +10,7 @@ from scipy import stats
 from ...aliases import Array, Values
 from ...targets.exact import ExactPosterior
 from ...targets.log_density import Density
-from ..density.unaided import modes_from, reference_from
+from ..density.reference import modes_from, reference_from
 from ..moments import Reference
 from .probes import Probe
 from .quantiles import Quantiles, quantiles_of_derived, quantiles_of_sample, quantiles_of_variable

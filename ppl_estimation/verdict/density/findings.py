@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from ...aliases import Array, Index
+from ...aliases import Array
 from ...digits import number
-from ..moments import Discrepancy, Reference
+from ..moments import Discrepancy
 from ..ranks import rank_correlation, rank_scores
 from ..record import Finding
 from ..wording import correlation_finding, seriousness
-from .paired import TAILS
 from .invariance import InvarianceTest
+from .paired import TAILS
 from .reference import MovedDraws
 
 _CONFIRMED = 2.5
@@ -145,7 +145,9 @@ class Explanation:
             label = self._labels[of_tails.argmin()]
             message = f"The tails of {label} have the wrong shape."
             return Finding((label,), "tails", 0.0, p_value, message)
-        gap = float(np.median(self._trial.before.log_density) - np.median(self._trial.after.log_density))
+        gap = float(
+            np.median(self._trial.before.log_density) - np.median(self._trial.after.log_density)
+        )
         message = (
             "Each marginal passes, but together the draws have the wrong shape: their log density "
             f"is typically {number(abs(gap), gap, 2)} too {'high' if gap > 0 else 'low'}."

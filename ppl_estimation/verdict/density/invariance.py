@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ...aliases import Array, Values
-from ...progress import Progress
-from ..ranks import times_of
 from ...mcmc.ensemble import Ensemble
 from ...mcmc.geometry import Geometry
+from ...progress import Progress
+from ..ranks import times_of
 from .paired import PairedTests, Sample
 
 BUDGET = 4e9
@@ -77,7 +77,9 @@ class InvarianceTest:
             )
             transitions = max(min(done, affordable), _FEWEST_TRANSITIONS - done)
             enough = (
-                np.interp(done, [4, 32], [0.3, 0.9 * MOST_AUTOCORRELATION]) if is_resolved else _FORGOTTEN
+                np.interp(done, [4, 32], [0.3, 0.9 * MOST_AUTOCORRELATION])
+                if is_resolved
+                else _FORGOTTEN
             )
             if (
                 autocorrelation < enough

@@ -165,7 +165,8 @@ class PairedTests:
     def errors(self) -> tuple[Array, Array]:
         """The standard errors, in posterior sd, with which each mean and each sd is checked."""
         centre, spread = (
-            each.error / np.maximum(1 - each.autocorrelation, 1e-3) for each in (self.centre, self.spread)
+            each.error / np.maximum(1 - each.autocorrelation, 1e-3)
+            for each in (self.centre, self.spread)
         )
         return centre, spread / 2
 

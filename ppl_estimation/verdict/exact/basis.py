@@ -8,7 +8,7 @@ from ...aliases import Array, Mask
 from ...targets.exact import ExactPosterior, independent_groups, variables_of
 from ..basis import Tests
 from ..moments import Reference
-from ..record import BasisName, Finding
+from ..record import BasisName
 from ..run import Criteria, Run
 from .battery import Battery, Scored
 from .findings import Explanation, outside_support

@@ -40,13 +40,14 @@ class Run:
 
         self._problem, self._sampling = problem, sampling
         self._rng = np.random.default_rng(seed)
-        self.draws, self.verdict = confirm(
+        self.draws, judgement = confirm(
             lambda draws, own_seed: self._sample(problem.data, draws, own_seed),
             ExactBasis(problem.posterior),
             draws=as_count(sampling.draws, "draws"),
             seed=seed,
             checks=groups,
         )
+        self.verdict = judgement.verdict
         self.converted = as_draws(self.draws, problem.posterior.variables)
         self.values = flattened(as_arrays(self.converted, problem.posterior.variables))
 
