@@ -5,6 +5,14 @@ class InputError(ValueError):
     """An argument, column, class or file cannot be used. The message names it."""
 
 
+class BadRow(InputError):
+    """The row at ``index`` of some values cannot be used. A reader of files can say where it is."""
+
+    def __init__(self, index: int, reason: str) -> None:
+        super().__init__(f"row index {index}: {reason}")
+        self.index, self.reason = index, reason
+
+
 class NoExactPosterior(InputError):
     """No exact posterior can be given for this model. The message says why."""
 

@@ -11,9 +11,9 @@ import pytest
 import ppl_estimation as pe
 
 PACKAGE = Path(pe.__file__).parent
-LAYERS = """errors aliases digits files progress validation gaussian targets conjugate mcmc verdict
-    samplers criticism pymc_backend checking estimators loading io workflows reporting testing
-    theory api cli __main__""".split()  # noqa: SIM905
+LAYERS = """errors aliases names digits files progress validation columns gaussian targets
+    conjugate mcmc verdict samplers criticism pymc_backend checking estimators loading io
+    workflows reporting testing theory api cli __main__""".split()  # noqa: SIM905
 IMPORTERS = {
     "pymc": {"pymc_backend"},
     "pytensor": {"pymc_backend"},

@@ -62,8 +62,8 @@ def mixture(
 
     Each row's membership is written to memberships.csv.
     """
-    from ..io.tables.spreadsheet import csv_content
     from ..io.tables.table import open_table
+    from ..io.tables.writing import csv_content
     from ..reporting.mixture.page import mixture_page, mixture_summary
     from ..workflows.mixture.run import Settings, study_mixture
 

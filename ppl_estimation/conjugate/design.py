@@ -8,24 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..aliases import Array, Columns, Values
-from ..errors import InputError
+from ..errors import BadRow, InputError
+from ..names import find_levels, unseen
 from ..validation import as_columns, as_floats
 from .frequencies import plain
-from .levels import find_levels, unseen
 
 if TYPE_CHECKING:
     from .formula import Formula
 
 INTERCEPT = "intercept"
 """Its name where there is no formula."""
-
-
-class BadRow(InputError):
-    """The row at ``index`` of some values cannot be used."""
-
-    def __init__(self, index: int, reason: str) -> None:
-        super().__init__(f"row index {index}: {reason}")
-        self.index, self.reason = index, reason
 
 
 @dataclass(frozen=True)

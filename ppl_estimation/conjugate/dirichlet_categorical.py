@@ -9,12 +9,12 @@ from scipy import special, stats
 
 from ..aliases import Array, Distribution, Index, Values
 from ..errors import InputError
+from ..names import find_levels, unseen
 from ..targets.exact import normal_scores
 from ..targets.variables import Axis, Variables
 from ..validation import as_count, as_vector
 from .family import Conjugate
 from .frequencies import Frequencies, as_frequencies, plain
-from .levels import find_levels, unseen
 
 _ROUNDING = 1e-3
 """How far from 1 the sum of a draw's proportions may be, since files hold few digits."""

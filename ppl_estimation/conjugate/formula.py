@@ -16,10 +16,10 @@ from formulaic.parser.algos.sanitize_tokens import sanitize_python_code
 from formulaic.parser.types import Factor, Term, Token
 
 from ..aliases import Array, Columns, Values
-from ..errors import InputError
-from .design import BadRow, Design
+from ..errors import BadRow, InputError
+from ..names import find_levels, unseen
+from .design import Design
 from .expressions import BY_MOMENTS, BY_QUANTILES, Call, Column, Node, parse, walk
-from .levels import find_levels, unseen
 
 _LITERAL, _LOOKUP = Factor.EvalMethod.LITERAL, Factor.EvalMethod.LOOKUP
 

@@ -17,7 +17,7 @@ from scipy import special
 
 from ..aliases import Array, Index, Mask
 from ..conjugate.dirichlet_categorical import DirichletCategorical
-from ..conjugate.levels import find_levels
+from ..names import find_levels
 from .levels import LevelCounts, Texts
 
 STRENGTHS = np.geomspace(0.5, 32, 7)

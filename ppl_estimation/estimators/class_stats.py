@@ -13,10 +13,10 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from ..aliases import Array, Columns, Index
-from ..conjugate.levels import find_levels
 from ..errors import InputError
 from ..gaussian.partitions import is_partitioned
 from ..gaussian.patterns import PatternStats
+from ..names import find_levels
 from .inputs import as_input_error
 from .levels import Known, LevelCounts
 

@@ -1,6 +1,5 @@
 """Categorical columns: telling them from numbers, naming their levels, and counting those."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -13,8 +12,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from ..aliases import Array, Columns, Index
-from ..conjugate.levels import find_levels
 from ..errors import InputError
+from ..names import find_levels, level_text
 from ..validation import as_floats
 from .inputs import check_rows, fitted_columns, match_columns
 
@@ -140,18 +139,6 @@ def _encode(column: pd.Series, known: Sequence[str]) -> tuple[Index, list[str]]:
             texts[at] = known[found]
     merged, levels = pd.factorize(np.array([*texts, None], dtype=object))
     return merged[codes], levels.tolist()
-
-
-def level_text(value: Any) -> str:
-    """Write a level so that it is the same in a data frame and in a file.
-
-    >>> [level_text(value) for value in (True, "TRUE", 2.0, " a ")]
-    ['true', 'true', '2', 'a']
-    """
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        value = int(value)
-    text = unicodedata.normalize("NFC", str(value).strip())
-    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def why_not_levels(levels: int, rows: int, classes: int) -> str | None:

@@ -5,17 +5,14 @@ makes up for want of a name, such as ``theta_dim_0`` with the coordinates 0, 1, 
 """
 
 import re
-import unicodedata
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
-from contextlib import suppress
-from decimal import Decimal
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from ..errors import EstimationWarning, InputError
+from ..names import label_value
 from ..targets.variables import Axis
 
 RUNS = ["chain", "draw"]
@@ -24,8 +21,6 @@ FIRST_INDEX = "first_index"
 """An attribute of coordinates 0, 1, ... that were written from this number, and may be labels."""
 
 _MADE_UP = re.compile(r"(?:.*_)?dim_?(\d+)", re.DOTALL)
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
 
 
 def aligned(values: xr.DataArray, name: str, axes: Sequence[Axis]) -> xr.DataArray:
@@ -107,17 +102,7 @@ def _counts(keys: Sequence[Hashable]) -> bool:
 
 
 def _keys(labels: Iterable[Hashable]) -> list[Hashable]:
-    return [_key(label) for label in labels]
-
-
-def _key(label: Hashable) -> Hashable:
-    """Return what a label is in any file: 2, 2.0 and "2" are one, and so is a date in any form."""
-    text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
-    text = unicodedata.normalize("NFC", text.strip())
-    if _DATE.fullmatch(text):
-        with suppress(ValueError):
-            return pd.Timestamp(text)
-    return Decimal(text) if _NUMBER.fullmatch(text) else text
+    return [label_value(label) for label in labels]
 
 
 def _folded(key: Hashable) -> Hashable:

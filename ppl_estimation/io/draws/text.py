@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from ...aliases import Array
 from ...errors import InputError
-from ..tables.cells import BadCell, Notation, quoted, tidy
+from ...names import quoted, tidy
+from ..tables.cells import BadCell, Notation
 from ..tables.options import ReadOptions
 from . import stan
 from .columns import assemble

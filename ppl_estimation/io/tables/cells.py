@@ -1,7 +1,6 @@
 """What the text of a cell means: a number, a label or nothing."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...aliases import Array
+from ...names import INVISIBLE, quoted
 from .options import ReadOptions
 
 _SPACES = " \u00a0\u202f\u2009"
-_INVISIBLE = "\0\ufeff\u200b"
 _ANY_NUMBER = re.compile(
     rf"[+\-−]?((\d+|\d{{1,3}}([.,'{_SPACES}]\d{{3}})+)([.,]\d*)?|[.,]\d+)(e[+\-−]?\d+)?"
     r"|[+-]?inf(inity)?",
@@ -32,22 +31,6 @@ class BadCell(Exception):
 
     def __init__(self, index: int, reason: str) -> None:
         self.index, self.reason = index, reason
-
-
-def tidy(text: str) -> str:
-    """Trim a name or a label, and give its accents one Unicode form."""
-    return unicodedata.normalize("NFC", text.strip().strip(_INVISIBLE).strip())
-
-
-def quoted(text: str) -> str:
-    """Show a user's text in a message, on one line and at a bounded length."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listed(texts: Iterable[str], most: int = 20) -> str:
-    """Show some of a user's names in a message."""
-    names = [quoted(text) for text in texts]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def looks_numeric(text: str) -> bool:
@@ -138,7 +121,7 @@ class Notation:
             with suppress(pa.ArrowInvalid):
                 texts[:_TRIAL].cast(pa.float64())  # Failing on every cell would be slow.
                 return texts.cast(pa.float64())
-        texts = pc.utf8_trim(texts, "\t\r\n\u3000" + _SPACES + _INVISIBLE)
+        texts = pc.utf8_trim(texts, "\t\r\n\u3000" + _SPACES + INVISIBLE)
         absent = pc.is_in(texts, pa.array(["", *self.missing]))
         texts = pc.if_else(absent, pa.scalar(None, pa.string()), texts)
         if any(map(is_boolean, texts.drop_null()[:1].to_pylist())):

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...errors import InputError
-from .cells import Notation, tidy
-from .header import require_distinct
+from ...names import tidy
+from .cells import Notation
+from .margins import require_distinct
 from .options import ReadOptions
 from .source import CHUNK_CELLS, UNNAMED, Chunk, Source
 

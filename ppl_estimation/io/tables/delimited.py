@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ...errors import InputError
-from .cells import Notation, looks_numeric, quoted, tidy
+from ...names import quoted, tidy
+from .cells import Notation, looks_numeric
 from .grid import HEAD_ROWS, Grid, as_block
-from .header import Row, usual_width
+from .margins import Row, usual_width
 from .options import ReadOptions
 from .source import Chunk
 

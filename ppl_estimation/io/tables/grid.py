@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ...aliases import Mask
 from ...errors import InputError
-from . import totals
-from .cells import quoted, tidy
-from .header import Row, find_header, require_distinct
+from ...names import quoted, tidy
+from . import margins
+from .margins import Row, find_header, require_distinct
 from .options import ReadOptions
 from .source import UNNAMED, Chunk, Source
 
@@ -36,8 +36,8 @@ class Grid(Source):
         ]
         self.columns = tuple(header.names[i] or f"x{i + 1}" for i in self._fields)
         require_distinct(self.columns, name)
-        self._categories = totals.categories(body)
-        if suspect := totals.doubtful(dict(enumerate(body, header.rows + 1)), self._categories):
+        self._categories = margins.categories(body)
+        if suspect := margins.doubtful(dict(enumerate(body, header.rows + 1)), self._categories):
             self.notes += (
                 f"Warning: {self.locate(suspect.row)} is read as data, though "
                 f"{quoted(suspect.text)} may name a summary; if so, delete the row, or end the "
@@ -96,10 +96,10 @@ class Grid(Source):
             return
         rows: dict[int, Row] = {}
         for columns, numbers in tail:
-            ends = (column[-totals.FOOTER_ROWS :].fill_null("").to_pylist() for column in columns)
-            for number, *cells in zip(numbers[-totals.FOOTER_ROWS :], *ends, strict=True):
+            ends = (column[-margins.FOOTER_ROWS :].fill_null("").to_pylist() for column in columns)
+            for number, *cells in zip(numbers[-margins.FOOTER_ROWS :], *ends, strict=True):
                 rows[number] = list(map(tidy, cells))
-        found = totals.footer(rows, self._categories)
+        found = margins.footer(rows, self._categories)
         found = [each for each in found if not _recurs(each.text, tail)]
         if plain := [each for each in found if each.is_plain]:
             raise InputError(

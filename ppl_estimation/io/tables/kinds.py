@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
-from .cells import holds_numbers, holds_text, is_boolean, looks_numeric, tidy
+from ...names import tidy
+from .cells import holds_numbers, holds_text, is_boolean, looks_numeric
 
 JUDGED_VALUES = 1000
 Kind = Literal["text", "mixed", "boolean", "integer", "number", "other"]

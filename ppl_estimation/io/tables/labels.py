@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from ...aliases import Array, Index
-from ...conjugate.levels import find_levels, unseen
 from ...errors import InputError
-from .cells import BadCell, holds_numbers, quoted, tidy
+from ...names import find_levels, quoted, tidy, unseen
+from .cells import BadCell, holds_numbers
 from .options import ReadOptions
 
 

@@ -1,7 +1,8 @@
-"""From what the user named to sources: globs, pipes and formats."""
+"""From what the user named to sources: globs, pipes, folders and formats."""
 
 import glob
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -9,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from ...errors import InputError
+from ...names import listed
 from .columnar import Frame, Parquet, is_parquet
 from .delimited import Delimited
-from .folders import open_folder
 from .options import ReadOptions
 from .source import Source, explained
 from .workbook import Sheet
@@ -73,3 +75,40 @@ def _open(path: Path, name: str, options: ReadOptions) -> Source:
     if is_parquet(path):
         return Parquet(path, name, options)
     return Delimited(path, name, options, "gzip" if signature[:2] == b"\x1f\x8b" else "detect")
+
+
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def open_folder(folder: Path, options: ReadOptions) -> list[Parquet]:
+    """Open every Parquet file below a folder. A subfolder ``key=value`` gives a column."""
+    if (folder / "_delta_log").is_dir():
+        raise InputError(
+            f"{folder} is a Delta table, whose files may hold deleted rows; export it as Parquet"
+        )
+    files = sorted((path for path in folder.rglob("*") if path.is_file()), key=_natural)
+    sources, others = [], []
+    for path in files:
+        inner = path.relative_to(folder)
+        keys = dict(part.split("=", 1) for part in inner.parent.parts if "=" in part)
+        if any(part.startswith((".", "_")) and "=" not in part for part in inner.parts):
+            continue
+        if path.suffix == ".parquet" or is_parquet(path):
+            values = {unquote(k): None if v == _NO_VALUE else unquote(v) for k, v in keys.items()}
+            with explained(str(path)):
+                sources.append(Parquet(path.resolve(), str(path), options, values))
+        else:
+            others.append(inner)
+    if not sources:
+        pattern = others and folder.joinpath(*["*"] * len(others[0].parts))
+        advice = f"; name its files, as in '{pattern}{others[0].suffix}'" if others else ""
+        raise InputError(f"{folder} is a folder with no Parquet file{advice}")
+    if others:
+        sources[0].notes += (f"Not read in {folder}, as not Parquet: {listed(map(str, others))}.",)
+    return sources
+
+
+def _natural(path: Path) -> list[int | str]:
+    """Put part.2 before part.10, so that the rows keep their order."""
+    pieces = re.split("([0-9]+)", str(path))
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...aliases import Array, Columns, Index
-from ...conjugate.design import BadRow
-from ...errors import InputError
-from .cells import BadCell, quoted
+from ...errors import BadRow, InputError
+from ...names import quoted
+from .cells import BadCell
 from .labels import JointLabels, Labels
 from .options import ReadOptions
 from .source import CHUNK_CELLS, Chunk, Source, explained

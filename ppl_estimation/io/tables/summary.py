@@ -11,9 +11,9 @@ from ...errors import InputError
 from ...gaussian.partitions import merge_in_tree
 from ...gaussian.patterns import PatternStats
 from ...gaussian.stats import GaussianStats
+from ...names import quoted
 from ...progress import Progress, announce
 from ..cluster import connect
-from .cells import quoted
 from .scan import Scan, merge_scans, scan_file
 from .selection import Selection
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...errors import InputError
-from .cells import listed, quoted, tidy
+from ...names import listed, quoted, tidy
 from .indicators import redundant
 from .kinds import JUDGED_VALUES, FirstValues, Kind, as_text
 from .opening import open_sources

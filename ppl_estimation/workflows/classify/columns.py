@@ -9,13 +9,13 @@ import numpy as np
 
 from ...aliases import Array
 from ...errors import InputError
-from ...estimators.levels import MOST_LEVELS, level_text, why_not_levels
-from ...io.tables.cells import listed, quoted
+from ...estimators.levels import MOST_LEVELS, why_not_levels
 from ...io.tables.kinds import FirstValues
 from ...io.tables.labels import Labels
 from ...io.tables.options import ReadOptions
 from ...io.tables.selection import Selection
 from ...io.tables.table import MAX_COLUMNS, Table, counts_rows
+from ...names import level_text, listed, quoted
 
 _NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])id)$|[a-z]I[dD]$")
 _DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)(?!\d)")

@@ -10,18 +10,16 @@ from typing import Any
 import numpy as np
 
 from ...aliases import Array, Columns
-from ...conjugate.levels import find_levels
 from ...errors import InputError
 from ...estimators.base_classifier import BaseClassifier, Inputs, inputs_of
 from ...estimators.held_out import as_frame
 from ...files import write_files
-from ...io.tables.cells import listed, quoted
 from ...io.tables.labels import Labels
 from ...io.tables.options import ReadOptions
-from ...io.tables.rows import joined_header, with_own_cells
 from ...io.tables.selection import Selection
-from ...io.tables.spreadsheet import csv_content
 from ...io.tables.table import Table
+from ...io.tables.writing import csv_content, joined_header, with_own_cells
+from ...names import find_levels, listed, quoted
 
 _EXAMPLES = 5
 

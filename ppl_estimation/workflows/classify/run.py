@@ -13,8 +13,8 @@ from ...estimators.classifier import GaussianClassifier
 from ...estimators.error_curves import feature_curve, learning_curve
 from ...estimators.held_out import Labelled
 from ...gaussian.shapes import get_shape
-from ...io.tables.cells import listed
 from ...io.tables.table import Table
+from ...names import listed
 from ...progress import announce
 from ..cautions import collected_warnings, split_notes
 from .columns import Features, TooManyLevels, choose_features

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from ...aliases import Array
 from ...errors import InputError
 from ...estimators.held_out import Labelled
-from ...io.tables.cells import quoted
 from ...io.tables.summary import summarise
+from ...names import quoted
 from .columns import Features
 from .effort import affordable_rows, can_fit_once
 from .record import Counts

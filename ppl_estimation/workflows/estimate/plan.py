@@ -9,18 +9,17 @@ import numpy as np
 from scipy import special
 
 from ...aliases import Array, Columns
-from ...conjugate.design import BadRow
 from ...conjugate.dirichlet_categorical import DirichletCategorical
 from ...conjugate.family import Conjugate
 from ...conjugate.gamma_poisson import GammaPoisson
 from ...conjugate.normal_inverse_gamma import NormalInverseGamma
 from ...conjugate.normal_inverse_wishart import NormalInverseWishart
 from ...conjugate.operations import altered
-from ...errors import InputError
-from ...io.tables.cells import listed, quoted
+from ...errors import BadRow, InputError
 from ...io.tables.labels import KnownLevels
 from ...io.tables.selection import Derivation, Selection
 from ...io.tables.table import Table
+from ...names import listed, quoted
 from .survey import by_value, survey
 
 MAX_COLUMNS = 200

@@ -14,14 +14,12 @@ from ...aliases import Array, Columns
 from ...conjugate.design import Design
 from ...conjugate.dirichlet_categorical import DirichletCategorical
 from ...conjugate.family import Conjugate
-from ...conjugate.levels import find_levels, unseen
 from ...conjugate.regression import require_columns, saved_design
 from ...errors import InputError
-from ...io.tables.cells import quoted
-from ...io.tables.rows import joined_header, with_own_cells
 from ...io.tables.selection import Derivation, Selection
-from ...io.tables.spreadsheet import csv_content
 from ...io.tables.table import Table
+from ...io.tables.writing import csv_content, joined_header, with_own_cells
+from ...names import find_levels, quoted, unseen
 from ...targets.exact import INTERVAL
 from .regression_plan import by_name, inputs_of
 

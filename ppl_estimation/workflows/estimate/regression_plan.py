@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from ...aliases import Array, Columns, Values
-from ...conjugate.design import INTERCEPT, BadRow, Design
+from ...conjugate.design import INTERCEPT, Design
 from ...conjugate.family import Conjugate
 from ...conjugate.regression import ConjugateRegression, require_columns, saved_design, with_design
-from ...errors import InputError
-from ...io.tables.cells import quoted
+from ...errors import BadRow, InputError
 from ...io.tables.labels import KnownLevels
 from ...io.tables.selection import Derivation, Selection
 from ...io.tables.table import Table
+from ...names import quoted
 from .plan import MAX_COLUMNS, Plan, columns_of, require_few_columns
 from .survey import survey
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from ...aliases import Array
 from ...errors import InputError
-from ...io.tables.cells import quoted
 from ...io.tables.labels import Labels
 from ...io.tables.selection import Selection
+from ...names import quoted
 from ...progress import Progress
 
 MAX_LEVELS = 200

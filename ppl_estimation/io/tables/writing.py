@@ -1,10 +1,14 @@
-"""A table's own cells beside the chosen numbers, for output that repeats its input."""
+"""Writing CSV that repeats a table's own cells, and in which a spreadsheet runs nothing."""
 
-from collections.abc import Iterator, Sequence
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...aliases import Array
+from ...files import Content
 from .selection import Selection
 from .source import Chunk, explained
 from .table import Table
@@ -45,3 +49,29 @@ def joined_header(own: Sequence[str], added: Sequence[str]) -> list[str]:
             spelt += "_given"
         header.append(spelt)
     return [*header, *added]
+
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+def csv_content(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> Content:
+    """Return a writer of UTF-8 CSV, which takes ``rows`` one at a time when it is called.
+
+    Numbers keep every digit, and None and NaN are empty cells. Text that a spreadsheet would take
+    for a formula gets the apostrophe that marks it as text.
+    """
+
+    def write(path: Path) -> None:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(_cell, header))
+            writer.writerows(map(_cell, row) for row in rows)
+
+    return write
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+    return value if value == value else None

@@ -2,7 +2,7 @@ import csv
 
 import numpy as np
 
-from ppl_estimation.io.tables.spreadsheet import csv_content
+from ppl_estimation.io.tables.writing import csv_content
 
 
 def test_formulas_are_marked_as_text_and_all_else_is_kept(tmp_path):
