@@ -38,7 +38,7 @@ def show(blocks: Iterable[Block], console: Console) -> None:
 
 def _show_table(block: TextTable, console: Console) -> None:
     """Print a table at its full width, since a number that is cut short is a wrong number."""
-    grid = table.TextTable(box=box.SIMPLE_HEAD, show_header=bool(block.header), pad_edge=False)
+    grid = table.Table(box=box.SIMPLE_HEAD, show_header=bool(block.header), pad_edge=False)
     for index, name in enumerate(block.header):
         grid.add_column(plain(name), justify="left" if index < block.text_columns else "right")
     for row in block.rows:
