@@ -1,8 +1,9 @@
-"""Writing files so that a failure leaves what was there before, and reading saved ones."""
+"""Writing files so that a failure leaves what was there before."""
 
 import json
 import math
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -21,8 +22,6 @@ Content = str | Callable[[Path], object]
 def _staging(target: Path) -> Iterator[Path]:
     """Give a scratch path on the file system of ``target``, and explain any failure to write."""
     try:
-        if target.is_dir():
-            raise InputError(f"cannot write {target}: it is a folder")
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
             yield Path(folder, target.name)
@@ -31,9 +30,23 @@ def _staging(target: Path) -> Iterator[Path]:
         raise InputError(f"cannot write {target}: {reason}") from error
 
 
+def require_unprotected(target: Path) -> None:
+    """Refuse a target that exists as anything but an ordinary file that may be written."""
+    if not os.path.lexists(target):
+        return
+    if target.is_dir():
+        raise InputError(f"cannot write {target}: it is a folder")
+    if not target.is_file():
+        raise InputError(f"cannot write {target}: it is a device, a pipe or a broken link")
+    if not os.access(target, os.W_OK):
+        raise InputError(f"cannot write {target}: it is read-only")
+
+
 def require_writable(target: Path) -> None:
     """Fail now, before any long work, if ``target`` could not be written."""
-    created = [folder for folder in target.absolute().parents if not folder.exists()]
+    require_unprotected(target)
+    folders = Path(os.path.realpath(target.parent), target.name).parents
+    created = [folder for folder in folders if not os.path.lexists(folder)]
     with _staging(target) as scratch:
         scratch.write_bytes(b"\n")
     for folder in created:
@@ -41,7 +54,10 @@ def require_writable(target: Path) -> None:
 
 
 def write_files(contents: Mapping[Path, Content]) -> None:
-    """Write every file in full beside its target, and only then move them all into place."""
+    """Write every file in full beside its target, and only then move all into place, or none.
+
+    Whether a target may be replaced is for ``output.Output`` or ``saving.save`` to decide.
+    """
     with ExitStack() as stack:
         staged = {}
         for target, content in contents.items():
@@ -52,8 +68,22 @@ def write_files(contents: Mapping[Path, Content]) -> None:
                 content(scratch)
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
-        for target, scratch in staged.items():
-            scratch.replace(target)
+        with ExitStack() as undo:
+            for target, scratch in staged.items():
+                undo.callback(_restorer(target, scratch.with_name(f"{scratch.name}~")))
+                scratch.replace(target)
+            undo.pop_all()
+
+
+def _restorer(target: Path, backup: Path) -> Callable[[], object]:
+    """Keep whatever is at ``target``, and return a function that puts it back."""
+    if not os.path.lexists(target):
+        return lambda: target.unlink(missing_ok=True)
+    try:
+        os.link(target, backup, follow_symlinks=False)
+    except (OSError, NotImplementedError):  # Not every file system has hard links.
+        shutil.copy2(target, backup, follow_symlinks=False)
+    return lambda: backup.replace(target)
 
 
 def to_json(document: Any) -> str:
@@ -71,35 +101,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value
-
-
-def read_saved(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
-    """Read a JSON object, whose "format" is None unless it has one."""
-    try:
-        content = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged, or is not a saved {kind}: {error}") from error
-    return {"format": None} | (content if isinstance(content, dict) else {})
-
-
-@contextmanager
-def restoring(
-    path: str | os.PathLike[str], document: Mapping[str, Any], supported: int
-) -> Iterator[None]:
-    """Check a saved file's version, and report any fault in restoring it as damage."""
-    version = document.get("version")
-    if type(version) is int and version > supported:
-        raise InputError(
-            f"{path} has format version {version}, which is newer than this release reads "
-            f"({supported}); upgrade ppl-estimation"
-        )
-    try:
-        if document["version"] != supported:
-            raise InputError(f"there is no format version {version!r}")
-        yield
-    except KeyError as error:
-        raise InputError(f"{path} is damaged: it lacks {error}") from error
-    except (IndexError, TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error

@@ -1,20 +1,15 @@
 """Opening a saved file, of whichever kind it is."""
 
-import os
 from typing import TYPE_CHECKING, Any
 
 from .conjugate import storage as posteriors
-from .conjugate.family import FORMAT as POSTERIOR
-from .errors import InputError
-from .files import read_saved, restoring
+from .saving import CLASSIFIER, POSTERIOR, Document, PathLike, Provenance, read_saved, restoring
 
 if TYPE_CHECKING:
     from .estimators.base_classifier import BaseClassifier
 
-_Path = str | os.PathLike[str]
 
-
-def load(path: _Path) -> Any:
+def load(path: PathLike) -> Any:
     """Read what ``save`` or ``--save`` wrote. It is equal to what was saved, and can learn more.
 
     Returns
@@ -26,27 +21,30 @@ def load(path: _Path) -> Any:
     ------
     InputError
         If the file is missing or damaged, or is in a newer format.
+
+    Warns
+    -----
+    EstimationWarning
+        If the file is valid, but its checksum shows that it has changed since it was saved.
     """
-    kind = "posterior or classifier"
-    content = read_saved(path, kind)
-    if content["format"] == POSTERIOR:
-        return posteriors.load(path)
-    return _restore(path, content, kind)
+    document = read_saved(path, POSTERIOR, CLASSIFIER)
+    if document["format"] == POSTERIOR:
+        return posteriors.restore(path, document)
+    return _classifier(path, document)[0]
 
 
-def load_classifier(path: _Path) -> "tuple[BaseClassifier, dict[str, Any]]":
-    """Return a saved classifier, and all that its file holds."""
-    content = read_saved(path, "classifier")
-    if content["format"] == POSTERIOR:
-        raise InputError(f"{path} is a saved posterior; a classifier comes from classify --save")
-    return _restore(path, content, "classifier"), content
+def load_classifier(path: PathLike) -> "tuple[BaseClassifier, Provenance]":
+    """Return a saved classifier, and how its table was read."""
+    return _classifier(path, read_saved(path, CLASSIFIER))
 
 
-def _restore(path: _Path, content: dict[str, Any], kind: str) -> "BaseClassifier":
+def _classifier(path: PathLike, document: Document) -> "tuple[BaseClassifier, Provenance]":
     # Imported here, so that opening a posterior does not import scikit-learn.
-    from .estimators.storage import FORMAT, FORMAT_VERSION, from_document
+    from .estimators.base_classifier import restored_classifier
+    from .estimators.classifier import GaussianClassifier
+    from .estimators.gibbs import GibbsClassifier
+    from .estimators.storage import SavedGaussian, SavedGibbs
 
-    if content["format"] != FORMAT:
-        raise InputError(f"{path} is not a saved {kind}")
-    with restoring(path, content, FORMAT_VERSION):
-        return from_document(content)
+    with restoring(path, document, SavedGaussian | SavedGibbs) as (saved, provenance):
+        kind = GibbsClassifier if isinstance(saved, SavedGibbs) else GaussianClassifier
+        return restored_classifier(kind, saved, provenance), provenance

@@ -3,23 +3,21 @@
 import os
 from abc import abstractmethod
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
 from ..aliases import Array, Columns, Distribution, Seed, Values
 from ..errors import InputError
-from ..files import to_json, write_files
+from ..files import to_json
 from ..gaussian.partitions import is_partitioned
 from ..gaussian.patterns import PatternStats
 from ..gaussian.stats import GaussianStats, column_order, stats_of_rows, take_columns
+from ..saving import POSTERIOR, Provenance, save
 from ..targets.exact import ExactPosterior, Scores
 from ..targets.variables import Axis, Shape, Variables
 from ..validation import as_count, as_finite, as_rows, frozen
 
-FORMAT = "ppl-estimation-posterior"
-FORMAT_VERSION = 1
 _DIMS = {"mu": ["column"], "cov": ["column", "column_bis"], "coef": ["predictor"]}
 
 
@@ -43,6 +41,7 @@ class Conjugate(ExactPosterior):
     n: float = 0
     columns: Columns | None = None
     log_evidence: float | None = 0.0
+    _provenance: Provenance = Provenance()
 
     _fields: ClassVar[tuple[str, ...]]
     """The arguments of the constructor, which are also attributes."""
@@ -126,8 +125,8 @@ class Conjugate(ExactPosterior):
         return self._mode()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write versioned JSON that ``load`` reads. A failure leaves an earlier file whole."""
-        write_files({Path(path): saved_text(self._document())})
+        """Write versioned JSON that ``load`` reads. It replaces only an earlier saved posterior."""
+        save(path, POSTERIOR, self._document(), self._provenance)
 
     @abstractmethod
     def _shapes(self) -> dict[str, Shape]: ...
@@ -265,11 +264,6 @@ class Conjugate(ExactPosterior):
         if not self.is_proper:
             return f"<improper {type(self).__name__}: dim={self.dim}, {self.n:g} rows seen>"
         return _call(type(self).__name__, {name: getattr(self, name) for name in self._fields})
-
-
-def saved_text(content: Mapping[str, Any]) -> str:
-    """Return the text of a saved file, which names its format and version."""
-    return to_json({"format": FORMAT, "version": FORMAT_VERSION, **content})
 
 
 def _call(name: str, arguments: Mapping[str, Any]) -> str:

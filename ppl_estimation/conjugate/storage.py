@@ -1,65 +1,142 @@
 """Saved posteriors: one, or one for each group."""
 
-import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
 
 from ..errors import InputError
-from ..files import read_saved, restoring
-from ..validation import as_columns, as_finite
-from .design import restored_design
+from ..saving import (
+    POSTERIOR,
+    Document,
+    PathLike,
+    Provenance,
+    Schema,
+    read_saved,
+    restoring,
+    saved_text,
+)
+from ..validation import as_columns, as_finite, as_vector
+from .design import Design
 from .families import FAMILIES
-from .family import FORMAT, FORMAT_VERSION, Conjugate, as_row_count, saved_text
+from .family import Conjugate, as_row_count
 from .regression import ConjugateRegression
 
 Saved = Conjugate | Mapping[str, Conjugate]
+
+_NOT_EMPTY = msgspec.Meta(min_length=1)
+_Constant = (
+    bool
+    | int
+    | float
+    | Annotated[list[Any], _NOT_EMPTY]
+    | Annotated[dict[str, float], _NOT_EMPTY]
+    | None
+)
+"""What a transform has learnt: a centre, a spline's knots, or a polynomial's recurrence."""
+
+
+class _SavedDesign(Schema, frozen=True):
+    formula: str | None
+    predictors: tuple[str, ...]
+    outcomes: Annotated[tuple[str, ...], _NOT_EMPTY]
+    levels: dict[str, tuple[str | bool | int | float, ...]]
+    state: dict[str, dict[str, _Constant]]
+    adds_intercept: bool
+
+
+class SavedPosterior(Schema, frozen=True):
+    """One posterior, as ``Conjugate._document`` gives it. Its family checks the parameters."""
+
+    family: str
+    parameters: dict[str, float | list[Any] | None]
+    n: float
+    columns: tuple[str, ...] | None
+    log_evidence: float | None
+    design: _SavedDesign | msgspec.UnsetType = msgspec.UNSET
+
+
+class _SavedGroups(Schema, frozen=True):
+    groups: Annotated[dict[str, SavedPosterior], _NOT_EMPTY]
 
 
 def dumps(saved: Saved) -> str:
     """Return the text that ``load`` reads."""
     if isinstance(saved, Conjugate):
-        return saved_text(saved._document())
-    return saved_text({"groups": {label: each._document() for label, each in saved.items()}})
+        content = saved._document()
+    else:
+        content = {"groups": {label: each._document() for label, each in saved.items()}}
+    return saved_text(POSTERIOR, content, provenance_of(saved))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read what ``save`` or ``--save`` wrote. It is equal to what was saved, and can be updated.
-
-    Returns
-    -------
-    A posterior of the family that was saved, or ``{label: posterior}`` if it was saved by group.
-
-    Raises
-    ------
-    InputError
-        If the file is missing or damaged, or is in a newer format.
-    """
-    document = read_saved(path, "posterior")
-    if document["format"] != FORMAT:
-        raise InputError(f"{path} is not a saved posterior")
-    with restoring(path, document, FORMAT_VERSION):
-        if "groups" not in document:
-            return _from_document(document)
-        if not isinstance(groups := document["groups"], dict) or not groups:
-            raise InputError("it has no groups")
-        return {label: _from_document(each) for label, each in groups.items()}
+def load(path: PathLike) -> Saved:
+    """Read a saved posterior, or ``{label: posterior}`` if it was saved by group."""
+    return restore(path, read_saved(path, POSTERIOR))
 
 
-def _from_document(document: dict[str, Any]) -> Conjugate:
+def restore(path: PathLike, document: Document) -> Saved:
+    """Build what the parsed file at ``path`` holds."""
+    schema = _SavedGroups if "groups" in document else SavedPosterior
+    with restoring(path, document, schema) as (content, provenance):
+        if isinstance(content, SavedPosterior):
+            return with_provenance(restored_posterior(content), provenance)
+        groups = {label: restored_posterior(each) for label, each in content.groups.items()}
+        return with_provenance(groups, provenance)
+
+
+def provenance_of(saved: Saved | None) -> Provenance:
+    """Return how the tables behind a posterior, or behind any of the groups, were read."""
+    posteriors = saved.values() if isinstance(saved, Mapping) else [saved] if saved else []
+    # The groups of one file share one record.
+    records = {id(each._provenance): each._provenance for each in posteriors}.values()
+    reading = {name: value for each in records for name, value in each.reading.items()}
+    batches = {msgspec.json.encode(batch): batch for each in records for batch in each.batches}
+    return Provenance(reading, tuple(batches.values()))
+
+
+def with_provenance(saved: Saved, provenance: Provenance) -> Saved:
+    """Return an equal posterior, or groups of them, that ``update`` and ``save`` keep this with."""
+    if isinstance(saved, Conjugate):
+        return saved._with(_provenance=provenance)
+    return {label: each._with(_provenance=provenance) for label, each in saved.items()}
+
+
+def restored_posterior(saved: SavedPosterior) -> Conjugate:
+    """Build a member of a family, and refuse values that none could have."""
     families = {family.__name__: family for family in FAMILIES}
-    if document["family"] not in families:
-        raise InputError(f"there is no family {document['family']!r}")
-    posterior = families[document["family"]]._restore(**document["parameters"])
-    evidence = document["log_evidence"]
+    if saved.family not in families:
+        raise InputError(f"there is no family {saved.family!r}")
+    posterior = families[saved.family]._restore(**saved.parameters)
+    state = posterior._state()
+    for name, value in saved.parameters.items():
+        if name not in state or np.ndim(value) != np.ndim(state[name]):
+            raise InputError(f"a {saved.family} has no parameter {name!r} of this shape")
+    evidence = saved.log_evidence
     posterior = posterior._with(
-        n=as_row_count(document["n"]),
-        columns=as_columns(document["columns"], posterior.dim),
+        n=as_row_count(saved.n),
+        columns=as_columns(saved.columns, posterior.dim),
         log_evidence=None if evidence is None else float(as_finite(evidence, "log_evidence", ())),
     )
-    if "design" in document:
+    if isinstance(saved.design, _SavedDesign):
         if not isinstance(posterior, ConjugateRegression) or not posterior.columns:
             raise InputError("only a regression with named columns has a design")
-        posterior = posterior._with(_design=restored_design(document["design"]))
+        posterior = posterior._with(_design=_restored_design(saved.design))
     if evidence is not None:
         posterior._require_proper()
     return posterior
+
+
+def _restored_design(saved: _SavedDesign) -> Design:
+    """Check the values of a design. Nothing in it is parsed or run."""
+    for name, levels in saved.levels.items():
+        if len({isinstance(each, str) for each in levels}) != 1 or len({*levels}) < len(levels):
+            raise InputError(f"the levels of {name!r} must be distinct labels, or numbers")
+        if not isinstance(levels[0], str):
+            as_finite(np.array(levels), f"the levels of {name!r}")
+    for text, state in saved.state.items():
+        if "knots" in state and len(as_vector(np.array(state["knots"]), "knots")) < 2:
+            raise InputError(f"{text} has too few knots")
+    for names in filter(None, [saved.predictors, saved.outcomes]):
+        as_columns(names, len(names))
+    return Design(**msgspec.structs.asdict(saved))

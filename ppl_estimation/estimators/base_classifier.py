@@ -4,9 +4,8 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -19,12 +18,13 @@ from sklearn.utils.validation import check_is_fitted
 from ..aliases import Array, Columns, Index
 from ..conjugate.dirichlet_categorical import DirichletCategorical
 from ..errors import EstimationWarning, InputError
-from ..files import write_files
 from ..gaussian.shapes import get_shape
+from ..saving import CLASSIFIER, Document, Provenance, save, saved_text
 from ..validation import as_finite, reject_non_finite
+from . import storage
 from .class_stats import ClassStats, sort_labels, spelt_as
 from .decision import Rule, softmax
-from .inputs import fitted_columns
+from .inputs import fitted_columns, record_columns
 from .intervals import central_intervals
 from .levels import advice_on_late_text, read_cells
 from .partitioned import by_partition
@@ -52,6 +52,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
     class_priors: ClassPriors
     _stats: ClassStats
     _declared: NDArray[Any] | None
+    _provenance = Provenance()
     _blank = np.nan
     """What fills the row that is tried before a Dask collection is predicted."""
 
@@ -68,6 +69,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
             A weight counts as that many copies of its row, so its scale matters to a prior.
         """
         self.__dict__.pop("classes_", None)
+        self.__dict__.pop("_provenance", None)
         return finish_fit(self.partial_fit(X, y, sample_weight=sample_weight))
 
     def partial_fit(
@@ -178,10 +180,32 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Write versioned JSON, from which ``load`` makes a classifier that can go on learning.
 
         The file holds up to 2,000 of the training rows, on which the automatic prior is weighed.
+        It replaces only an earlier saved classifier.
         """
-        from .storage import dumps
+        save(path, CLASSIFIER, self._document(), self._provenance)
 
-        write_files({Path(path): dumps(self)})
+    def _document(self) -> Document:
+        check_is_fitted(self)
+        kind = type(self)
+        if kind.__module__.rpartition(".")[0] != __package__:
+            raise InputError(
+                f"only GaussianClassifier and GibbsClassifier can be saved, not {kind.__name__}"
+            )
+        return {
+            "classifier": kind.__name__,
+            "parameters": storage.saved_parameters(self.get_params(deep=False)),
+            "columns": fitted_columns(self),
+            "declared_type": None if self._declared is None else self._declared.dtype.str,
+            **storage.saved_stats(self._stats, self.classes_.tolist()),
+            "drawn": self._saved_draws(),
+        }
+
+    def _saved_draws(self) -> Document | None:
+        """Return whatever the rule holds that the statistics do not determine."""
+        return None
+
+    def _restore_draws(self, saved: storage.SavedDraws) -> None:
+        """Make the rule from the result of ``_saved_draws``."""
 
     @by_partition
     def predict(self, X: Any) -> NDArray[Any]:
@@ -297,3 +321,28 @@ def finish_fit(classifier: Classifier) -> Classifier:
         del classifier.classes_
         raise
     return classifier
+
+
+def dumps(classifier: BaseClassifier, provenance: Provenance) -> str:
+    """Return the text of a saved classifier."""
+    return saved_text(CLASSIFIER, classifier._document(), provenance)
+
+
+def restored_classifier(
+    kind: type[Classifier], saved: storage.SavedClassifier, provenance: Provenance
+) -> Classifier:
+    """Build a saved classifier. Damage raises ``LookupError``, ``TypeError`` or ``ValueError``."""
+    model = kind(**storage.restored_parameters(saved))
+    model._check_parameters()
+    model._provenance = provenance
+    stats, declared = storage.restored_stats(saved), saved.declared_type
+    record_columns(model, stats.dim + len(stats.levels), saved.columns, reset=True)
+    model._hold(stats, None if declared is None else storage.restored_labels(saved, declared))
+    # The warnings were given when it was fitted. If its rows are too few, its first use says so.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", EstimationWarning)
+        if saved.drawn is not None:
+            model._restore_draws(saved.drawn)
+        with suppress(InputError):
+            model._fitted  # noqa: B018
+    return model

@@ -10,7 +10,8 @@ from sklearn.utils import Tags
 from ..aliases import Array, Index
 from ..errors import InputError
 from ..gaussian.densities import FARTHEST, Densities, whiten
-from ..validation import as_count
+from ..saving import Document
+from ..validation import as_count, as_finite
 from .base_classifier import BaseClassifier, Fitted
 from .categories import Category, Discount, Tables, as_index
 from .class_posterior import ClassPosterior, Parameters
@@ -18,6 +19,7 @@ from .class_stats import check_labels
 from .decision import Average, Mixed, Model, Rule, bayes_rule, discounted, softmax, with_levels
 from .inputs import RandomState, as_generator
 from .priors import ClassPriors, Prior, Weighted, posteriors
+from .storage import SavedDraw, SavedDraws, restored_generator, saved_generator
 from .training import Training
 
 _CHOICES = {"sampler": ("exact", "nuts"), "draw": ("once", "per_row", "label")}
@@ -135,6 +137,47 @@ class GibbsClassifier(BaseClassifier):
         if self.draw == "label" or not sampler.weighted:
             return sampler.bayes()
         return sampler if self.draw == "per_row" else sampler.average(self.n_draws)
+
+    def _saved_draws(self) -> Document | None:
+        """Keep the draws themselves, which another NumPy or PyMC would not make again."""
+        try:
+            training, rule, sampler = self._fitted
+        except InputError:
+            return None
+
+        def encoded(draw: Densities | Mixed) -> Document:
+            numbers, tables = draw if isinstance(draw, Mixed) else (draw, [])
+            is_diagonal = numbers.covs.ndim == 2
+            blocks = numbers.covs[..., None, None] if is_diagonal else numbers.covs[:, None]
+            owners = len(training.shape.tie(numbers.means))
+            return {"means": numbers.means, "covariances": blocks[:owners], "log_levels": tables}
+
+        models = rule.models if self.draw == "once" and isinstance(rule, Average) else []
+        return {
+            "generator": saved_generator(sampler.rng),
+            "models": [[encoded(draw) for draw in each.members] for each in models],
+        }
+
+    def _restore_draws(self, saved: SavedDraws) -> None:
+        training, sampler = self._sampler(self._training(), restored_generator(saved.generator))
+        if not saved.models:
+            self._fitted = Fitted(training, self._rule(sampler), sampler)
+            return
+        means, blocks = sampler.weighted[0].posterior.mode()
+
+        def like(values: Any, example: Array, name: str) -> Array:
+            return as_finite(values, name, example.shape) if example.size else example
+
+        def decoded(draw: SavedDraw) -> Densities | Mixed:
+            pairs = zip(draw.log_levels, training.categories, strict=True)
+            tables = [like(table, category.counts, "log_levels") for table, category in pairs]
+            own = like(draw.means, means, "means"), like(draw.covariances, blocks, "covariances")
+            np.linalg.cholesky(own[1])
+            return with_levels(training.shape.densities(*own), tables)
+
+        total = sum(map(len, saved.models))
+        models = [Model(len(draws) / total, [*map(decoded, draws)]) for draws in saved.models]
+        self._fitted = Fitted(training, Average(models, sampler.discount), sampler)
 
     @property
     def _draws_at_prediction(self) -> bool:

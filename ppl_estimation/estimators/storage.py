@@ -1,99 +1,151 @@
-"""Saved classifiers: their arguments, their statistics, and whatever they have drawn.
+"""The saved format of a classifier: its arguments, its statistics, and whatever it has drawn.
 
 The rule is made again from the statistics, as it is after ``partial_fit``.
 """
 
-import warnings
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any, get_args
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
-from ..aliases import Array
 from ..conjugate.family import Conjugate
-from ..conjugate.operations import altered, document, restored
-from ..errors import EstimationWarning, InputError
-from ..files import to_json
-from ..gaussian.densities import Densities
+from ..conjugate.operations import document
+from ..conjugate.storage import SavedPosterior, restored_posterior
+from ..errors import InputError
 from ..gaussian.linalg import as_covariance
 from ..gaussian.patterns import PatternStats
 from ..gaussian.stats import unchecked_stats
-from ..validation import as_columns, as_count, as_finite, as_positive
-from .base_classifier import BaseClassifier, Fitted
+from ..saving import Count, Document, Schema
+from ..validation import as_columns, as_finite
 from .class_stats import ClassStats, Group
-from .classifier import GaussianClassifier
-from .decision import Average, Mixed, Model, with_levels
-from .gibbs import GibbsClassifier
-from .inputs import as_generator, fitted_columns, record_columns
+from .inputs import as_generator
 from .levels import LevelCounts
-from .priors import Prior
 
-FORMAT = "ppl-estimation-classifier"
-FORMAT_VERSION = 1
-
-Document = dict[str, Any]
-_KINDS = {kind.__name__: kind for kind in (GaussianClassifier, GibbsClassifier)}
+_Label = str | bool | int | float
+_Weight = Annotated[float, msgspec.Meta(gt=0, le=np.finfo(float).max.item())]
+_Matrix = list[list[float]]
 
 
-def dumps(model: BaseClassifier, **more: Any) -> str:
-    """Return the text of a saved classifier, with any ``more`` keys that a command keeps there."""
-    check_is_fitted(model)
-    if _KINDS.get(type(model).__name__) is not type(model):
-        raise InputError(f"only {' and '.join(_KINDS)} can be saved, not {type(model).__name__}")
-    stats, labels = model._stats, model.classes_.tolist()
-    for label in labels:
-        if not isinstance(label, str | int | float):
-            raise InputError(f"a label must be text or a number to be saved, not {label!r}")
-    content = {
-        "format": FORMAT,
-        "version": FORMAT_VERSION,
-        "classifier": type(model).__name__,
-        "parameters": _parameters(model),
-        "columns": fitted_columns(model),
-        "classes": labels,
-        "label_type": stats.label_type.str,
-        "declared_type": None if model._declared is None else model._declared.dtype.str,
-        "numeric_columns": stats.dim,
-        "diagonal": stats.diagonal,
-        "rows": stats.count,
-        "empty_rows": stats.empty,
-        "categorical": [_level_counts(column, labels) for column in stats.levels],
-        "groups": [_group(stats.groups[each]) if each in stats.groups else None for each in labels],
-        "drawn": _drawn(model) if isinstance(model, GibbsClassifier) else None,
-    }
-    return to_json(content | more)
+class _Pattern(Schema, frozen=True):
+    present: tuple[Count, ...]
+    n: _Weight
+    mean: list[float]
+    scatter: _Matrix
 
 
-def _parameters(model: BaseClassifier) -> Document:
-    found = model.get_params(deep=False)
-    if isinstance(model.prior, Conjugate):
-        found["prior"] = document(model.prior)
+class _FirstRows(Schema, frozen=True):
+    numbers: list[list[float | None]]
+    levels: list[list[str | None]] | None
+    weights: list[_Weight]
+
+
+class _Class(Schema, frozen=True):
+    patterns: list[_Pattern]
+    without_numbers: Annotated[float, msgspec.Meta(ge=0, le=np.finfo(float).max.item())]
+    first_rows: _FirstRows
+
+
+class _Categorical(Schema, frozen=True):
+    position: Count
+    rows: Count
+    counts: list[dict[str, _Weight]] | None
+
+
+class _ByLabel(Schema, frozen=True):
+    by_label: list[tuple[_Label, float]]
+
+
+class _Parameters(Schema, frozen=True):
+    covariance: str
+    prior: str | SavedPosterior
+    class_priors: list[float] | _ByLabel | None
+
+
+class _GaussianParameters(_Parameters, frozen=True):
+    rule: str
+    ddof: float | int
+
+
+class _GibbsParameters(_Parameters, frozen=True):
+    sampler: str
+    random_state: Annotated[int, msgspec.Meta(ge=0)] | Document | None
+    draw: str
+    n_draws: Count
+
+
+class SavedDraw(Schema, frozen=True):
+    """One draw of every class's parameters. A covariance is given by its diagonal blocks."""
+
+    means: _Matrix
+    covariances: list[list[_Matrix]]
+    log_levels: list[_Matrix]
+
+
+class SavedDraws(Schema, frozen=True):
+    """The state of the generator, and the draws from each posterior that the rule averages."""
+
+    generator: Document
+    models: list[Annotated[list[SavedDraw], msgspec.Meta(min_length=1)]]
+
+
+class SavedClassifier(Schema, frozen=True, tag_field="classifier"):
+    """What both classifiers save. ``groups`` and each column's ``counts`` follow ``classes``."""
+
+    parameters: _Parameters
+    columns: tuple[str, ...] | None
+    classes: list[_Label]
+    label_type: str
+    declared_type: str | None
+    numeric_columns: Count
+    diagonal: bool
+    rows: Count
+    empty_rows: Count
+    categorical: list[_Categorical]
+    groups: list[_Class | None]
+    drawn: SavedDraws | None
+
+
+class SavedGaussian(SavedClassifier, frozen=True, tag="GaussianClassifier"):
+    """A saved ``GaussianClassifier``."""
+
+    parameters: _GaussianParameters
+    drawn: None
+
+
+class SavedGibbs(SavedClassifier, frozen=True, tag="GibbsClassifier"):
+    """A saved ``GibbsClassifier``."""
+
+    parameters: _GibbsParameters
+
+
+def saved_parameters(parameters: Mapping[str, Any]) -> Document:
+    """Encode a classifier's arguments."""
+    found = dict(parameters)
+    if isinstance(found["prior"], Conjugate):
+        found["prior"] = document(found["prior"])
     if hasattr(given := found["class_priors"], "items"):
         found["class_priors"] = {"by_label": list(given.items())}
     if not isinstance(seed := found.get("random_state"), int | np.integer | None):
-        found["random_state"] = _generator(as_generator(seed))
+        found["random_state"] = saved_generator(as_generator(seed))
     return found
 
 
-def _level_counts(column: LevelCounts, labels: list[Any]) -> Document:
-    counts = None if column.counts is None else [column.counts.get(each, {}) for each in labels]
-    return {"position": column.position, "rows": column.rows, "counts": counts}
+def restored_parameters(saved: SavedClassifier) -> Document:
+    """Decode a classifier's arguments."""
+    found = msgspec.structs.asdict(saved.parameters)
+    if isinstance(found["prior"], SavedPosterior):
+        found["prior"] = restored_posterior(found["prior"])
+    if isinstance(found["class_priors"], _ByLabel):
+        found["class_priors"] = dict(found["class_priors"].by_label)
+    if isinstance(found.get("random_state"), dict):
+        found["random_state"] = restored_generator(found["random_state"])
+    return found
 
 
-def _group(group: Group) -> Document:
-    patterns = [
-        {"present": pattern, "n": part.n, "mean": part.mean, "scatter": part.scatter}
-        for pattern, part in group.stats.parts.items()
-    ]
-    first = {"numbers": group.rows, "levels": group.texts, "weights": group.weights}
-    return {"patterns": patterns, "without_numbers": group.bare, "first_rows": first}
-
-
-def _generator(rng: np.random.Generator) -> Document:
-    """Give a generator's state. Its numbers are text, since other readers of JSON would round."""
+def saved_generator(rng: np.random.Generator) -> Document:
+    """Encode a generator's state. Its numbers are text, since other readers of JSON would round."""
 
     def spelt(value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -103,67 +155,9 @@ def _generator(rng: np.random.Generator) -> Document:
     return spelt(rng.bit_generator.state)
 
 
-def _drawn(model: GibbsClassifier) -> Document | None:
-    """Keep the draws themselves, which another NumPy or PyMC would not make again."""
-    try:
-        training, rule, sampler = model._fitted
-    except InputError:
-        return None
+def restored_generator(saved: Document) -> np.random.Generator:
+    """Decode a generator's state, which NumPy checks."""
 
-    def parameters(draw: Densities | Mixed) -> Document:
-        numbers, tables = draw if isinstance(draw, Mixed) else (draw, [])
-        is_diagonal = numbers.covs.ndim == 2
-        blocks = numbers.covs[..., None, None] if is_diagonal else numbers.covs[:, None]
-        owners = len(training.shape.tie(numbers.means))
-        return {"means": numbers.means, "covariances": blocks[:owners], "log_levels": tables}
-
-    models = rule.models if model.draw == "once" and isinstance(rule, Average) else []
-    return {
-        "generator": _generator(sampler.rng),
-        "models": [[parameters(draw) for draw in each.members] for each in models],
-    }
-
-
-def from_document(content: Document) -> BaseClassifier:
-    """Restore a classifier. Damage raises ``LookupError``, ``TypeError`` or ``ValueError``."""
-    if content["classifier"] not in _KINDS:
-        raise InputError(f"there is no classifier {content['classifier']!r}")
-    model = _KINDS[content["classifier"]](**_restored_parameters(content["parameters"]))
-    model._check_parameters()
-    stats = _restored_stats(content)
-    width = stats.dim + len(stats.levels)
-    record_columns(model, width, as_columns(content["columns"], width), reset=True)
-    declared = content["declared_type"]
-    model._hold(stats, declared and np.array(content["classes"], declared))
-    # The warnings were given when it was fitted. If its rows are too few, its first use says so.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", EstimationWarning)
-        if isinstance(model, GibbsClassifier) and content["drawn"]:
-            model._fitted = _restored_draws(model, content["drawn"])
-        with suppress(InputError):
-            model._fitted  # noqa: B018
-    return model
-
-
-def _restored_parameters(saved: Document) -> Document:
-    found = dict(saved)
-    if isinstance(found["prior"], dict):
-        found["prior"] = _restored_prior(found["prior"])
-    if isinstance(found["class_priors"], dict):
-        found["class_priors"] = dict(found["class_priors"]["by_label"])
-    if isinstance(found.get("random_state"), dict):
-        found["random_state"] = _restored_generator(found["random_state"])
-    return found
-
-
-def _restored_prior(saved: Document) -> Conjugate:
-    families = {family.__name__: family for family in get_args(Prior) if family is not str}
-    prior = restored(families[saved["family"]], **saved["parameters"])
-    columns = as_columns(saved["columns"], prior.dim)
-    return altered(prior, n=saved["n"], columns=columns, log_evidence=saved["log_evidence"])
-
-
-def _restored_generator(saved: Document) -> np.random.Generator:
     def read(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: read(item) for key, item in value.items()}
@@ -175,74 +169,105 @@ def _restored_generator(saved: Document) -> np.random.Generator:
     return np.random.Generator(bits)
 
 
-def _restored_stats(content: Document) -> ClassStats:
-    labels, dim = content["classes"], as_count(content["numeric_columns"], "numeric_columns", 0)
-    width = dim + len(content["categorical"])
-    names = as_columns(content["columns"], width)
-    if len(set(labels)) < len(labels):
+def saved_stats(stats: ClassStats, labels: list[Any]) -> Document:
+    """Encode the statistics of the classes, in the order of ``labels``."""
+    for label in labels:
+        if not isinstance(label, _Label):
+            raise InputError(f"a label must be text or a number to be saved, not {label!r}")
+    return {
+        "classes": labels,
+        "label_type": stats.label_type.str,
+        "numeric_columns": stats.dim,
+        "diagonal": stats.diagonal,
+        "rows": stats.count,
+        "empty_rows": stats.empty,
+        "categorical": [_saved_levels(column, labels) for column in stats.levels],
+        "groups": [_saved_class(stats.groups.get(label)) for label in labels],
+    }
+
+
+def _saved_levels(column: LevelCounts, labels: list[Any]) -> Document:
+    counts = None if column.counts is None else [column.counts.get(each, {}) for each in labels]
+    return {"position": column.position, "rows": column.rows, "counts": counts}
+
+
+def _saved_class(group: Group | None) -> Document | None:
+    if group is None:
+        return None
+    patterns = [
+        {"present": pattern, "n": part.n, "mean": part.mean, "scatter": part.scatter}
+        for pattern, part in group.stats.parts.items()
+    ]
+    first = {"numbers": group.rows, "levels": group.texts, "weights": group.weights}
+    return {"patterns": patterns, "without_numbers": group.bare, "first_rows": first}
+
+
+def restored_labels(saved: SavedClassifier, dtype: str) -> NDArray[Any]:
+    """Decode the classes as an array of this type, which must hold them unchanged."""
+    try:
+        labels = np.array(saved.classes, np.dtype(dtype))
+    except SyntaxError:
+        raise InputError(f"there is no type {dtype!r}") from None
+    if len(set(saved.classes)) < len(saved.classes):
         raise InputError("a class appears twice")
-    levels = tuple(_restored_levels(each, labels, names) for each in content["categorical"])
-    numeric = sorted(set(range(width)) - {column.position for column in levels})
-    if len(numeric) != dim:
+    if labels.tolist() != sorted(saved.classes):
+        raise InputError(f"the classes are out of order, or are not of the type {dtype!r}")
+    return labels
+
+
+def restored_stats(saved: SavedClassifier) -> ClassStats:
+    """Decode the statistics of the classes, and refuse parts that do not fit together."""
+    labels, dim = saved.classes, saved.numeric_columns
+    width = dim + len(saved.categorical)
+    names = as_columns(saved.columns, width)
+    kept = [row for each in saved.groups if each for row in each.first_rows.numbers]
+    if any(len(row) != dim for row in kept) or (dim and not kept and saved.rows > saved.empty_rows):
+        raise InputError(f"the rows do not have {dim} numeric column(s)")
+    positions = [column.position for column in saved.categorical]
+    if positions != sorted(set(positions)) or any(at >= width for at in positions):
         raise InputError("the positions of the categorical columns are wrong")
+    numeric = [at for at in range(width) if at not in positions]
+    levels = tuple(
+        LevelCounts(
+            each.position,
+            names[each.position] if names else None,
+            None if each.counts is None else dict(zip(labels, each.counts, strict=True)),
+            each.rows,
+        )
+        for each in saved.categorical
+    )
     columns = tuple(names[at] if names else str(at) for at in numeric) if names or levels else None
     groups = {
-        label: _restored_group(group, dim, columns, len(levels))
-        for label, group in zip(labels, content["groups"], strict=True)
+        label: _restored_class(group, dim, columns, len(levels))
+        for label, group in zip(labels, saved.groups, strict=True)
         if group is not None
     }
-    count, empty = (as_count(content[key], key, 0) for key in ("rows", "empty_rows"))
-    kind, diagonal = np.dtype(content["label_type"]), bool(content["diagonal"])
-    return ClassStats(groups, dim, columns, kind, diagonal, count, empty, levels)
+    if saved.declared_type is None:
+        restored_labels(saved, saved.label_type)
+        if len(groups) < len(labels):
+            raise InputError("a class has no statistics")
+    kind = np.dtype(saved.label_type)
+    return ClassStats(
+        groups, dim, columns, kind, saved.diagonal, saved.rows, saved.empty_rows, levels
+    )
 
 
-def _restored_levels(saved: Document, labels: list[Any], names: Any) -> LevelCounts:
-    at, counts = as_count(saved["position"], "position", 0), saved["counts"]
-    if counts is not None:
-        counts = {
-            label: {level: as_positive(n, "a count") for level, n in dict(own).items()}
-            for label, own in zip(labels, counts, strict=True)
-        }
-    return LevelCounts(at, names and names[at], counts, as_count(saved["rows"], "rows", 0))
-
-
-def _restored_group(saved: Document, dim: int, columns: Any, categorical: int) -> Group:
+def _restored_class(saved: _Class, dim: int, columns: Any, categorical: int) -> Group:
     parts = {}
-    for part in saved["patterns"]:
-        pattern, size = tuple(part["present"]), len(part["present"])
-        if not pattern or list(pattern) != [at for at in range(dim) if at in {*pattern}]:
+    for part in saved.patterns:
+        pattern, size = part.present, len(part.present)
+        if not pattern or list(pattern) != sorted(set(pattern)) or pattern[-1] >= dim:
             raise InputError(f"there is no pattern of columns {list(pattern)}")
-        scatter = as_covariance(part["scatter"], "scatter", size, singular_ok=True)
-        mean = as_finite(part["mean"], "mean", (size,))
-        parts[pattern] = unchecked_stats(as_positive(part["n"], "n"), mean, scatter)
-    first = saved["first_rows"]
-    weights = np.array([as_positive(weight, "a weight") for weight in first["weights"]])
-    rows = np.array(first["numbers"], dtype=float).reshape(len(weights), dim)
+        scatter = as_covariance(part.scatter, "scatter", size, singular_ok=True)
+        parts[pattern] = unchecked_stats(part.n, as_finite(part.mean, "mean", (size,)), scatter)
+    if len(parts) < len(saved.patterns) or not (parts or saved.without_numbers):
+        raise InputError("a class has no rows, or has a pattern of columns twice")
+    first = saved.first_rows
+    weights = np.array(first.weights, dtype=float)
+    rows = np.array(first.numbers, dtype=float).reshape(len(weights), dim)
     if np.isinf(rows).any():
         raise InputError("a row has an infinite cell")
-    texts: NDArray[np.object_] | None = None
+    texts = None
     if categorical:
-        texts = np.array(first["levels"], dtype=object).reshape(len(weights), categorical)
-    bare = saved["without_numbers"] and as_positive(saved["without_numbers"], "without_numbers")
-    return Group(PatternStats(dim, parts, columns), rows, weights, texts, float(bare))
-
-
-def _restored_draws(model: GibbsClassifier, saved: Document) -> Fitted:
-    training, sampler = model._sampler(model._training(), _restored_generator(saved["generator"]))
-    if not saved["models"]:
-        return Fitted(training, model._rule(sampler), sampler)
-    means, blocks = sampler.weighted[0].posterior.mode()
-
-    def like(values: Any, example: Array, name: str) -> Array:
-        return as_finite(values, name, example.shape) if example.size else example
-
-    def densities(draw: Document) -> Densities | Mixed:
-        pairs = zip(draw["log_levels"], training.categories, strict=True)
-        tables = [like(table, category.counts, "log_levels") for table, category in pairs]
-        own = like(draw["means"], means, "means"), like(draw["covariances"], blocks, "covariances")
-        np.linalg.cholesky(own[1])
-        return with_levels(training.shape.densities(*own), tables)
-
-    total = sum(map(len, saved["models"]))
-    models = [Model(len(draws) / total, [*map(densities, draws)]) for draws in saved["models"]]
-    return Fitted(training, Average(models, sampler.discount), sampler)
+        texts = np.array(first.levels, dtype=object).reshape(len(weights), categorical)
+    return Group(PatternStats(dim, parts, columns), rows, weights, texts, saved.without_numbers)

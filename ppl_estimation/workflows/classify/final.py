@@ -1,19 +1,17 @@
 """The classifier that predicts and is saved: one rule, fitted to every labelled row."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from ...errors import InputError
-from ...estimators.base_classifier import BaseClassifier, finish_fit
+from ...estimators.base_classifier import BaseClassifier, dumps, finish_fit
 from ...estimators.classifier import GaussianClassifier
 from ...estimators.gibbs import GibbsClassifier
 from ...estimators.held_out import RULES, as_frame
-from ...estimators.storage import dumps
 from ...io.tables.options import ReadOptions
 from ...progress import announce
+from ...saving import Provenance
 from .columns import Features
 from .sample import Sample
 
@@ -48,17 +46,14 @@ def fit_final(model: BaseClassifier, features: Features, sample: Sample) -> Base
 
 def saved_text(model: BaseClassifier, options: ReadOptions) -> str:
     """Return the classifier's file, with the flags that say what a cell means."""
-    reading = {"missing": options.missing, "similar_labels": options.similar_labels}
-    return dumps(model, reading=reading)
+    missing, similar = list(options.missing), options.similar_labels
+    return dumps(model, Provenance({"missing": missing, "similar_labels": similar}))
 
 
-def saved_reading(content: Mapping[str, Any], given: ReadOptions) -> ReadOptions:
+def saved_reading(provenance: Provenance, given: ReadOptions) -> ReadOptions:
     """Read cells as they were read in training, unless a flag says otherwise."""
-    try:
-        saved = content.get("reading") or {}
-        missing = tuple(map(str, saved.get("missing", given.missing)))
-    except (AttributeError, TypeError) as error:
-        raise InputError(f"the classifier's reading options are damaged: {error}") from error
+    saved: dict = provenance.reading
+    missing = tuple(saved.get("missing") or given.missing)
     return replace(
         given,
         missing=missing if given.missing == ReadOptions().missing else given.missing,

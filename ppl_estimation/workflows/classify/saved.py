@@ -42,10 +42,10 @@ def predict_saved(
     path: Path, new: Sequence[str], reading: ReadOptions, scratch: Path
 ) -> tuple[PredictResult, Predictions]:
     """Classify the tables ``new`` by the classifier saved at ``path``."""
-    model, content = load_classifier(path)
+    model, provenance = load_classifier(path)
     with (
         collected_warnings() as cautions,
-        open_table(new, saved_reading(content, reading)) as table,
+        open_table(new, saved_reading(provenance, reading)) as table,
     ):
         written = predict(model, table, scratch)
     inputs, classes = inputs_of(model), model.classes_.tolist()
