@@ -106,7 +106,7 @@ def read_saved(path: PathLike, *kinds: str) -> Document:
     if document is None or found not in (POSTERIOR, CLASSIFIER):
         raise InputError(f"{path} is not a saved {wanted}")
     if found not in kinds:
-        raise InputError(f"{path} is a saved {_noun(found)}, and not a saved {wanted}")
+        raise InputError(f"{path} is not a saved {wanted}: it is a saved {_noun(found)}")
     version = document.get("version")
     if type(version) is not int or version < 1:
         raise InputError(f"{path} is damaged: there is no format version {version!r}")

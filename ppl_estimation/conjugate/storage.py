@@ -110,7 +110,7 @@ def restored_posterior(saved: SavedPosterior) -> Conjugate:
     posterior = families[saved.family]._restore(**saved.parameters)
     state = posterior._state()
     for name, value in saved.parameters.items():
-        if name not in state or np.ndim(value) != np.ndim(state[name]):
+        if name not in state or np.array(value).ndim != np.ndim(state[name]):
             raise InputError(f"a {saved.family} has no parameter {name!r} of this shape")
     evidence = saved.log_evidence
     posterior = posterior._with(
