@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Hashable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from ..aliases import Array, Columns, Values
 from ..errors import BadRow, InputError
 from ..names import find_levels, unseen
-from ..validation import as_columns, as_floats
+from ..validation import as_floats
 from .frequencies import plain
 
 if TYPE_CHECKING:
@@ -114,28 +114,6 @@ class Design:
     def document(self) -> dict[str, Any]:
         """Return the design as it is saved."""
         return asdict(self)
-
-
-def restored_design(document: Any) -> Design:
-    """Check the types of a saved design. Nothing in it is parsed or run."""
-    design = Design(**document)
-    if not isinstance(design.formula, str | None):
-        raise InputError("the formula must be text")
-    if not isinstance(design.levels, dict) or not isinstance(design.state, dict):
-        raise InputError("the levels and the state of a design must be by name")
-    for name, levels in design.levels.items():
-        kinds = {isinstance(each, str) for each in levels}
-        scalars = isinstance(levels, list) and all(isinstance(x, str | int | float) for x in levels)
-        if not scalars or len(kinds) != 1 or len(set(levels)) < len(levels):
-            raise InputError(f"the levels of {name!r} must be distinct labels, or numbers")
-    predictors, outcomes = (
-        as_columns(names, len(names)) if names else None
-        for names in (design.predictors, design.outcomes)
-    )
-    if outcomes is None:
-        raise InputError("the design has no outcome")
-    levels = {name: tuple(each) for name, each in design.levels.items()}
-    return replace(design, predictors=predictors or (), outcomes=outcomes, levels=levels)
 
 
 def _spelling(name: str, columns: list[Any]) -> Any:
