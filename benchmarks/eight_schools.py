@@ -14,7 +14,7 @@ import numpy as np
 from scipy import stats
 
 import ppl_estimation as pe
-from ppl_estimation.pymc_backend.sampling import ModelSampler
+from ppl_estimation.pymc_backend.model.sampling import ModelSampler
 from ppl_estimation.verdict.confirmation import confirm
 from ppl_estimation.verdict.exact.basis import ExactBasis
 

@@ -23,7 +23,7 @@ from scipy import stats
 
 import ppl_estimation as pe
 from ppl_estimation.checking.examination import examine
-from ppl_estimation.pymc_backend.sampling import ModelSampler
+from ppl_estimation.pymc_backend.model.sampling import ModelSampler
 from ppl_estimation.targets.exact import variables_of
 from ppl_estimation.verdict.draws import as_arrays, as_draws, divergent
 from ppl_estimation.verdict.exact.marginals import as_reference

@@ -30,6 +30,7 @@ from ..verdict.exact.basis import ExactBasis
 from ..verdict.record import Finding, Verdict, details
 from ..verdict.run import Criteria
 from ..verdict.weights import unweighted
+from .subject import ModelSubject
 
 if TYPE_CHECKING:
     from ..pymc_backend.exact import ModelPosterior
@@ -136,9 +137,9 @@ def examine(
 def _as_subject(model: Any) -> Subject:
     if isinstance(model, LogDensity):
         return FunctionSubject(model)
-    from ..pymc_backend.subject import ModelSubject
+    from ..pymc_backend.model import read_model
 
-    return ModelSubject(model)
+    return ModelSubject(read_model(model))
 
 
 def _judge_model(found: Examination) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -17,13 +17,13 @@ from ..criticism.narrowing import Narrowing, narrowings
 from ..criticism.power_scaling import Influence, influences
 from ..criticism.replicates import Replicates, replicates
 from ..errors import InputError
+from ..targets.model import Model
 from ..verdict.density.functions import FunctionSubject
 from ..verdict.draws import as_arrays, as_draws, flattened
 from .examination import Examination
 from .stand_in import Origin, StandIn, stand_in
 
 if TYPE_CHECKING:
-    from ..pymc_backend.generative import GenerativeModel
     from .learning import Prediction
 
 _MOST_SCALARS, _MOST_OBSERVED = 500, 4
@@ -82,7 +82,7 @@ def portray(found: Examination) -> tuple[Portrait, xr.DataTree | None]:
             raise InputError("a log density alone has no separate prior, likelihood or data")
         study = _Study(found)
         made.scalars = len(study.model.variables.elements())
-        made.improper = study.model.improper
+        made.improper = list(study.model.structure.improper)
     if made.left_out:
         return made, found.sampled
     parts = ("narrowing", "prior_predictive", "posterior_predictive", "sensitivity")
@@ -92,18 +92,18 @@ def portray(found: Examination) -> tuple[Portrait, xr.DataTree | None]:
     if made.narrowing or made.posterior_predictive or made.sensitivity:
         made.origin = study.posterior.origin
     if made.sensitivity:
-        made.effects = study.model.effects
+        made.effects = list(study.model.structure.group_effects)
     if found.sampled is None:
         return made, None
     return made, for_arviz(found.sampled, study.model, study.rng, made.left_out)
 
 
 def for_arviz(
-    tree: xr.DataTree, model: "GenerativeModel", rng: np.random.Generator, left_out: dict[str, str]
+    tree: xr.DataTree, model: Model, rng: np.random.Generator, left_out: dict[str, str]
 ) -> xr.DataTree:
     """Add the data, and at each draw their log likelihood and a simulated copy of them."""
     makers = {
-        "log_likelihood": model.log_likelihood,
+        "log_likelihood": model.pointwise_log_likelihood,
         "posterior_predictive": lambda values: model.simulate(values, rng),
     }
     for group, make in makers.items():
@@ -123,10 +123,8 @@ class _Study:
     """Each method gives the part of a ``Portrait`` that has its name."""
 
     def __init__(self, found: Examination) -> None:
-        from ..pymc_backend.generative import GenerativeModel
-
         self._found, self.rng = found, np.random.default_rng([found.seed or 0, 5])
-        self.model = GenerativeModel(cast(Any, found.subject))
+        self.model: Model = found.subject.model
 
     @cached_property
     def posterior(self) -> StandIn:
@@ -175,7 +173,7 @@ class _Study:
         return [] if exact is None else predictions(exact, list(self.model.observed))
 
     def prior_predictive(self) -> list[Replicates]:
-        if self.model.observed and (improper := self.model.improper):
+        if self.model.observed and (improper := self.model.structure.improper):
             raise InputError(f"the prior of {', '.join(improper)} is improper")
         return self._replicates(self._prior)
 
@@ -196,7 +194,7 @@ class _Study:
         step = max(MOST_VALUES // self._size, 1)
         for start in range(0, _count(values), step):
             part = {name: each[start : start + step] for name, each in values.items()}
-            terms = self.model.log_likelihood(part).values()
+            terms = self.model.pointwise_log_likelihood(part).values()
             totals.append(sum(each.reshape(len(each), -1).sum(axis=1) for each in terms))
         priors = self.model.log_priors(values)
         return influences(self._scalars(values), priors, np.concatenate(totals))

@@ -18,6 +18,11 @@ from .variables import Shape, Variables
 if TYPE_CHECKING:
     import xarray as xr
 
+BROADCAST_ADVICE = "Look for a column (n, 1) that is broadcast against a vector (n,)."
+
+REFIT_CHAINS = 2
+"""The chains that fit a simulated data set: the fewest in which one can be seen to stray."""
+
 Simulator = Callable[[], tuple[Values, Any]]
 """Each call returns one draw from the prior, with a first axis of length 1, and data from it."""
 
@@ -70,7 +75,7 @@ class Broadcast:
         return (
             f"The likelihood of {self.name} is broadcast to the shape {self.terms}, but its data "
             f"have the shape {self.data}, so each observation is counted {self.times:,} times. "
-            "Look for a column (n, 1) that is broadcast against a vector (n,)."
+            f"{BROADCAST_ADVICE}"
         )
 
 

@@ -10,7 +10,7 @@ import pytest
 PRINT_MEANS = """
 import sys
 import pymc as pm
-from ppl_estimation.pymc_backend.sampling import ModelSampler
+from ppl_estimation.pymc_backend.model.sampling import ModelSampler
 
 for centre in sys.argv[1:]:
     with pm.Model() as model:

@@ -16,9 +16,10 @@ from scipy import stats
 import ppl_estimation as pe
 from ppl_estimation.checking.examination import Examination, examine
 from ppl_estimation.checking.portrait import for_arviz, portray
+from ppl_estimation.checking.subject import ModelSubject
 from ppl_estimation.criticism import arviz_groups
-from ppl_estimation.pymc_backend.generative import GenerativeModel
-from ppl_estimation.pymc_backend.subject import ModelSubject
+from ppl_estimation.pymc_backend.model import read_model
+from ppl_estimation.pymc_backend.model.adapter import PyMCModel
 from ppl_estimation.reporting.check import model as sections
 from ppl_estimation.verdict.draws import as_draws
 from ppl_estimation.verdict.record import Verdict
@@ -43,7 +44,9 @@ def right_draws(posterior, shift=0.0):
 
 def judged(model, draws, status="agree"):
     """Stand for a check by density that ended in some verdict, with no reference run."""
-    found = Examination(ModelSubject(model), 0, Criteria(), [], draws=as_draws(draws, None))
+    found = Examination(
+        ModelSubject(read_model(model)), 0, Criteria(), [], draws=as_draws(draws, None)
+    )
     found.of_draws = Verdict(status, "")
     return found
 
@@ -126,8 +129,8 @@ def test_only_a_report_does_this_work_and_no_failure_costs_the_verdict(
         calls.append(1)
         raise RuntimeError("no luck")
 
-    for name in ("text", "prior", "simulate", "log_likelihood"):
-        monkeypatch.setattr(GenerativeModel, name, fail)
+    for name in ("text", "prior", "simulate", "pointwise_log_likelihood"):
+        monkeypatch.setattr(PyMCModel, name, fail)
     model, posterior = normal_model()
     verdict = pe.check(model, draws=right_draws(posterior), seed=0)
     assert not calls
@@ -160,7 +163,7 @@ def test_an_ordering_cuts_the_prior_and_the_models_own_generators_are_untouched(
     with pm.Model() as model:
         pair = pm.Normal("pair", shape=2, transform=pm.distributions.transforms.ordered)
     state = pair.owner.inputs[0].get_value().bit_generator.state
-    values = GenerativeModel(ModelSubject(model)).prior(2000, np.random.default_rng(0))["pair"]
+    values = read_model(model).prior(2000, np.random.default_rng(0))["pair"]
     np.testing.assert_allclose(values.mean(axis=0), np.array([-1, 1]) / np.pi**0.5, atol=0.1)
     assert pair.owner.inputs[0].get_value().bit_generator.state == state
 
@@ -168,7 +171,7 @@ def test_an_ordering_cuts_the_prior_and_the_models_own_generators_are_untouched(
 def test_a_prior_that_underflows_is_written_out_and_not_thinned():
     with pm.Model() as model:
         pm.Normal("1|site", 0, tau=pm.Gamma("precision", 0.001, 0.002))
-    parts = GenerativeModel(ModelSubject(model))
+    parts = read_model(model)
     assert "Gamma(0.001, 500)" in parts.text()
     values = parts.prior(1000, np.random.default_rng(0))["precision"]
     assert np.mean(values < 1e-100) == pytest.approx(stats.gamma(0.001).cdf(2e-103), abs=0.05)
@@ -180,8 +183,8 @@ def test_levels_of_a_hierarchy_are_not_priors_and_priors_have_no_jacobian():
         effects = pm.Normal("centred", 0, tau, shape=3) + tau * pm.Normal("z", shape=3)
         plain, conjugate = pm.Normal("plain", shape=3), pm.Normal("conjugate", 0, noise, shape=3)
         pm.Normal("y", effects + Y[:3] * plain + conjugate, noise, observed=Y[:3])
-    parts = GenerativeModel(ModelSubject(model))
-    assert parts.effects == ["centred", "z"]
+    parts = read_model(model)
+    assert parts.structure.group_effects == ("centred", "z")
     values = {name: np.full((1, *shape), 2.0) for name, shape in parts.variables.items()}
     priors = parts.log_priors(values)
     assert list(priors) == ["tau", "noise", "plain", "conjugate"]
@@ -194,7 +197,7 @@ def test_the_draws_gain_what_arviz_needs_up_to_a_size(monkeypatch):
     tree = xr.DataTree.from_dict(
         {"posterior": xr.Dataset({k: (("chain", "draw"), v[:, :200]) for k, v in draws.items()})}
     )
-    arguments = tree, GenerativeModel(ModelSubject(model)), np.random.default_rng(0), left_out
+    arguments = tree, read_model(model), np.random.default_rng(0), left_out
     full = for_arviz(*arguments)
     expected = stats.norm(draws["mu"][:, :200, None], 7).logpdf(Y)
     np.testing.assert_allclose(full["log_likelihood"]["y"], expected)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...progress import Progress
-from ...pymc_backend.simulation import Simulator
+from ...targets.model import Simulator
 from ...validation import as_count, as_level
 from ...verdict.sbc import Calibration, Replicate, judge_ranks
 from .experiments import as_experiment

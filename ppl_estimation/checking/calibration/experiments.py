@@ -13,9 +13,8 @@ from ...conjugate.operations import aligned_rows, sufficient_statistics
 from ...conjugate.regression import ConjugateRegression
 from ...errors import InputError
 from ...pymc_backend.conjugate.sampling import sample_arrays
-from ...pymc_backend.sampling import require_model
-from ...pymc_backend.simulation import CHAINS, ModelExperiment, Simulator
-from ...samplers import Chains
+from ...pymc_backend.model import read_model
+from ...targets.model import REFIT_CHAINS, Chains, Simulator
 from ...targets.variables import Variables
 from ...validation import as_count, as_finite
 
@@ -25,7 +24,9 @@ _DEFAULT_ROWS = 20
 class Experiment(Protocol):
     """A generative model. It is small until it is used, so that it can be sent to a worker."""
 
-    variables: Variables
+    @property
+    def variables(self) -> Variables:
+        """The parameters."""
 
     def simulator(self, seed: np.random.SeedSequence) -> Simulator:
         """Start a stream of simulations."""
@@ -43,10 +44,10 @@ def as_experiment(model: Any, rows: Any) -> Experiment:
         return _OfDiscreteFamily(model, rows)
     if isinstance(model, Conjugate):
         return _OfFamily(model, rows)
-    require_model(model)
+    experiment = read_model(model)
     if rows is not None:
         raise InputError("rows is for the conjugate families; a pm.Model has its own shapes")
-    return ModelExperiment(model)
+    return experiment
 
 
 class _OfFamily:
@@ -86,7 +87,7 @@ class _OfFamily:
         return simulate
 
     def fit(self, data: Any, draws: int, seed: int) -> Chains:
-        return sample_arrays(self._prior, data, draws=draws, chains=CHAINS, seed=seed)
+        return sample_arrays(self._prior, data, draws=draws, chains=REFIT_CHAINS, seed=seed)
 
     def log_likelihood(self, values: Values, data: Any) -> Array:
         rows = np.reshape(data if self._design is None else data[1], (self._rows, -1))

@@ -14,10 +14,10 @@ from ...conjugate.gamma_poisson import GammaPoisson
 from ...conjugate.operations import sufficient_statistics
 from ...errors import InputError
 from ...gaussian.threads import one_thread_if_narrow
-from ...samplers import Chains, run_nutpie
+from ...mcmc.nuts import run_nutpie
+from ...targets.model import Chains
 from ...validation import as_count
-from ..functions import compile_for_nutpie
-from ..sampling import run_steps
+from ..model.sampling import compile_for_nutpie, run_steps
 from .discrete import Proportions, Rate
 from .labels import dimensions, prepare
 from .standardised import Standardised, factors

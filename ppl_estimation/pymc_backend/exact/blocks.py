@@ -14,8 +14,8 @@ import numpy as np
 import pytensor.tensor as pt
 
 from ...aliases import Array, Index
+from ..graph.nodes import Tensor, rebuild
 from .graph.dependence import NONE, Dependence
-from .graph.evaluation import Tensor, rebuild
 from .graph.selection import Selection
 from .graph.snapshot import Parameter, Snapshot
 from .graph.summands import Summand, Trace

@@ -7,9 +7,10 @@ import numpy as np
 import pytensor.tensor as pt
 
 from ...aliases import Array, Index, Mask, Values
+from ..graph.evaluator import Evaluator, batches, measure
+from ..graph.nodes import Tensor, rebuild
 from .gaussians import Gaussians, split_core
 from .graph.degree import degree
-from .graph.evaluation import Tensor, batches, measure, rebuild, vectorise
 from .graph.snapshot import Parameter, Snapshot
 from .limits import LARGEST_ROUNDING
 
@@ -75,18 +76,15 @@ class LinearGaussian:
     ) -> Callable[[Values, Array, int], Array]:
         """Return a map from scales and vectors (batch, several, size) to the outputs, joined."""
         scales = {each: () if each in self._model.held else (None, 1) for each in self._given}
-        function = vectorise(scales | dict.fromkeys(inputs, batch), outputs)
+        function = Evaluator(scales | dict.fromkeys(inputs, batch), outputs, may_compile=False)
 
         def call(given: Values, vectors: Array, count: int) -> Array:
             fixed = [
                 given[e.name][:, None] if lead else given[e.name][0] for e, lead in scales.items()
             ]
-            lead, parts = (count, vectors.shape[1]), []
             results = function(*fixed, *self.split(vectors).values())
-            for result, output in zip(results, outputs, strict=True):
-                shape = result.shape[result.ndim - output.ndim :]
-                parts.append(np.broadcast_to(result, lead + shape).reshape(*lead, -1))
-            return np.concatenate(parts, axis=-1)
+            joined = np.concatenate([e.reshape(*e.shape[:2], -1) for e in results], axis=-1)
+            return np.broadcast_to(joined, (count, *joined.shape[1:]))
 
         return call
 
@@ -177,7 +175,7 @@ class LinearGaussian:
     def moments_of(self, affine: Tensor) -> Moments:
         """Return the like of :meth:`moments` for an expression that is affine in the vector."""
         function = self._function([each.input for each in self.parameters], (None, None), [affine])
-        (shape,), work = measure(self._model.inputs, [affine])
+        (shape,), work, _ = measure(self._model.inputs, [affine])
         units = np.eye(self.size + 1, self.size, -1)[None]
 
         def moments(scales: Values, count: int) -> tuple[Array, Array]:

@@ -12,10 +12,10 @@ from ...errors import InputError, NoExactPosterior
 from ...targets.exact import ExactPosterior, Scores
 from ...targets.variables import Variables
 from ...validation import as_count, as_floats
+from ..graph.evaluator import measure
 from .audit import audit_density
 from .correlation import WithFactors
 from .cost import CHEAP, Budget
-from .graph.evaluation import measure
 from .graph.reading import read_model
 from .graph.rows import count_rows, first_rows
 from .graph.snapshot import Snapshot
@@ -135,7 +135,7 @@ class ModelPosterior(ExactPosterior):
     def deterministics(self) -> Variables:
         """The shape of each deterministic. They are included in :meth:`sample`."""
         graphs = self._model.deterministics
-        shapes, _ = measure(self._model.inputs, [*graphs.values()])
+        shapes = measure(self._model.inputs, [*graphs.values()]).shapes
         return Variables(dict(zip(graphs, shapes, strict=True)), self._model.axes)
 
     @cached_property

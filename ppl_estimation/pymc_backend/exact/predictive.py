@@ -18,17 +18,8 @@ from pytensor.graph.traversal import toposort
 from ...aliases import Array
 from ...errors import InputError, NoExactPosterior
 from ...validation import as_count, as_floats
-from .graph.evaluation import (
-    Tensor,
-    batches,
-    entry,
-    evaluate,
-    inner_graph,
-    measure,
-    name_of,
-    rebuild,
-    vectorise,
-)
+from ..graph.evaluator import Batch, Evaluator, evaluate, measure
+from ..graph.nodes import Tensor, entry, inner_graph, name_of, rebuild
 from .graph.snapshot import Snapshot
 from .limits import LARGEST_ERROR
 from .quadrature.grid import Grid
@@ -72,7 +63,7 @@ class Predictive:
         self.discrete = not rv.dtype.startswith("float")
 
         self._rv, self._value = _smallest(rv, list(self.observed.shape), model), pt.dscalar()
-        (shape,), _ = measure([*model.inputs, self._value], [self._graph(pm.logp)])
+        (shape,) = measure([*model.inputs, self._value], [self._graph(pm.logp)]).shapes
         if row is None and np.prod(shape) > 1:
             raise InputError(f"the rows of {name} differ in distribution; choose one with row=")
         if row is not None and as_count(row, "row", least=0) >= self.observed.size:
@@ -105,13 +96,12 @@ class Predictive:
 
     def _compile(self, function: Callable[..., Tensor]) -> Callable[..., Array]:
         inputs, graph = self._model.inputs, entry(self._graph(function), self._position)
-        compiled = vectorise(dict.fromkeys(inputs, (None,)) | {self._value: ()}, [graph])
-        work = measure([*inputs, self._value], [graph])[1]
+        axes: dict[Tensor, Batch] = dict.fromkeys(inputs, (None,))
+        evaluator = Evaluator(axes | {self._value: ()}, [graph], may_compile=False)
 
         def log_factor(t: Array, x: float) -> Array:
-            values, result = self._quadrature.layout.values(t), np.empty(len(t))
-            for batch in batches(len(t), work):
-                result[batch] = compiled(*(values[each.name][batch] for each in inputs), x)[0]
+            values = self._quadrature.layout.values(t)
+            (result,) = evaluator(*(values[each.name] for each in inputs), np.asarray(x, float))
             return np.fmax(result, -np.inf)
 
         return log_factor

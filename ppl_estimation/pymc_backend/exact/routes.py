@@ -9,12 +9,13 @@ from scipy import stats
 
 from ...aliases import Array, Distribution
 from ...errors import NoExactPosterior
+from ..graph.evaluator import stepwise
+from ..graph.nodes import Tensor
 from .blocks import valid_value
 from .correlation import factor_laws
 from .derived import DerivedLaw
 from .graph.degree import degree
 from .graph.dependence import NONE, Dependence
-from .graph.evaluation import Tensor, stepwise
 from .graph.snapshot import Parameter
 from .limits import LARGEST_ERROR
 from .marginals import frozen_marginal

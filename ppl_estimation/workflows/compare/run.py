@@ -19,13 +19,11 @@ from ...aliases import Array
 from ...checking.examination import Examination, examine
 from ...checking.portrait import for_arviz, optional
 from ...checking.stand_in import StandIn, stand_in
+from ...checking.subject import ModelSubject
 from ...errors import InputError, NoExactPosterior
 from ...progress import announce
-from ...pymc_backend.generative import GenerativeModel
-from ...pymc_backend.roles import may_cut_prior
-from ...pymc_backend.sampling import labelled
-from ...pymc_backend.subject import ModelSubject
-from ...samplers import Chains
+from ...pymc_backend.model import read_model
+from ...targets.model import Chains, Model
 from ...validation import as_count
 from ...verdict.draws import flattened
 from ...verdict.mcse import autocorrelation_time
@@ -44,25 +42,22 @@ def compare_models(models: Any, seed: int | None, with_draws: bool = False) -> C
     if not isinstance(models, Mapping) or len(models) < 2:
         raise InputError("give at least two models to compare, as {name: model}")
     seed = None if seed is None else as_count(seed, "seed", least=0)
-    parts, data, subjects = {}, {}, {}
+    parts, data = {}, {}
     for name, model in models.items():
         with _naming(name):
-            subjects[name] = subject = ModelSubject(model)
-            parts[name] = GenerativeModel(subject)
-            parts[name].require_no_potential()
+            parts[name] = read_model(model)
+            _require_comparable(parts[name])
             data[name] = parts[name].observed
-            for warning in subject.warnings():
-                raise InputError(warning)
     orders, rng = matched(data), np.random.default_rng(seed)
     _require_same_terms({name: _terms(name, parts[name], orders[name]) for name in parts})
     candidates, samples = [], {}
     for name, model in models.items():
         announce(f"Fitting {name}")
         with _naming(name):
-            found = _examined(subjects[name], model, seed)
+            found = _examined(parts[name], model, seed)
             samples[name] = sample = stand_in(found, parts[name].variables, rng)
             score = _score(sample, parts[name], orders[name])
-        is_whole = not may_cut_prior(subjects[name].model)
+        is_whole = not parts[name].structure.restricted
         evidence = found.exact.log_evidence if found.exact and is_whole else None
         text = ""
         with optional("text", {}):
@@ -71,7 +66,7 @@ def compare_models(models: Any, seed: int | None, with_draws: bool = False) -> C
     result = CompareResult.ranking(candidates, seed)
     if with_draws:
         best = result.candidates[0].name
-        tree = labelled(subjects[best].model, Chains(samples[best].arrays, {}))
+        tree = parts[best].labelled(Chains(samples[best].arrays, {}))
         tree = xr.DataTree.from_dict({"posterior": tree["posterior"].to_dataset()})
         result.draws = for_arviz(tree, parts[best], rng, result.left_out)
     return result
@@ -85,8 +80,19 @@ def _naming(name: Any) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from error
 
 
-def _examined(subject: ModelSubject, model: Any, seed: int | None) -> Examination:
+def _require_comparable(model: Model) -> None:
+    for name in model.structure.potentials:
+        raise InputError(
+            f"the potential {name!r} could be part of the prior or of the likelihood; "
+            "write it as a distribution, such as pm.CustomDist"
+        )
+    for broadcast in model.broadcasts():
+        raise InputError(broadcast.message)
+
+
+def _examined(read: Model, model: Any, seed: int | None) -> Examination:
     """Solve a model exactly if that is cheap. Otherwise sample it, and judge the draws."""
+    subject = ModelSubject(read)
     with suppress(NoExactPosterior):
         return Examination(subject, seed, Criteria(), [], exact=subject.exact(at_any_cost=False))
     found = examine(model, seed=seed, method="density")
@@ -95,7 +101,7 @@ def _examined(subject: ModelSubject, model: Any, seed: int | None) -> Examinatio
     return found
 
 
-def _terms(name: Any, model: GenerativeModel, order: list[str]) -> Array:
+def _terms(name: Any, model: Model, order: list[str]) -> Array:
     """Count the observed values in each term of a likelihood."""
     with _naming(name):
         counts = model.term_counts()
@@ -116,10 +122,10 @@ def _require_same_terms(terms: Mapping[Any, Array]) -> None:
             )
 
 
-def _score(sample: StandIn, model: GenerativeModel, order: list[str]) -> Score | None:
+def _score(sample: StandIn, model: Model, order: list[str]) -> Score | None:
     """Leave each observation out in turn, unless there is only one."""
     runs = next(iter(sample.arrays.values())).shape[:2]
-    terms = model.log_likelihood(flattened(sample.arrays))
+    terms = model.pointwise_log_likelihood(flattened(sample.arrays))
     table = np.concatenate([terms.pop(name).reshape(*runs, -1) for name in order], axis=-1)
     if table.shape[-1] < 2:
         return None

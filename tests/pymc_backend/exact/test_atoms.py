@@ -6,7 +6,7 @@ import pytensor.tensor as pt
 import pytest
 
 import ppl_estimation as pe
-from ppl_estimation.pymc_backend.atoms import atoms
+from ppl_estimation.pymc_backend.model.atoms import atoms
 
 normal = pm.Normal.dist
 

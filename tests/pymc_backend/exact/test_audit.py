@@ -8,8 +8,9 @@ from pytensor import scalar
 from pytensor.graph import Apply, Op
 
 import ppl_estimation as pe
-from ppl_estimation.pymc_backend.exact.graph import degree, dependence, kernels, reading
+from ppl_estimation.pymc_backend.exact.graph import degree, dependence, reading
 from ppl_estimation.pymc_backend.exact.quadrature import grid, integration
+from ppl_estimation.pymc_backend.graph import kernels
 
 
 def assert_refused(model, reason="failed its audit"):

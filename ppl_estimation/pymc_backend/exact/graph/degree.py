@@ -12,7 +12,7 @@ from pytensor.graph import Apply
 from pytensor.graph.traversal import toposort
 from pytensor.tensor import get_underlying_scalar_constant_value
 
-from .evaluation import Tensor, core_op
+from ...graph.nodes import Tensor, core_op
 
 _ALL, _FIRST, _REST = slice(None), slice(1), slice(1, None)
 

@@ -15,7 +15,7 @@ from pytensor.tensor.elemwise import CAReduce, Elemwise
 from scipy.sparse import coo_array, csgraph
 
 from ....aliases import Index
-from .evaluation import Tensor, name_of
+from ...graph.nodes import Tensor, name_of
 
 NONE = -1
 """The label of an entry that depends on no scalar."""

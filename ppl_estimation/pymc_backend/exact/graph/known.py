@@ -13,7 +13,7 @@ from pymc.distributions.custom import CustomSymbolicDistRV
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.random.op import RandomVariable
 
-from .evaluation import Tensor, core_op, inner_graph
+from ...graph.nodes import Tensor, core_op, inner_graph
 
 IMPROPER = {"FlatRV", "HalfFlatRV", "ICARRV"}
 MAYBE_UNNORMALISED = {"CustomDistRV", "CustomSymbolicDistRV", "MinibatchRandomVariable"}

@@ -11,15 +11,14 @@ from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
 from pymc.logprob.utils import replace_rvs_by_values
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
-from pytensor.graph.traversal import ancestors
-from pytensor.tensor.random.type import RandomType
 
 from ....errors import InputError
-from ...atoms import atoms
-from ...functions import axes_of
+from ...graph.evaluator import evaluate
+from ...graph.nodes import Tensor, is_random, rebuild
+from ...model.atoms import atoms
+from ...model.variables import axes_of
 from ..limits import refusal
 from . import known
-from .evaluation import Tensor, evaluate, rebuild
 from .snapshot import Observation, Parameter, Snapshot
 
 _FIXED_BOUNDS = {
@@ -69,7 +68,7 @@ def read_model(model: Any) -> Snapshot:
         raise refusal(f"PyMC cannot give its log density ({str(error).splitlines()[0]})") from error
     walls = [wall for rv in free if (wall := _wall(model, rv)) is not None]
     terms, others = copied(terms), copied([*model.potentials, *walls])
-    if any(map(_is_random, terms + others)):
+    if any(map(is_random, terms + others)):
         raise refusal("the log density is itself random, as it is with minibatches")
 
     if foreign := next(known.foreign_operations(terms + others), None):
@@ -88,7 +87,7 @@ def read_model(model: Any) -> Snapshot:
         priors=terms[: len(free)],
         potentials=others,
         observations=observations,
-        deterministics={name: graph for name, graph in derived.items() if not _is_random(graph)},
+        deterministics={name: graph for name, graph in derived.items() if not is_random(graph)},
         axes=axes_of(model),
         guesses=[np.array(each, dtype=float) for each in guesses],
         has_flat_prior=bool(kinds & known.IMPROPER),
@@ -125,7 +124,7 @@ def _parameter(model: Any, rv: Tensor, shape: tuple[int, ...]) -> Parameter:
         ends = _FIXED_BOUNDS.get(type(steps[0]), (None, None))
     lower, upper = np.full(shape, -np.inf), np.full(shape, np.inf)
     for bound, end in zip((lower, upper), ends, strict=True):
-        if end is not None and not _is_random(pt.as_tensor(end)):
+        if end is not None and not is_random(pt.as_tensor(end)):
             bound[...] = end if np.isscalar(end) else evaluate([pt.as_tensor(end)])[0]
     free = pt.tensor(rv.name, dtype="float64", shape=shape)
     return Parameter(rv.name, shape, free, free, lower, upper, is_simplex)
@@ -150,10 +149,6 @@ def _wall(model: Any, rv: Tensor) -> Tensor | None:
     if transform is transforms._default_transform(rv.owner.op, rv):
         return None
     return pt.switch(pt.isnan(transform.forward(rv, *rv.owner.inputs)), -np.inf, 0.0)
-
-
-def _is_random(graph: Tensor) -> bool:
-    return any(isinstance(each.type, RandomType) for each in ancestors([graph]))
 
 
 def _is_numeric(value: Any) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytensor.tensor as pt
 
 from ....errors import NoExactPosterior
-from .evaluation import measure
+from ...graph.evaluator import measure
 from .snapshot import Observation, Snapshot
 
 
@@ -36,7 +36,7 @@ def _rows(model: Snapshot) -> dict[str, tuple[int, bool]]:
     graphs = [
         pt.as_tensor(g) for each in model.observations.values() for g in (each.term, each.data)
     ]
-    shapes = iter(measure(model.inputs, graphs)[0] if graphs else ())
+    shapes = iter(measure(model.inputs, graphs).shapes if graphs else ())
     rows = {}
     for (name, each), term, data in zip(model.observations.items(), shapes, shapes, strict=True):
         length = data[0] if len(data) > _axes_of_one(each) else 1

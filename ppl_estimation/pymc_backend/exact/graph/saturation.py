@@ -12,7 +12,7 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
 
 from ....aliases import Mask, Values
-from .evaluation import name_of
+from ...graph.nodes import name_of
 from .snapshot import Snapshot
 
 _EXACT = {"Switch", "Clip", "Maximum", "Minimum", "ScalarMaximum", "ScalarMinimum", "Second"}

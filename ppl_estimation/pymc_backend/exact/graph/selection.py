@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pytensor.tensor.elemwise import Elemwise
 
 from ....aliases import Index
-from .evaluation import Tensor
+from ...graph.nodes import Tensor
 from .summands import Summand, Trace
 
 

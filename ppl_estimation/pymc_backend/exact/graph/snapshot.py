@@ -13,8 +13,9 @@ from pytensor.graph.traversal import ancestors, toposort
 
 from ....aliases import Array, Mask, Values
 from ....targets.variables import Axis
+from ...graph.evaluator import Evaluator, measure, stepwise
+from ...graph.nodes import Tensor, scalar_op
 from ..limits import EPSILON, LARGEST_ROUNDING
-from .evaluation import Tensor, batches, measure, scalar_op, stepwise, vectorise
 
 _CONSTRAINT_TOLERANCE = 1e-4
 """How far a constraint may be off, relatively, as in draws that were saved with six digits."""
@@ -76,7 +77,7 @@ class Parameter:
 
 
 def _batched(argument: Tensor, result: Tensor) -> Callable[[Array], Array]:
-    function = vectorise({argument: (None,)}, [result])
+    function = Evaluator([argument], [result], may_compile=False)
     return lambda batch: function(batch)[0]
 
 
@@ -143,7 +144,7 @@ class Snapshot:
     @cached_property
     def work(self) -> int:
         """How many numbers it takes to compute the density at one point."""
-        return measure(self.inputs, [self.total])[1]
+        return measure(self.inputs, [self.total]).cost
 
     @cached_property
     def landmarks(self) -> list[Array]:
@@ -155,20 +156,13 @@ class Snapshot:
     def function(self, outputs: Sequence[Tensor]) -> Callable[[Values], list[Array]]:
         """Return a function from a batch of the inputs that the outputs need to their values."""
         needed = set(ancestors(outputs))
-        inputs = [each for each in self.inputs if each in needed]
-        shapes, work = measure(inputs, outputs)
-        function = vectorise(
-            {each: () if each in self.held else (None,) for each in inputs}, outputs
-        )
+        inputs = {e: () if e in self.held else (None,) for e in self.inputs if e in needed}
+        function = Evaluator(inputs, outputs, may_compile=False)
 
         def call(values: Values) -> list[Array]:
             count = len(next(iter(values.values())))
-            results = [np.empty((count, *shape)) for shape in shapes]
-            for batch in batches(count, work):
-                parts = function(*(values[e.name][0 if e in self.held else batch] for e in inputs))
-                for result, part in zip(results, parts, strict=True):
-                    result[batch] = part
-            return results
+            arrays = [values[e.name] if batch else values[e.name][0] for e, batch in inputs.items()]
+            return function(*arrays, count=count)
 
         return call
 

@@ -10,7 +10,7 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
 
 from ....aliases import Array, Index
-from .evaluation import Tensor, name_of
+from ...graph.nodes import Tensor, name_of
 
 _MOVES = {"DimShuffle", "Reshape", "SpecifyShape", "Alloc", "ViewOp"}
 _MOVES |= {"Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1"}

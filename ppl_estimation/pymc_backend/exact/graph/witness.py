@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pymc as pm
 from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.graph import graph_replace
 
 from ....aliases import Array, Values
-from ...functions import pointwise, unconstrained
-from .evaluation import REWRITTEN
+from ...graph.evaluator import REWRITTEN
+from ...model.variables import unconstrained
 
 
 def own_log_density(model: Any) -> Callable[[Values], Array]:
@@ -22,8 +23,15 @@ def own_log_density(model: Any) -> Callable[[Values], Array]:
         for value, each in zip(model.value_vars, forward, strict=True)
     }
     density = graph_replace(model.logp(jacobian=False), replacements, strict=False)
-    function = pointwise(list(stand_ins.values()), [density], REWRITTEN)
-    return lambda draws: function(draws)[0]
+    inputs = list(stand_ins.values())
+    function = pm.compile(inputs, density, mode=REWRITTEN, on_unused_input="ignore")
+
+    @np.errstate(all="ignore")
+    def point_by_point(draws: Values) -> Array:
+        columns = [np.asarray(draws[each.name], dtype=each.dtype) for each in inputs]
+        return np.array([function(*point) for point in zip(*columns, strict=True)], dtype=float)
+
+    return point_by_point
 
 
 def precision_of(model: Any) -> float:

@@ -12,7 +12,8 @@ from pytensor import scalar
 from pytensor.graph.traversal import ancestors, toposort
 
 from ....aliases import Array
-from ..graph.evaluation import Tensor, batches, scalar_op
+from ...graph.evaluator import batches
+from ...graph.nodes import Tensor, scalar_op
 from ..graph.snapshot import Snapshot
 from ..limits import refusal
 from .transforms import Transform

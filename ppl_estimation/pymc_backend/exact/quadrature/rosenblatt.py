@@ -12,7 +12,7 @@ from numpy.polynomial import chebyshev
 from scipy import special
 
 from ....aliases import Array, Index
-from ..graph.evaluation import batches
+from ...graph.evaluator import batches
 from .grid import DEGREE, TO_COEFFICIENTS, TO_INTEGRAL, Grid
 from .table import Table, bisect
 

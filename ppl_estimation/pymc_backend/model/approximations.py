@@ -1,5 +1,6 @@
 """Draws from a fitted variational approximation, with its own density where that is known."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,36 @@ import xarray as xr
 from arviz_base import convert_to_datatree
 from pymc.variational import Approximation, FullRank, Inference, MeanField
 
-from ..errors import InputError
-from ..samplers import Chains
-from .exact.graph.evaluation import evaluate
-from .log_density import ModelDensity
+from ...errors import InputError
+from ...targets.model import Chains
+from ..graph.evaluator import evaluate
+from .bambi import BambiVariables
+from .density import ModelDensity
 from .sampling import labelled
+from .variables import FitVariables
 
 _CHAINS, _DRAWS = 4, 2000
+"""Twice a usual run, since weighting the draws will cost some of their worth."""
 
 
-def is_approximation(draws: Any) -> bool:
-    """Tell what ``pm.fit`` returns, or the inference that holds it, from draws."""
-    return isinstance(draws, Approximation | Inference)
+def accepted_draws(
+    draws: Any, fit: FitVariables, density: Callable[[], ModelDensity], seed: int | None
+) -> Any:
+    """Draw from what ``pm.fit`` returns, and refuse Bambi's draws for the PyMC model behind it."""
+    if isinstance(draws, Approximation | Inference):
+        return _draw_from(draws, fit.model, density(), seed)
+    origin = getattr(getattr(draws, "posterior", None), "attrs", {}).get("modeling_interface")
+    if origin == "bambi" and not isinstance(fit, BambiVariables):
+        raise InputError(
+            "these draws are Bambi's, which moves the intercept and drops some variables; "
+            "pass the Bambi model itself, and not the PyMC model behind it"
+        )
+    return draws
 
 
-def draw_from(fitted: Any, model: pm.Model, density: ModelDensity, seed: int | None) -> xr.DataTree:
+def _draw_from(
+    fitted: Any, model: pm.Model, density: ModelDensity, seed: int | None
+) -> xr.DataTree:
     """Draw from an approximation. A Gaussian one records ``log_q``, and the model's ``log_p``."""
     fitted = fitted.approx if isinstance(fitted, Inference) else fitted
     if not isinstance(fitted, MeanField | FullRank):

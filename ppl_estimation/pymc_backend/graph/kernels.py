@@ -11,7 +11,7 @@ from pytensor.tensor import subtensor
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 
-from ....aliases import Array
+from ...aliases import Array
 
 _UFUNCS: dict[type, Callable[..., Any]] = {
     scalar.Add: lambda *terms: reduce(np.add, terms),

@@ -1,22 +1,16 @@
 """The one driver of nutpie's NUTS."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import nutpie
 import pyarrow as pa
 
-from .errors import InputError
+from ..errors import InputError
+from ..targets.model import Chains
 
 STATISTICS = ("diverging", "energy", "n_steps")
-
-
-class Chains(NamedTuple):
-    """A sampler's output after warm-up. Every array has the axes (chain, draw, ...)."""
-
-    posterior: dict[str, np.ndarray]
-    sample_stats: dict[str, np.ndarray]
 
 
 def run_nutpie(compiled: Any, names: Iterable[str], draws: int, **settings: int | None) -> Chains:

@@ -6,15 +6,30 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import nutpie
 import pymc as pm
+import pytensor
 import xarray as xr
 from pytensor.gradient import NullTypeGradError
 
-from ..aliases import Values
-from ..errors import InputError
-from ..progress import log_level
-from ..samplers import STATISTICS, Chains, run_nutpie
-from .functions import compile_for_nutpie
+from ...aliases import Values
+from ...errors import InputError
+from ...mcmc.nuts import STATISTICS, run_nutpie
+from ...progress import log_level
+from ...targets.model import REFIT_CHAINS, Chains
+from .variables import with_transforms
+
+_REFIT_TUNE = 400
+"""Tuning draws for each simulated data set: nutpie's own default."""
+
+
+def compile_for_nutpie(model: pm.Model, **options: Any) -> Any:
+    """Compile a model with strict arithmetic, so that a seed fixes its draws.
+
+    With fast math, freshly compiled code rounds differently from code read from the disk cache.
+    """
+    with pytensor.config.change_flags(numba__fastmath=False):
+        return nutpie.compile_pymc_model(model, **options)
 
 
 def require_model(model: Any) -> None:
@@ -70,6 +85,27 @@ class ModelSampler:
         step = mcmc.instantiate_steppers(self._model, *mcmc.assign_step_methods(self._model))
         step = pm.CompoundStep(step) if isinstance(step, list) else step
         return step, step.sampling_state
+
+
+class Refitter:
+    """Fits a model to one data set after another, which its sampler reads from shared variables."""
+
+    def __init__(self, model: pm.Model, observed: Values) -> None:
+        self._slots = {n: pytensor.shared(x, name=f"simulated {n}") for n, x in observed.items()}
+        twin = with_transforms(model, {})
+        for variable in twin.observed_RVs:
+            slot = variable.type.filter_variable(self._slots[variable.name])
+            twin.rvs_to_values[variable], twin.values_to_rvs[slot] = slot, variable
+        self._sampler = ModelSampler(twin, deterministics=False)
+
+    def fit(self, data: Values, draws: int, seed: int) -> Chains:
+        """Run short chains, one after the other."""
+        for name, slot in self._slots.items():
+            slot.set_value(data[name])
+        changed = {slot.name: data[name] for name, slot in self._slots.items()}
+        return self._sampler.arrays(
+            draws=draws, seed=seed, chains=REFIT_CHAINS, tune=_REFIT_TUNE, cores=1, data=changed
+        )
 
 
 def labelled(model: pm.Model, chains: Chains) -> xr.DataTree:

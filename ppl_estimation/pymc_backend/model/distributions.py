@@ -12,14 +12,13 @@ from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
 
-from ..aliases import Array, Seed
-from ..errors import InputError
-from ..targets.variables import Shape
-from ..verdict.closed_form.families import Family
-from ..verdict.exact.adapters import Estimated
-from .batching import Batched, Tensor
-from .exact.graph.evaluation import evaluate
-from .functions import INTERPRETED
+from ...aliases import Array, Seed
+from ...errors import InputError
+from ...targets.variables import Shape
+from ...verdict.closed_form.families import Family
+from ...verdict.exact.adapters import Estimated
+from ..graph.evaluator import INTERPRETED, Evaluator, evaluate
+from ..graph.nodes import Tensor, rebuild
 
 _DRAWS = 20_000
 
@@ -75,9 +74,9 @@ class _Graphs:
     def _with(self, parameters: Iterable[Any], **size: Any) -> Tensor:
         return self._op(*parameters, **size) if self.given else self._variable
 
-    def _function(self, of: Callable[..., Tensor]) -> Batched:
+    def _function(self, of: Callable[..., Tensor]) -> Evaluator:
         value = pt.tensor(dtype="float64", shape=self.event)
-        return Batched([value, *self._inputs], [of(self._with(self._inputs), value)])
+        return Evaluator([value, *self._inputs], rebuild([of(self._with(self._inputs), value)], {}))
 
     def member(self, **parameters: Array) -> "_Joint":
         """Make the distribution that has these parameters."""
@@ -98,7 +97,7 @@ class _Joint:
             self.event_shape = np.broadcast_shapes(*map(np.shape, parameters.values()))
         self.family = Family(graphs.name, parameters, graphs.member) if parameters else None
 
-    def _apply(self, function: Batched, values: Array) -> Array:
+    def _apply(self, function: Evaluator, values: Array) -> Array:
         event, parameters = self._graphs.event, self._parameters.values()
         whole = np.broadcast_shapes(np.shape(values), self.event_shape)
         lead = whole[: len(whole) - len(event)]

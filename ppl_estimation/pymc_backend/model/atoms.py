@@ -16,6 +16,8 @@ from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 
+from ..graph.nodes import inner_graph, is_float
+
 
 class _Kind(Enum):
     """What a value in the making of a prior is like, given the model's other variables."""
@@ -51,7 +53,7 @@ def atoms(model: pm.Model) -> list[str]:
     return [
         rv.name
         for rv in model.free_RVs
-        if _is_float(rv) and _is_atomic([rv], variables - {*rv.owner.outputs})
+        if is_float(rv) and _is_atomic([rv], variables - {*rv.owner.outputs})
     ]
 
 
@@ -61,8 +63,8 @@ def _is_atomic(draws: Sequence[Any], given: Collection[Any]) -> bool:
         kind = _of_node(node, [kinds.get(each, _Kind.FIXED) for each in node.inputs])
         for output in node.outputs:
             if kind is not _Kind.FIXED and hasattr(output.type, "dtype"):
-                kinds[output] = kind if _is_float(output) else _Kind.ATOMIC
-    return any(kinds.get(each) is _Kind.ATOMIC for each in draws if _is_float(each))
+                kinds[output] = kind if is_float(output) else _Kind.ATOMIC
+    return any(kinds.get(each) is _Kind.ATOMIC for each in draws if is_float(each))
 
 
 def _of_node(node: Any, kinds: list[_Kind]) -> _Kind:
@@ -78,7 +80,7 @@ def _of_node(node: Any, kinds: list[_Kind]) -> _Kind:
         return _Kind.FIXED
     # A condition or an index may be discrete: it only picks among values.
     picks = name in _CHOICES or not is_elementwise
-    values = {k for k, each in zip(kinds, node.inputs, strict=True) if _is_float(each) or not picks}
+    values = {k for k, each in zip(kinds, node.inputs, strict=True) if is_float(each) or not picks}
     if name == "Switch":
         values = set(kinds[1:])
     allowed = {_Kind.DIFFUSE} if name in _CHOICES else {_Kind.DIFFUSE, _Kind.FIXED}
@@ -99,8 +101,7 @@ def _makes_atoms(op: Any, inputs: Sequence[Any]) -> bool:
 def _is_atomic_inside(op: Any) -> bool:
     if not hasattr(op, "fgraph"):
         return False
-    inner = op.fgraph.unfreeze() if hasattr(op.fgraph, "unfreeze") else op.fgraph
-    return _is_atomic(inner.outputs, ())
+    return _is_atomic(inner_graph(op).outputs, ())
 
 
 def _singles_out_a_value(rv: Any) -> bool:
@@ -125,7 +126,3 @@ def _scalar_name(node: Any) -> str:
 def _is_minus_infinity(variable: Any) -> bool:
     value = get_underlying_scalar_constant_value(variable, raise_not_constant=False)
     return not hasattr(value, "owner") and bool(value == -inf)
-
-
-def _is_float(variable: Any) -> bool:
-    return str(getattr(variable.type, "dtype", "")).startswith("float")

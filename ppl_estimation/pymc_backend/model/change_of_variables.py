@@ -1,6 +1,5 @@
 """A model's own density of the variables of a closed form, where those are derived ones."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,17 +8,21 @@ import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError
 from scipy import optimize
 
-from ..aliases import Array, Values
-from ..targets.exact import ExactPosterior, variables_of
-from ..verdict.closed_form.probes import Probe
-from .functions import INTERPRETED, initial_point, pointwise
+from ...aliases import Array, Values
+from ...targets.exact import ExactPosterior, variables_of
+from ..graph.evaluator import Evaluator
+from ..graph.nodes import rebuild
+from .variables import initial_point
 
 _TYPICAL = 40
+"""The draws that are probed, each for a whole Jacobian: plenty to show that a ratio varies."""
 
 
-def probe_through_derived(model: pm.Model, claimed: ExactPosterior, pool: Values) -> Probe | None:
+def density_of_derived(
+    model: pm.Model, claimed: ExactPosterior, pool: Values
+) -> tuple[Values, Array] | None:
     """Evaluate the model, or return None if the closed form's variables do not determine it."""
-    start = {name: value[0, ...] for name, value in initial_point(model).items()}
+    start = {each.name: value for each, value in initial_point(model).items()}
     size = sum(value.size for value in start.values())
     if model.discrete_value_vars or len(variables_of(claimed).elements()) != size:
         return None
@@ -62,17 +65,15 @@ class _ChangeOfVariables:
         row = pt.grad(scalars @ weights, vector, disconnected_inputs="ignore")
         self._start = np.concatenate([start[value.name].ravel() for value in model.value_vars])
         self._evaluate, self._scalars = (
-            pointwise([vector], each, INTERPRETED) for each in (outputs, [scalars])
+            Evaluator([vector], rebuild(each, {}), [self._start]) for each in (outputs, [scalars])
         )
-        self._rows: Callable[[Values], list[Array]] = pointwise(
-            [vector, weights], [row], INTERPRETED
-        )
+        self._rows = Evaluator([vector, weights], rebuild([row], {}), [self._start, self._start])
 
     def _jacobian(self, vector: Array) -> Array:
         size = len(vector)
-        return self._rows({"vector": np.tile(vector, (size, 1)), "weights": np.eye(size)})[0]
+        return self._rows(np.tile(vector, (size, 1)), np.eye(size))[0]
 
-    def probe(self, pool: Values) -> Probe:
+    def probe(self, pool: Values) -> tuple[Values, Array]:
         """Walk to the closed form's bulk, and step from there towards some of its draws.
 
         Neither need be precise, since right densities are proportional everywhere.
@@ -83,7 +84,7 @@ class _ChangeOfVariables:
         centre = targets[distance.argmin()]
         with np.errstate(all="ignore"):
             found = optimize.least_squares(
-                lambda vector: (self._scalars({"vector": vector[None]})[0][0] - centre) / scale,
+                lambda vector: (self._scalars(vector[None])[0][0] - centre) / scale,
                 self._start,
                 lambda vector: self._jacobian(vector) / scale[:, None],
                 x_scale="jac",
@@ -92,9 +93,9 @@ class _ChangeOfVariables:
         steps = (targets[:_TYPICAL] - centre) / scale
         steps /= np.maximum(np.abs(steps).max(axis=1, keepdims=True) / 2, 1)
         vectors = found.x + np.linalg.solve(found.jac, steps.T).T
-        log_density, *values = self._evaluate({"vector": vectors})
+        log_density, *values = self._evaluate(vectors)
         stretch = np.array([np.linalg.slogdet(self._jacobian(each))[1] for each in vectors])
         if not np.isfinite(stretch).all():
             raise np.linalg.LinAlgError("the variables do not determine the model's")
         named = dict(zip(self._claimed.variables, values, strict=True))
-        return Probe(named, log_density - stretch)
+        return named, log_density - stretch

@@ -8,33 +8,27 @@ from pymc.distributions.custom import CustomDistRV
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.math import Sum
 
-from ..targets.variables import Shape
-from .batching import Tensor
-from .functions import INTERPRETED, initial_point, pointwise
+from ...targets.model import Broadcast
+from ...targets.variables import Shape
+from ..graph.evaluator import evaluate
+from ..graph.nodes import Tensor
+from .variables import initial_point
 
-ADVICE = "Look for a column (n, 1) that is broadcast against a vector (n,)."
 
-
-def broadcast_likelihoods(model: pm.Model) -> list[str]:
-    """Warn of each such observed variable or potential, with both shapes."""
+def broadcast_likelihoods(model: pm.Model) -> list[Broadcast]:
+    """Find each such observed variable or potential."""
     try:
-        found = [*_of_observed(model), *_of_potentials(model)]
+        return [*_of_observed(model), *_of_potentials(model)]
     except (NotImplementedError, RuntimeError, TypeError, ValueError):
         return []  # What is wrong with such a model is said when its density is read.
-    return [
-        f"The likelihood of {name} is broadcast to the shape {terms}, but its data have the shape "
-        f"{data}, so each observation is counted {times:,} times. {ADVICE} The verdict is on the "
-        "model as it is written."
-        for name, terms, data, times in found
-    ]
 
 
 def _shapes(model: pm.Model, graphs: list[Tensor]) -> list[Shape]:
-    shapes = pointwise(model.value_vars, [each.shape for each in graphs], INTERPRETED)
-    return [tuple(each[0].astype(int).tolist()) for each in shapes(initial_point(model))]
+    shapes = evaluate([each.shape for each in graphs], initial_point(model))
+    return [tuple(each.tolist()) for each in shapes]
 
 
-def _of_observed(model: pm.Model) -> Iterator[tuple[str, Shape, Shape, int]]:
+def _of_observed(model: pm.Model) -> Iterator[Broadcast]:
     if not (observed := model.observed_RVs):
         return
     values = [model.rvs_to_values[each] for each in observed]
@@ -45,10 +39,10 @@ def _of_observed(model: pm.Model) -> Iterator[tuple[str, Shape, Shape, int]]:
         if math.prod(terms) > max(events, 1) and not (
             isinstance(op, CustomDistRV) and terms == data
         ):
-            yield variable.name, terms, data, math.prod(terms) // max(events, 1)
+            yield Broadcast(variable.name, terms, data, math.prod(terms) // max(events, 1))
 
 
-def _of_potentials(model: pm.Model) -> Iterator[tuple[str, Shape, Shape, int]]:
+def _of_potentials(model: pm.Model) -> Iterator[Broadcast]:
     """Catch the plain case, n × n terms from n values, since a potential declares no data."""
     for potential in model.potentials:
         (terms,) = model.replace_rvs_by_values([potential])
@@ -60,4 +54,4 @@ def _of_potentials(model: pm.Model) -> Iterator[tuple[str, Shape, Shape, int]]:
         shape, *data = _shapes(model, [terms, *(e for e in roots if e not in model.value_vars)])
         largest = max(data, key=lambda each: (math.prod(each), len(each)), default=())
         if shape[0] == shape[1] == math.prod(largest) > 2:
-            yield potential.name, shape, largest, shape[0]
+            yield Broadcast(potential.name, shape, largest, shape[0])

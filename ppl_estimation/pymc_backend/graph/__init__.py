@@ -1,0 +1,1 @@
+"""PyTensor graphs: copying them (``nodes``), and evaluating them at many points (``evaluator``)."""

@@ -1,0 +1,235 @@
+"""Evaluating a graph at one point or at thousands, and what that costs.
+
+Cost is counted in numbers computed, which is the same on every machine, as time is not.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pytensor.compile import Mode
+from pytensor.graph import Constant, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.scalar.loop import ScalarLoop
+from pytensor.scan.op import Scan
+
+from ...aliases import Array
+from ...targets.variables import Shape
+from .kernels import use_kernels
+from .nodes import Tensor, name_of, scalar_op
+
+Batch = tuple[int | None, ...]
+"""An input's leading axes: None for one that lists points, and 1 for one that is broadcast."""
+_Function = Callable[..., list[Array]]
+
+_BATCH_SIZE = 2**21
+"""The numbers that one pass computes: more leave the cache, fewer add to Python's share."""
+_CALL_COST, _STEP_COST = 6000, 200
+"""One call of a compiled function, and one step of a loop in it, as timed against NumPy."""
+_SHORT_ROW, _WORTH_COMPILING = 8, 25_000
+"""NumPy is several times slower on short rows, such as a mixture has for each observation."""
+_OUT_OF_RANGE = (ArithmeticError, AssertionError, IndexError, ValueError, np.linalg.LinAlgError)
+
+_UNWANTED = ["fusion", "inplace", "cxx_only", "BlasOpt", "local_uint_constant_indices"]
+_UNWANTED += ["slogdet_specialization"]  # In PyTensor 2 it fails on a stack of matrices.
+_LAST_STEP = (in2out(use_kernels), 200)
+REWRITTEN = Mode("py", RewriteDatabaseQuery(["fast_run"], exclude=_UNWANTED)).register(_LAST_STEP)
+_VERBATIM = Mode("py", RewriteDatabaseQuery(["minimum_compile"])).register(_LAST_STEP)
+INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize")
+"""Nothing is compiled, which is quickest for a function that is called a few hundred times."""
+
+
+def evaluate(outputs: Sequence[Tensor], point: Mapping[Tensor, Any] | None = None) -> list[Array]:
+    """Return the values of graphs at one point, or of graphs that have no inputs."""
+    if not outputs:
+        return []
+    point = point or {}
+    function = pm.compile(list(point), list(outputs), mode=INTERPRETED, on_unused_input="ignore")
+    with np.errstate(all="ignore"):
+        return list(function(*(np.asarray(x, each.dtype) for each, x in point.items())))
+
+
+def stepwise(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., dict[Any, Any]]:
+    """Return a function from one point to the value of every step on the way to the outputs."""
+    every = list(ancestors(outputs))
+    constants = {each: each.data for each in every if isinstance(each, Constant)}
+    steps = [each for each in every if each not in constants]
+    function = _interpreted(inputs, steps, _VERBATIM)
+    return lambda *arrays: constants | dict(zip(steps, function(*arrays), strict=True))
+
+
+class Size(NamedTuple):
+    """The shapes of a graph's outputs at one point, and the numbers that each point computes."""
+
+    shapes: list[Shape]
+    cost: int
+    suits_numpy: bool
+
+
+def measure(
+    inputs: Sequence[Tensor], outputs: Sequence[Tensor], point: Sequence[Array] | None = None
+) -> Size:
+    """Run a graph once to find its size. By default every input is ½, which most supports hold."""
+    if point is None:
+        point = [np.full(each.type.shape, 0.5).astype(each.dtype) for each in inputs]
+    varying, steps = set(inputs), []
+    for node in toposort(outputs):
+        if varying.intersection(node.inputs) and not name_of(node).startswith("Shape"):
+            varying.update(node.outputs)
+            steps += [each for each in node.outputs if hasattr(each, "shape")]
+    function = _interpreted(inputs, [each.shape for each in (*outputs, *steps)], _VERBATIM)
+    shapes = [tuple(each.tolist()) for each in function(*point)]
+    cost = in_short_rows = in_loops = 0
+    for step, shape in zip(steps, shapes[len(outputs) :], strict=True):
+        cost += math.prod(shape)
+        if len(shape) > 1 and 1 < shape[-1] <= _SHORT_ROW:
+            in_short_rows += math.prod(shape)
+        if isinstance(step.owner.op, Scan) or isinstance(scalar_op(step.owner), ScalarLoop):
+            in_loops = max(in_loops, _CALL_COST + _STEP_COST * max(shape, default=1))
+    suits_numpy = not in_loops and in_short_rows <= _WORTH_COMPILING
+    return Size(shapes[: len(outputs)], max(cost + in_loops, 1), suits_numpy)
+
+
+def batches(count: int, cost: int) -> list[slice]:
+    """Split points, each of which computes ``cost`` numbers, into batches of a good size."""
+    step = max(1, _BATCH_SIZE // cost)
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+class Evaluator:
+    """Graphs as a function of arrays whose first axis lists points. Where it raises, it gives NaN.
+
+    NumPy takes whole batches at about the speed of compiled code, with no wait for a compiler. A
+    graph that has a loop or many short rows, or that cannot be vectorised, is compiled as PyMC's
+    samplers compile it, and called point by point.
+
+    Parameters
+    ----------
+    inputs : tensors, or {tensor: its leading axes}
+        An input with no leading axis has one value for all points.
+    outputs : graphs of the inputs, as ``rebuild`` copies them
+    example : a valid value for each input, at which the graphs are measured
+    may_compile : False never waits for a compiler, and so raises if vectorising fails
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[Tensor] | Mapping[Tensor, Batch],
+        outputs: Sequence[Tensor],
+        example: Sequence[Array] | None = None,
+        *,
+        may_compile: bool = True,
+    ) -> None:
+        self._inputs: dict[Tensor, Batch] = (
+            dict(inputs) if isinstance(inputs, Mapping) else dict.fromkeys(inputs, (None,))
+        )
+        self._outputs, self._example, self._may_compile = list(outputs), example, may_compile
+
+    @cached_property
+    def size(self) -> Size:
+        """The outputs' shapes, and the cost of one point."""
+        return measure(list(self._inputs), self._outputs, self._example)
+
+    @cached_property
+    def _function(self) -> _Function:
+        if not self._may_compile:
+            return _vectorised(self._inputs, self._outputs)
+        if self.size.suits_numpy:
+            with suppress(NotImplementedError, TypeError, ValueError):
+                return _vectorised(self._inputs, self._outputs)
+        return _compiled(self._inputs, self._outputs)
+
+    def __call__(self, *arrays: Array, count: int = 1) -> list[Array]:
+        """Evaluate the graphs. ``count`` is the number of points, if no input lists them."""
+        lead = _leading_shape(self._inputs, arrays) or (count,)
+        results = [np.full(lead + shape, np.nan) for shape in self.size.shapes]
+        waiting = batches(lead[0], self.size.cost * math.prod(lead[1:]))
+        while waiting:
+            rows = waiting.pop()
+            pairs = zip(arrays, self._inputs.values(), strict=True)
+            chosen = [array[rows] if batch[:1] == (None,) else array for array, batch in pairs]
+            function = self._function
+            try:
+                parts = function(*chosen)
+            except _OUT_OF_RANGE:
+                if not self._may_compile:
+                    raise
+                if (middle := (rows.start + rows.stop) // 2) > rows.start:
+                    waiting += [slice(rows.start, middle), slice(middle, rows.stop)]
+                continue
+            for result, part in zip(results, parts, strict=True):
+                result[rows] = part
+        return results
+
+
+def _leading_shape(inputs: Mapping[Tensor, Batch], arrays: Sequence[Array]) -> Shape:
+    pairs = zip(arrays, inputs.values(), strict=True)
+    return np.broadcast_shapes(*(np.shape(array)[: len(batch)] for array, batch in pairs))
+
+
+def _spread(inputs: Mapping[Tensor, Batch], arrays: Sequence[Array]) -> list[Array]:
+    """Broadcast the leading axes of those arrays that have any."""
+    lead = _leading_shape(inputs, arrays)
+    return [
+        np.broadcast_to(array, lead + array.shape[len(batch) :]) if batch else array
+        for array, batch in zip(arrays, inputs.values(), strict=True)
+    ]
+
+
+def _interpreted(inputs: Sequence[Tensor], outputs: Sequence[Tensor], mode: Mode) -> _Function:
+    # Some operations make a function of their own, for which C would be compiled.
+    without_c = pytensor.config.change_flags(cxx="")
+    with np.errstate(all="ignore"), without_c:
+        function = pytensor.function(
+            list(inputs), list(outputs), mode=mode, on_unused_input="ignore"
+        )
+    return np.errstate(all="ignore")(without_c(function))
+
+
+def _vectorised(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _Function:
+    """Return a function of whole batches. An output that no batch moves lacks the leading axes."""
+    batched = {
+        each: pt.tensor(dtype=each.dtype, shape=(*batch, *each.type.shape))
+        for each, batch in inputs.items()
+    }
+    function = _interpreted(list(batched.values()), vectorize_graph(outputs, batched), REWRITTEN)
+    if not any(1 in batch for batch in inputs.values()):
+        return function
+    in_full = cache(lambda: _vectorised({e: (None,) * len(b) for e, b in inputs.items()}, outputs))
+
+    def call(*arrays: Array) -> list[Array]:
+        # After some operations PyTensor forgets that an axis of length 1 may be broadcast.
+        with suppress(AssertionError, ValueError):
+            return function(*arrays)
+        return in_full()(*_spread(inputs, arrays))
+
+    return call
+
+
+def _compiled(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _Function:
+    with pytensor.config.change_flags(numba__fastmath=False):
+        function = pm.compile(list(inputs), list(outputs), mode="NUMBA", on_unused_input="ignore")
+    function.trust_input = True
+
+    def by_points(*arrays: Array) -> list[Array]:
+        lead, spread = _leading_shape(inputs, arrays), _spread(inputs, arrays)
+        columns = [
+            (np.array(array, each.dtype, order="C"), len(batch))
+            for array, (each, batch) in zip(spread, inputs.items(), strict=True)
+        ]
+        with np.errstate(all="ignore"):
+            rows = [
+                function(*[array[(*at[:axes], ...)] for array, axes in columns])
+                for at in np.ndindex(lead)
+            ]
+        return [np.reshape(each, lead + np.shape(each[0])) for each in zip(*rows, strict=True)]
+
+    return by_points

@@ -1,0 +1,106 @@
+"""Walking and copying PyTensor graphs."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.logprob.utils import CheckParameterValue
+from pytensor import scalar
+from pytensor.compile import SharedVariable
+from pytensor.compile.builders import OpFromGraph
+from pytensor.graph import Constant
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import CAReduce, Elemwise
+from pytensor.tensor.random.type import RandomType
+
+Tensor = Any
+"""A symbolic PyTensor variable."""
+
+
+def rebuild(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) -> list[Tensor]:
+    """Copy a graph with its data frozen, its inner graphs inlined and its sums in float64.
+
+    PyTensor stores a constant such as 5 in one byte, and would take its log in float32. An invalid
+    parameter gives −∞ in the copy, as it does in PyMC's samplers, and not an exception.
+    """
+    new = dict(replacements)
+
+    def lookup(variable: Tensor) -> Tensor:
+        if variable not in new and isinstance(variable, SharedVariable | Constant):
+            data = variable.data if isinstance(variable, Constant) else variable.get_value()
+            data = copy.copy(data)
+            is_dense = isinstance(variable.type, pt.TensorType)
+            new[variable] = pt.constant(data) if is_dense else variable.type.make_constant(data)
+        return new.get(variable, variable)
+
+    for node in toposort(outputs, blockers=list(replacements)):
+        op, inputs = node.op, [lookup(each) for each in node.inputs]
+        if isinstance(op, OpFromGraph):
+            inner = inner_graph(op)
+            results = rebuild(inner.outputs, dict(zip(inner.inputs, inputs, strict=True)))
+        elif isinstance(op, CheckParameterValue):
+            # The coordinates that we give a zero-sum variable cannot break its constraint.
+            valid = [] if "zerosum" in op.msg else [pt.as_tensor(each) for each in inputs[1:]]
+            results = [reduce(lambda term, ok: pt.switch(ok, term, -np.inf), valid, inputs[0])]
+        elif isinstance(op, CAReduce) and not inputs[0].ndim:
+            # PyMC sums some scalars along an axis, which NumPy does not allow.
+            results = [inputs[0].astype(node.outputs[0].dtype)]
+        elif isinstance(op, Elemwise) and node.outputs[0].dtype in ("float16", "float32"):
+            inputs = [pt.cast(each, "float64") for each in inputs]
+            results = (
+                inputs if isinstance(op.scalar_op, scalar.Cast) else op.make_node(*inputs).outputs
+            )
+        else:
+            results = node.clone_with_new_inputs(inputs, strict=False).outputs
+        new.update(zip(node.outputs, results, strict=True))
+    return [lookup(output) for output in outputs]
+
+
+def entry(graph: Tensor, position: tuple[int, ...]) -> Tensor:
+    """Return one entry of a graph, sparing the others what is done element by element."""
+
+    @cache
+    def of(variable: Tensor) -> Tensor:
+        node = variable.owner
+        if node and isinstance(node.op, Elemwise):
+            return node.op.make_node(*map(of, node.inputs)).outputs[variable.index]
+        axes = zip(position, variable.type.broadcastable, strict=True)
+        return variable[tuple(0 if is_broadcast else at for at, is_broadcast in axes)]
+
+    return of(graph)
+
+
+def inner_graph(op: Any) -> Any:
+    """Return the graph inside an operation, in a form that can be walked and copied."""
+    return op.fgraph.unfreeze() if hasattr(op.fgraph, "unfreeze") else op.fgraph
+
+
+def scalar_op(node: Any) -> Any:
+    """Return what a node does to each element, or None if it does not act element by element."""
+    return getattr(node.op, "scalar_op", None)
+
+
+def core_op(node: Any) -> Any:
+    """Return what a node does to each element, or to each member of a batch."""
+    if isinstance(node.op, Elemwise):
+        return node.op.scalar_op
+    return node.op.core_op if isinstance(node.op, Blockwise) else node.op
+
+
+def name_of(node: Any) -> str:
+    """Name a node's operation. Modules differ between versions of PyTensor, but names do not."""
+    return type(core_op(node)).__name__
+
+
+def is_random(graph: Tensor) -> bool:
+    """Tell whether a graph draws random numbers."""
+    return any(isinstance(each.type, RandomType) for each in ancestors([graph]))
+
+
+def is_float(variable: Tensor) -> bool:
+    """Tell real values from integers, and from what has no numeric type."""
+    return str(getattr(variable.type, "dtype", "")).startswith("float")
