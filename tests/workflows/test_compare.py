@@ -52,7 +52,7 @@ def test_a_sampled_model_is_checked_and_a_flat_prior_has_no_evidence(monkeypatch
     sampled, exact = polynomial(2), run.ModelSubject.exact
 
     def only_flat(subject, at_any_cost):
-        if subject.model is sampled:
+        if not subject.model.structure.improper:
             raise pe.NoExactPosterior
         return exact(subject, at_any_cost)
 
