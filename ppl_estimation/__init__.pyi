@@ -6,6 +6,8 @@ from .api.compare import compare as compare
 from .api.estimate import report as report
 from .conjugate.dirichlet_categorical import DirichletCategorical as DirichletCategorical
 from .conjugate.gamma_poisson import GammaPoisson as GammaPoisson
+from .conjugate.mixture import exact_mixture_density as exact_mixture_density
+from .conjugate.mixture import relabel_mixture as relabel_mixture
 from .conjugate.mv_normal_mean import MvNormalMean as MvNormalMean
 from .conjugate.normal_inverse_gamma import NormalInverseGamma as NormalInverseGamma
 from .conjugate.normal_inverse_wishart import NormalInverseWishart as NormalInverseWishart
@@ -24,10 +26,8 @@ from .gaussian.maximum_likelihood import maximum_likelihood as maximum_likelihoo
 from .gaussian.stats import GaussianStats as GaussianStats
 from .io.draws import read_draws as read_draws
 from .loading import load as load
-from .pymc_backend.conjugate.factories import build_model as build_model
 from .pymc_backend.conjugate.mixture import build_mixture_model as build_mixture_model
-from .pymc_backend.conjugate.mixture_exact import exact_mixture_density as exact_mixture_density
-from .pymc_backend.conjugate.mixture_labels import relabel_mixture as relabel_mixture
+from .pymc_backend.conjugate.sampling import build_model as build_model
 from .pymc_backend.conjugate.sampling import sample as sample
 from .pymc_backend.exact import exact_posterior as exact_posterior
 from .targets.exact import ExactPosterior as ExactPosterior

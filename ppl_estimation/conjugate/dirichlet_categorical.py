@@ -9,21 +9,64 @@ from scipy import special, stats
 
 from ..aliases import Array, Distribution, Index, Values
 from ..errors import InputError
+from ..gaussian.stats import GaussianStats
 from ..names import find_levels, unseen
 from ..targets.exact import normal_scores
 from ..targets.variables import Axis, Variables
 from ..validation import as_count, as_vector
 from .family import Conjugate
-from .frequencies import Frequencies, as_frequencies, plain
+from .frequencies import Frequencies, as_frequencies, plain, values_of
+from .likelihood import Likelihood, Observations, index_of
 
 _ROUNDING = 1e-3
 """How far from 1 the sum of a draw's proportions may be, since files hold few digits."""
 
 
-class DirichletCategorical(Conjugate):
-    """``p ~ Dirichlet(alpha)`` for rows that take each of ``categories`` with probability ``p``.
+class CategoricalLikelihood(Likelihood):
+    """A row takes each category with probability ``p``. Its outcome is that category's position.
 
-    With two categories this is the beta-binomial model. ``update`` takes a column of labels, or
+    A table is read as a column of 0 and 1 for each category.
+    """
+
+    name = title = "categorical"
+    has_units = False
+
+    def log_density(self, values: Values, rows: Observations) -> Array:
+        return np.log(values["p"][:, rows.outcomes[:, 0]])
+
+    def simulate(self, values: Values, design: Array, rng: np.random.Generator) -> Index:
+        edges = values["p"].cumsum(axis=1)[:, :-1]
+        return np.array([np.searchsorted(each, rng.random((len(design), 1))) for each in edges])
+
+    def from_stats(self, stats: GaussianStats) -> Frequencies:
+        counts = (stats.n * stats.mean).round()
+        return Frequencies(self.prior.categories, counts, self.prior.columns)
+
+    def maximum_likelihood(self, summary: Frequencies) -> dict[str, Any]:
+        return {"p": summary.counts / summary.n}
+
+    def describe(self, label: str, column: str) -> str:
+        return f"proportion with {column} = {index_of(label)}"
+
+    def unit_sd(self, summary: Frequencies) -> Array:
+        return np.sqrt(summary.counts * (summary.n - summary.counts)) / summary.n
+
+    def from_table(self, numbers: Array) -> Observations:
+        return Observations.of(numbers.argmax(axis=1, keepdims=True))
+
+    def from_data(self, data: Any) -> Observations:
+        codes, labels = values_of(data)[0].factorize()
+        return Observations.of(positions(self.prior, list(labels))[codes, None])
+
+    def as_data(self, rows: Observations) -> Any:
+        return np.array(self.prior.categories, dtype=object)[rows.outcomes[:, 0]]
+
+
+class DirichletCategorical(Conjugate):
+    """The Dirichlet prior for the proportions of a column of labels.
+
+    ``p ~ Dirichlet(alpha)``, for rows that take each of ``categories`` with probability ``p``. With
+    two categories this is the beta-binomial model. ``update`` takes a column of labels, or
     ``{label: number of rows}``.
 
     Parameters
@@ -46,6 +89,8 @@ class DirichletCategorical(Conjugate):
     alpha: Array
     categories: tuple[Hashable, ...]
     _fields = ("alpha", "categories")
+    _likelihood = CategoricalLikelihood
+    _description = "proportions"
 
     def __init__(self, alpha: ArrayLike, categories: Iterable[Hashable] | None = None) -> None:
         alpha = as_vector(alpha, "alpha")
@@ -82,6 +127,10 @@ class DirichletCategorical(Conjugate):
 
     def _shortfall(self) -> str | None:
         return None if self.alpha.min() > 0 else "every alpha must be positive"
+
+    def _can_conflict(self) -> bool:
+        """With no peak it favours no proportions, however near to 0 or 1 they turn out."""
+        return self.is_proper and bool(self.alpha.max() > 1)
 
     def _flat(self) -> Self:
         return self.noninformative(self.categories)

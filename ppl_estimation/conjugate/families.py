@@ -18,3 +18,11 @@ FAMILIES: list[type[Conjugate]] = [
     DirichletCategorical,
     GammaPoisson,
 ]
+
+
+def families_by_likelihood() -> dict[str, type[Conjugate]]:
+    """Return the first family of each likelihood, by the name that ``--family`` takes."""
+    found: dict[str, type[Conjugate]] = {}
+    for family in FAMILIES:
+        found.setdefault(family._likelihood.name, family)
+    return found

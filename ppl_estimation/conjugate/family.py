@@ -3,7 +3,7 @@
 import os
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -17,12 +17,21 @@ from ..saving import POSTERIOR, Provenance, save
 from ..targets.exact import ExactPosterior, Scores
 from ..targets.variables import Axis, Shape, Variables
 from ..validation import as_count, as_finite, as_rows, frozen
+from .likelihood import Likelihood
 
 _DIMS = {"mu": ["column"], "cov": ["column", "column_bis"], "coef": ["predictor"]}
 
 
+class NoiseVariance(NamedTuple):
+    """A variance that is ``InvGamma(shape, scale)``, and the label of its root."""
+
+    sd_label: str
+    shape: float
+    scale: float
+
+
 class Conjugate(ExactPosterior):
-    """A prior whose ``update`` returns a posterior of its own type.
+    """A conjugate prior: ``update`` returns a posterior of the same type, in closed form.
 
     Constructors take proper priors only. Improper ones come from ``noninformative``, and stay
     improper until they have seen enough rows. Until then they can be updated and saved, and any
@@ -45,6 +54,9 @@ class Conjugate(ExactPosterior):
 
     _fields: ClassVar[tuple[str, ...]]
     """The arguments of the constructor, which are also attributes."""
+    _likelihood: ClassVar[type[Likelihood]]
+    _description: ClassVar[str]
+    """What the family estimates, as in "the exact posterior of a Poisson rate"."""
 
     @property
     @abstractmethod
@@ -172,6 +184,19 @@ class Conjugate(ExactPosterior):
     def _restore(cls, **state: Any) -> Self:
         """Check and rebuild the result of ``_state``, which may be improper."""
 
+    @classmethod
+    def _from_moments(cls, mean: Any, sd: Any) -> Self:
+        """Return the member with the location's mean and sd that ``estimate`` was given."""
+        raise InputError(f"--family {cls._likelihood.name} takes its prior from --prior FILE")
+
+    def _noise_variances(self) -> dict[str, NoiseVariance]:
+        """List by label the variances that reports give as sds."""
+        return {}
+
+    def _can_conflict(self) -> bool:
+        """Whether this prior favours some values, so that data could contradict it."""
+        return self.is_proper
+
     def _state(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._fields}
 
@@ -257,7 +282,8 @@ class Conjugate(ExactPosterior):
     def _title(self) -> str | None:
         if not self.is_proper:
             return None
-        seen = f"after {self.n:,.10g} row{'s' * (self.n != 1)}" if self.n else "prior"
+        noun = "row" if self.n == 1 else "rows"
+        seen = f"after {self.n:,.10g} {noun}" if self.n else "prior"
         return f"{type(self).__name__} {seen}"
 
     def __repr__(self) -> str:

@@ -7,15 +7,19 @@ import numpy as np
 from scipy import special, stats
 
 from ..aliases import Array, Columns, Distribution, Values
-from ..errors import InputError
+from ..errors import BadRow, InputError
+from ..gaussian.stats import GaussianStats
 from ..targets.exact import normal_scores
 from ..validation import as_positive
 from .family import Conjugate, as_non_negative
 from .frequencies import as_frequencies
+from .likelihood import UnivariateLikelihood
+
+_A_COUNT = "a count is a whole number that is not negative"
 
 
 @dataclass(frozen=True)
-class Totals:
+class CountTotals:
     """``n`` counts, reduced to their sum and the sum of the logarithms of their factorials."""
 
     n: float
@@ -24,11 +28,45 @@ class Totals:
     columns: Columns | None
 
 
-class GammaPoisson(Conjugate):
-    """``rate ~ Gamma(alpha, beta)`` for rows ``x ~ Poisson(rate)``.
+class PoissonLikelihood(UnivariateLikelihood):
+    """``x ~ Poisson(rate)``."""
 
-    ``beta`` is a rate and not a scale: the prior is worth ``alpha`` events in ``beta`` rows.
-    ``update`` takes a column of counts, or ``{count: number of rows}``.
+    name, title, is_discrete = "poisson", "Poisson", True
+
+    def distribution(self, values: Values) -> Distribution:
+        return stats.poisson(values["rate"])
+
+    def statistics(self, column: str, x: Array) -> dict[str, Array]:
+        for row in np.flatnonzero((x < 0) | (x != np.floor(x)))[:1]:
+            raise BadRow(row, f"has {x[row]:.12g}, but {_A_COUNT}")
+        return {column: x, f"log({column}!)": special.gammaln(x + 1)}
+
+    def from_stats(self, stats: GaussianStats) -> CountTotals:
+        events, log_factorials = stats.n * stats.mean
+        return CountTotals(
+            stats.n, float(events.round()), float(log_factorials), self.prior.columns
+        )
+
+    def maximum_likelihood(self, summary: CountTotals) -> dict[str, Any]:
+        return {"rate": summary.events / summary.n}
+
+    def describe(self, label: str, column: str) -> str:
+        return f"rate of {column} per row"
+
+    def unit_sd(self, summary: CountTotals) -> Array:
+        return np.sqrt([summary.events / summary.n])
+
+
+class GammaPoisson(Conjugate):
+    """The gamma prior for the rate of Poisson counts.
+
+    ``rate ~ Gamma(alpha, beta)``, for rows ``x ~ Poisson(rate)``. ``update`` takes a column of
+    counts, or ``{count: number of rows}``.
+
+    Parameters
+    ----------
+    alpha, beta : float
+        The prior is worth ``alpha`` events in ``beta`` rows, so ``beta`` is a rate and not a scale.
 
     References
     ----------
@@ -43,6 +81,8 @@ class GammaPoisson(Conjugate):
     alpha: float
     beta: float
     _fields = ("alpha", "beta")
+    _likelihood = PoissonLikelihood
+    _description = "a Poisson rate"
 
     def __init__(self, alpha: float, beta: float) -> None:
         self._set(alpha=as_positive(alpha, "alpha"), beta=as_positive(beta, "beta"))
@@ -72,30 +112,28 @@ class GammaPoisson(Conjugate):
     def _flat(self) -> Self:
         return self.noninformative()
 
-    def _summarise(self, data: Any) -> Totals:
-        if isinstance(data, Totals):
+    def _summarise(self, data: Any) -> CountTotals:
+        if isinstance(data, CountTotals):
             return data
         found = as_frequencies(data, self.columns)
         for value in found.values:
             if not isinstance(value, int | float) or not 0 <= value < 2**63 or value % 1:
                 column = f"column {found.columns[0]!r} has" if found.columns else "the data have"
-                raise InputError(
-                    f"a count is a whole number that is not negative, but {column} {value!r}"
-                )
+                raise InputError(f"{_A_COUNT}, but {column} {value!r}")
         values = np.array(found.values, dtype=float)
         factorials = found.counts @ special.gammaln(values + 1)
-        return Totals(found.n, float(found.counts @ values), float(factorials), found.columns)
+        return CountTotals(found.n, float(found.counts @ values), float(factorials), found.columns)
 
     def _powered(self, power: float) -> Self:
         return self._with(alpha=power * (self.alpha - 1) + 1, beta=power * self.beta)
 
-    def _condition(self, summary: Totals) -> Self:
+    def _condition(self, summary: CountTotals) -> Self:
         return self._with(alpha=self.alpha + summary.events, beta=self.beta + summary.n)
 
     def _log_normaliser(self) -> float:
         return special.gammaln(self.alpha) - self.alpha * np.log(self.beta)
 
-    def _log_marginal(self, summary: Totals, posterior: Self) -> float:
+    def _log_marginal(self, summary: CountTotals, posterior: Self) -> float:
         ratio = posterior._log_normaliser() - self._log_normaliser()
         return float(ratio - summary.log_factorials)
 
@@ -113,6 +151,11 @@ class GammaPoisson(Conjugate):
 
     def _mode(self) -> dict[str, Any]:
         return {"rate": max(self.alpha - 1, 0) / self.beta}
+
+    @classmethod
+    def _from_moments(cls, mean: Any, sd: Any) -> Self:
+        mean, sd = as_positive(mean, "--prior-mean"), as_positive(sd, "--prior-sd")
+        return cls((mean / sd) ** 2, mean / sd**2)
 
     @classmethod
     def _restore(cls, **state: Any) -> Self:

@@ -16,13 +16,32 @@ from ..gaussian.stats import GaussianStats
 from ..validation import as_count, as_floats, as_vector, column_name
 from .distributions import multivariate_normal
 from .family import Conjugate
+from .likelihood import GaussianLikelihood
+
+
+class _KnownCovariance(GaussianLikelihood):
+    uses_incomplete_rows = True
+
+    @property
+    def known_cov(self) -> Array:
+        return self.prior.noise_cov
 
 
 class MvNormalMean(Conjugate):
-    """``mu ~ N(mean, cov)`` for rows ``x ~ N(mu, noise_cov)``.
+    """The multivariate normal prior for the means of Gaussian columns whose noise is known.
+
+    ``mu ~ N(mean, cov)``, for rows ``x ~ N(mu, noise_cov)``.
 
     NaN marks a missing cell. The posterior uses every cell that is present, and is exact if
     values are missing at random.
+
+    Parameters
+    ----------
+    mean : array of shape (d,)
+    cov : array of shape (d, d)
+        The covariance of ``mu``.
+    noise_cov : array of shape (d, d)
+        The covariance of a row about ``mu``.
 
     References
     ----------
@@ -39,6 +58,8 @@ class MvNormalMean(Conjugate):
     cov: Array
     noise_cov: Array
     _fields = ("mean", "cov", "noise_cov")
+    _likelihood = _KnownCovariance
+    _description = "Gaussian means with known noise"
 
     def __init__(self, mean: ArrayLike, cov: ArrayLike, noise_cov: ArrayLike) -> None:
         mean = as_vector(mean, "mean")

@@ -9,13 +9,24 @@ from ..aliases import Array, Distribution, Values
 from ..gaussian.stats import GaussianStats, unchecked_stats
 from ..targets.exact import normal_scores
 from ..validation import as_finite, as_positive
-from .family import Conjugate, as_non_negative, require_one_column
+from .family import Conjugate, NoiseVariance, as_non_negative, require_one_column
+from .likelihood import GaussianLikelihood
 
 
 class NormalInverseGamma(Conjugate):
-    """``sigma2 ~ InvGamma(alpha, beta)`` and ``mu ~ N(mean, sigma2 / kappa)``.
+    """The normal-inverse-gamma prior for the mean and variance of one Gaussian column.
 
-    Rows are ``x ~ N(mu, sigma2)``. ``beta`` is the scale, as in ``scipy.stats.invgamma``.
+    ``sigma2 ~ InvGamma(alpha, beta)`` and ``mu ~ N(mean, sigma2 / kappa)``, for rows
+    ``x ~ N(mu, sigma2)``.
+
+    Parameters
+    ----------
+    mean : float
+        The centre of ``mu``.
+    kappa : float
+        The number of rows that the prior for ``mu`` is worth.
+    alpha, beta : float
+        The shape and the scale of ``sigma2``, as in ``scipy.stats.invgamma``.
 
     References
     ----------
@@ -32,6 +43,8 @@ class NormalInverseGamma(Conjugate):
     alpha: float
     beta: float
     _fields = ("mean", "kappa", "alpha", "beta")
+    _likelihood = GaussianLikelihood
+    _description = "a Gaussian mean and sd"
 
     def __init__(self, mean: float, kappa: float, alpha: float, beta: float) -> None:
         self._set(
@@ -111,6 +124,9 @@ class NormalInverseGamma(Conjugate):
             "mu": (values["mu"] - self.mean) / np.sqrt(values["sigma2"] / self.kappa),
             "sigma2": normal_scores(self._marginal("sigma2"), values["sigma2"]),
         }
+
+    def _noise_variances(self) -> dict[str, NoiseVariance]:
+        return {"sigma2": NoiseVariance("sigma", self.alpha, self.beta)}
 
     def _mode(self) -> dict[str, Any]:
         return {"mu": self.mean, "sigma2": self.beta / (self.alpha + 1.5)}

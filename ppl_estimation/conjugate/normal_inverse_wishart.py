@@ -12,15 +12,26 @@ from ..gaussian.linalg import as_covariance, first_dependent_column, is_positive
 from ..gaussian.stats import GaussianStats, unchecked_stats
 from ..validation import as_count, as_finite, as_positive, as_vector, column_name
 from .distributions import MultivariateT
-from .family import Conjugate, as_non_negative
+from .family import Conjugate, NoiseVariance, as_non_negative
 from .inverse_wishart import InverseWishart
+from .likelihood import GaussianLikelihood
 
 
 class NormalInverseWishart(Conjugate):
-    """``cov ~ InvWishart(nu, psi)`` and ``mu ~ N(mean, cov / kappa)``.
+    """The normal-inverse-Wishart prior for the means and covariance of Gaussian columns.
 
-    Rows are ``x ~ N(mu, cov)``. The inverse Wishart is ``scipy.stats.invwishart(df=nu,
-    scale=psi)``, and ``nu`` is any real number above d − 1.
+    ``cov ~ InvWishart(nu, psi)`` and ``mu ~ N(mean, cov / kappa)``, for rows ``x ~ N(mu, cov)``.
+
+    Parameters
+    ----------
+    mean : array of shape (d,)
+        The centre of ``mu``.
+    kappa : float
+        The number of rows that the prior for ``mu`` is worth.
+    nu : float
+        The degrees of freedom of ``cov``: any real number above d − 1.
+    psi : array of shape (d, d)
+        The scale of ``cov``, as in ``scipy.stats.invwishart(df=nu, scale=psi)``.
 
     References
     ----------
@@ -44,6 +55,8 @@ class NormalInverseWishart(Conjugate):
     nu: float
     psi: Array
     _fields = ("mean", "kappa", "nu", "psi")
+    _likelihood = GaussianLikelihood
+    _description = "Gaussian means and their covariance"
 
     def __init__(self, mean: ArrayLike, kappa: float, nu: float, psi: ArrayLike) -> None:
         mean = as_vector(mean, "mean")
@@ -146,6 +159,14 @@ class NormalInverseWishart(Conjugate):
         return {
             "mu": self._mu_scores(values["mu"], inverse_root),
             "cov": self._of_cov.scores(inverse_root),
+        }
+
+    def _noise_variances(self) -> dict[str, NoiseVariance]:
+        diagonal = [e for e in self.variables.elements("cov") if len(set(e.position)) == 1]
+        names, scales = self.columns or range(self.dim), np.diagonal(self.psi) / 2
+        return {
+            element.label: NoiseVariance(f"sigma[{name}]", self._of_cov.df / 2, scale)
+            for element, name, scale in zip(diagonal, names, scales, strict=True)
         }
 
     def _mode(self) -> dict[str, Any]:

@@ -9,10 +9,26 @@ from ..aliases import Array, Distribution, Values
 from ..gaussian.stats import GaussianStats
 from ..validation import as_finite, as_positive
 from .family import Conjugate, require_one_column
+from .likelihood import GaussianLikelihood
+
+
+class _KnownSd(GaussianLikelihood):
+    @property
+    def known_cov(self) -> Array:
+        return np.array([[self.prior.noise_sd**2]])
 
 
 class NormalMean(Conjugate):
-    """``mu ~ N(mean, sd²)`` for rows ``x ~ N(mu, noise_sd²)``.
+    """The normal prior for the mean of one Gaussian column whose noise is known.
+
+    ``mu ~ N(mean, sd²)``, for rows ``x ~ N(mu, noise_sd²)``.
+
+    Parameters
+    ----------
+    mean, sd : float
+        The centre and the standard deviation of ``mu``.
+    noise_sd : float
+        The standard deviation of a row about ``mu``.
 
     References
     ----------
@@ -28,6 +44,8 @@ class NormalMean(Conjugate):
     sd: float
     noise_sd: float
     _fields = ("mean", "sd", "noise_sd")
+    _likelihood = _KnownSd
+    _description = "a Gaussian mean with known noise"
 
     def __init__(self, mean: float, sd: float, noise_sd: float) -> None:
         self._set(

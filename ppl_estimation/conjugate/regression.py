@@ -14,7 +14,7 @@ from scipy import linalg, special, stats
 from ..aliases import Array, Columns, Distribution, Values
 from ..errors import InputError
 from ..gaussian.linalg import as_covariance, root_rows, triangularise
-from ..gaussian.stats import GaussianStats, column_order, take_columns
+from ..gaussian.stats import GaussianStats, column_order, take_columns, unchecked_stats
 from ..targets.exact import normal_scores
 from ..validation import (
     as_count,
@@ -26,7 +26,8 @@ from ..validation import (
     reject_non_finite,
 )
 from .design import INTERCEPT, Design
-from .family import Conjugate, as_non_negative
+from .family import Conjugate, NoiseVariance, as_non_negative
+from .likelihood import GaussianLikelihood, Observations, index_of
 
 _RANK_TOLERANCE = 1e-13
 """The smallest singular value, for columns of unit length, that is told from rounding error."""
@@ -41,12 +42,68 @@ class RegressionData:
     columns: Columns | None
 
 
-class ConjugateRegression(Conjugate):
-    """``sigma2 ~ InvGamma(alpha, beta)`` and ``coef ~ N(mean, sigma2 · precision⁻¹)``.
+class RegressionLikelihood(GaussianLikelihood):
+    """``y ~ N(X @ coef, sigma2)``. A table is read as X, without any intercept, and then y."""
 
-    Rows are ``y ~ N(X @ coef, sigma2)``. For an intercept, give X a column of ones. One that
-    ``estimate`` or ``report`` saved remembers its formula and levels, so ``update`` and
-    ``predictive`` also take a data frame with the table's own columns.
+    @property
+    def width(self) -> int:
+        return 1
+
+    def from_stats(self, stats: GaussianStats) -> GaussianStats:
+        if stats.dim > self.prior.dim:
+            return stats
+        names = (self.prior.columns or (INTERCEPT,))[0], *(stats.columns or ())
+        return unchecked_stats(
+            stats.n, np.append(1, stats.mean), np.pad(stats.scatter, (1, 0)), names
+        )
+
+    def maximum_likelihood(self, summary: GaussianStats) -> dict[str, Any]:
+        flat = self.prior._flat().update(summary)
+        return {"coef": flat.mean, "sigma2": 2 * flat.beta / summary.n} if flat.is_proper else {}
+
+    def describe(self, label: str, column: str) -> str:
+        return f"coefficient of {index_of(label)}"
+
+    def unit_sd(self, summary: GaussianStats) -> Array | None:
+        flat = self.prior._flat().update(summary)
+        if not flat.is_proper:
+            return None
+        _, _, standard_error = flat.marginal("coef").args
+        return standard_error * np.sqrt(summary.n)
+
+    def from_table(self, numbers: Array) -> Observations:
+        if numbers.shape[1] == self.prior.dim:
+            numbers = np.column_stack([np.ones(len(numbers)), numbers])
+        return Observations(numbers[:, :-1], numbers[:, -1:])
+
+    def from_data(self, data: Any) -> Observations:
+        return Observations(data[0], data[1][:, None])
+
+    def as_data(self, rows: Observations) -> Any:
+        return rows.design, rows.outcomes[:, 0]
+
+    def design(self, rows: Any) -> Array:
+        if np.ndim(rows) == 0:
+            raise InputError("to calibrate a regression, give its matrix X as rows")
+        return as_finite(self.prior._rows(rows, "rows")[0], "rows")
+
+
+class ConjugateRegression(Conjugate):
+    """The normal-inverse-gamma prior for a linear regression with unknown noise.
+
+    ``sigma2 ~ InvGamma(alpha, beta)`` and ``coef ~ N(mean, sigma2 · precision⁻¹)``, for rows
+    ``y ~ N(X @ coef, sigma2)``. For an intercept, give X a column of ones. One that ``estimate``
+    or ``report`` saved remembers its formula and levels, so ``update`` and ``predictive`` also
+    take a data frame with the table's own columns.
+
+    Parameters
+    ----------
+    mean : array of shape (p,)
+        The centre of the coefficients.
+    precision : array of shape (p, p)
+        Their precision, in units of 1 / sigma2.
+    alpha, beta : float
+        The shape and the scale of ``sigma2``, as in ``scipy.stats.invgamma``.
 
     References
     ----------
@@ -65,6 +122,8 @@ class ConjugateRegression(Conjugate):
     _root_mean: Array
     _design: Design | None = None
     _fields = ("mean", "precision", "alpha", "beta")
+    _likelihood = RegressionLikelihood
+    _description = "a linear regression"
 
     def __init__(self, mean: ArrayLike, precision: ArrayLike, alpha: float, beta: float) -> None:
         mean = as_vector(mean, "mean")
@@ -235,6 +294,9 @@ class ConjugateRegression(Conjugate):
             "coef": self._coef_scores(values),
             "sigma2": normal_scores(self._marginal("sigma2"), values["sigma2"]),
         }
+
+    def _noise_variances(self) -> dict[str, NoiseVariance]:
+        return {"sigma2": NoiseVariance("sigma", self.alpha, self.beta)}
 
     def _mode(self) -> dict[str, Any]:
         return {"coef": self.mean, "sigma2": self.beta / (self.alpha + 1 + self.dim / 2)}

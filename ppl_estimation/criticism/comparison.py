@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy import special, stats
 
 from ..aliases import Array, Distribution
 from ..targets.exact import INTERVAL, ExactPosterior, variables_of
@@ -146,3 +147,22 @@ def of_draws(draws: Array, exact: Summary, with_density: bool) -> dict[str, Any]
         "ess": float(ess),
         "r_hat": r_hat(unit[..., None]).item(),
     }
+
+
+def root_of(variance: Parameter, name: str, shape: float, scale: float) -> Parameter:
+    """Return the posterior of the sd, where its variance is InvGamma(shape, scale)."""
+    mean = sd = curve = None
+    if shape > 0.5:
+        mean = float(np.sqrt(scale) / special.poch(shape - 0.5, 0.5))
+    if mean is not None and shape > 1:
+        # For many rows the difference would cancel, and its series is exact to rounding.
+        spare = shape - 1
+        share = 1 - mean**2 * spare / scale if spare < 1e5 else (1 - 1 / 8 / spare) / (4 * spare)
+        sd = float(np.sqrt(scale / spare * share))
+    exact = Summary(mean, sd, variance.exact.lower**0.5, variance.exact.upper**0.5)
+    if variance.exact_density:
+        low, high = window(exact.lower, exact.upper)
+        x = np.linspace(max(float(low), exact.lower / 10), high, POINTS)
+        curve = Curve(x, 2 * x * stats.invgamma.pdf(x**2, shape, scale=scale))
+    sampled = {} if variance.draws is None else of_draws(variance.draws**0.5, exact, bool(curve))
+    return Parameter(name, exact, exact_density=curve, **sampled)

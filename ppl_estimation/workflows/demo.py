@@ -1,6 +1,6 @@
 """The ``demo`` study: one right run on real data, and one textbook mistake."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..conjugate.normal_mean import NormalMean
@@ -29,7 +29,7 @@ class DemoResult:
 
     right: EstimateResult
     mistake: Verdict
-    mistaken_parameters: list[Parameter]
+    mistaken_parameters: tuple[Parameter, ...]
 
     @property
     def status(self) -> str:
@@ -68,6 +68,7 @@ def demo(seed: int) -> DemoResult:
         columns=["sepal_length_cm"],
         sampling=Sampling(),
         seed=seed,
+        name="50 flowers of Iris setosa (Anderson 1935, Fisher 1936)",
     )
     announce("Sampling again, with a variance in place of an sd")
     mistaken, exact = NormalMean(PRIOR.mean, PRIOR.sd, PRIOR.noise_sd**2), right.fits[0].posterior
@@ -76,5 +77,5 @@ def demo(seed: int) -> DemoResult:
         ExactBasis(exact),
         seed=seed,
     )
-    right = replace(right, source="50 flowers of Iris setosa (Anderson 1935, Fisher 1936)")
-    return DemoResult(right, judgement.verdict, compare(exact, as_draws(draws, exact.variables)))
+    parameters = compare(exact, as_draws(draws, exact.variables))
+    return DemoResult(right, judgement.verdict, tuple(parameters))

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import ppl_estimation as pe
-from ppl_estimation.conjugate.conflict import find_conflict
+from ppl_estimation.conjugate.operations import find_conflict
 from tests.conjugate.families import FAMILIES
 
 EYE = np.eye(2)

@@ -10,14 +10,18 @@ from scipy import special, stats
 
 import ppl_estimation as pe
 from ppl_estimation.targets.variables import Element
-from ppl_estimation.workflows.estimate.differences import Difference, Scalar, chances_of_highest
+from ppl_estimation.workflows.estimate.differences import (
+    Difference,
+    ScalarMarginal,
+    chances_of_highest,
+)
 from ppl_estimation.workflows.estimate.priors import PriorChoice
 
 DRAWS = 400_000
 
 
 def scalar(frozen):
-    return Scalar.of(frozen, Element("x", "x", ()))
+    return ScalarMarginal.of(frozen, Element("x", "x", ()))
 
 
 def groups(sizes, seed=0):

@@ -9,9 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import ppl_estimation as pe
-from ppl_estimation.conjugate.conflict import find_conflict
-from ppl_estimation.conjugate.operations import power_scaled
-from ppl_estimation.workflows.estimate.discrete import discrete_fit
+from ppl_estimation.conjugate.operations import find_conflict, power_scaled
+from ppl_estimation.workflows.estimate.model_fit import model_fit
 from ppl_estimation.workflows.estimate.priors import PriorChoice
 from ppl_estimation.workflows.estimate.problem import Problem
 from tests.conjugate.families import FAMILIES
@@ -55,8 +54,8 @@ def test_poisson_counts_seldom_fail_the_test_of_dispersion(rate, rows):
     failures, prior = 0, pe.GammaPoisson(1, 1)._with(columns=("x",))
     for x in np.random.default_rng(0).poisson(rate, (250, rows)):
         complete = pe.GaussianStats.from_data(np.column_stack([x, special.gammaln(x + 1)]))
-        group = SimpleNamespace(stats=SimpleNamespace(complete=complete))
-        failures += discrete_fit(Problem(prior, group)).status == "fails"
+        group = SimpleNamespace(stats=SimpleNamespace(complete=complete, columns=None))
+        failures += model_fit(Problem(prior, group)).status == "fails"
     assert failures <= stats.binom(250, 0.01).ppf(0.999)
 
 

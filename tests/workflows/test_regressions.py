@@ -102,7 +102,7 @@ def test_text_in_columns_is_categorical_and_text_left_out_is_warned_of(exact, tm
     assert posterior.columns == ("intercept", "g[T.b]", "g[T.c]", "x")
     assert_allclose(posterior.marginal("coef").interval(0.95), coef.interval(0.95))
     assert_allclose(posterior.predictive(TABLE).std(), at(TABLE).std())
-    assert result.warnings == []
+    assert not result.warnings
     assert "leaves out 'g'" in exact(TABLE, target="y").warnings[0]
 
 

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from ppl_estimation.criticism import arviz_groups
+from ppl_estimation.workflows.estimate import draws as draws_module
 from ppl_estimation.workflows.estimate import run
 from ppl_estimation.workflows.estimate.priors import PriorChoice
 
@@ -21,9 +22,9 @@ ROW = ROWS.iloc[7]
 def drawn(monkeypatch):
     """Return the tree that would be saved, with exact draws in place of a sampler's."""
     monkeypatch.setattr(
-        run.Run,
+        draws_module,
         "_sample",
-        lambda self, data, draws, seed: self._problem.prior.update(data).to_datatree(draws, 4, 0),
+        lambda problem, _, data, draws, seed: problem.prior.update(data).to_datatree(draws, 4, 0),
     )
 
     def draw(family=None, **options):

@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from ...conjugate.mixture import ComponentPrior, checked_rows
 from ...conjugate.mv_normal_mean import MvNormalMean
 from ...conjugate.normal_inverse_gamma import NormalInverseGamma
 from ...conjugate.normal_inverse_wishart import NormalInverseWishart
@@ -14,10 +15,9 @@ from ...conjugate.normal_mean import NormalMean
 from ...conjugate.operations import sufficient_statistics
 from ...gaussian.densities import whiten
 from ...validation import as_count, as_positive
-from .factories import _Standardise
-from .labels import dimensions
-from .mixture_exact import ComponentPrior, checked_rows
-from .standardised import Standardised, factors
+from .family import dimensions
+from .gaussian import AffineTransform
+from .standardised import standardise
 
 
 def build_mixture_model(
@@ -55,13 +55,13 @@ def build_mixture_model(
     rows, at, columns = checked_rows(prior, x, points)
     is_vector = bool(prior.variables["mu"])
     cells = slice(None) if is_vector else 0
-    units = Standardised.of(factors(prior, sufficient_statistics(prior, rows)))
+    units = standardise(prior, sufficient_statistics(prior, rows))
     dims, labels = dimensions(prior, columns)
     coords = {"component": range(k), "row": range(len(rows)), **labels}
 
     with pm.Model(coords=coords) as model:
         weights = pm.Dirichlet("weights_unordered", np.full(k, alpha), dims="component")
-        variables, components = _declare_components(prior, _Standardise(units, is_vector))
+        variables, components = _declare_components(prior, AffineTransform(units, is_vector))
         row_dims = ("row", "column") if is_vector else "row"
         pm.Mixture("x", weights, components(), observed=rows[:, cells], dims=row_dims)
         order = pt.argsort(variables["mu"][:, 0] if is_vector else variables["mu"])

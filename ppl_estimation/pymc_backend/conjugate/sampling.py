@@ -1,9 +1,11 @@
-"""The fast route: NUTS on sufficient statistics, compiled once for each shape."""
+"""The conjugate families in PyMC: generative models, and NUTS on sufficient statistics."""
 
-from collections.abc import Hashable
+import warnings
+from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
 import numpy as np
+import pymc as pm
 import xarray as xr
 from arviz_base import from_dict
 
@@ -11,20 +13,78 @@ from ...aliases import Columns, Seed
 from ...conjugate.dirichlet_categorical import DirichletCategorical
 from ...conjugate.family import Conjugate
 from ...conjugate.gamma_poisson import GammaPoisson
-from ...conjugate.operations import sufficient_statistics
-from ...errors import InputError
+from ...conjugate.mv_normal_mean import MvNormalMean
+from ...conjugate.normal_inverse_gamma import NormalInverseGamma
+from ...conjugate.normal_inverse_wishart import NormalInverseWishart
+from ...conjugate.normal_mean import NormalMean
+from ...conjugate.operations import find_conflict, sufficient_statistics
+from ...conjugate.regression import ConjugateRegression
+from ...errors import EstimationWarning, InputError
+from ...gaussian.patterns import PatternStats
+from ...gaussian.stats import GaussianStats
 from ...gaussian.threads import one_thread_if_narrow
 from ...mcmc.nuts import run_nutpie
 from ...targets.model import Chains
 from ...validation import as_count
 from ..model.sampling import compile_for_nutpie, run_steps
-from .discrete import Proportions, Rate
-from .labels import dimensions, prepare
-from .standardised import Standardised, factors
+from . import categorical, gaussian, poisson
+from .family import FamilyModel, Reparameterisation, dimensions
+from .standardised import standardise
 
-Coordinates = Standardised | Proportions | Rate
+_GAUSSIAN = FamilyModel(gaussian.declare, standardise)
+MODELS: dict[type[Conjugate], FamilyModel] = {
+    NormalMean: _GAUSSIAN,
+    MvNormalMean: _GAUSSIAN,
+    NormalInverseGamma: _GAUSSIAN,
+    NormalInverseWishart: _GAUSSIAN,
+    ConjugateRegression: _GAUSSIAN,
+    DirichletCategorical: FamilyModel(categorical.declare, categorical.StickBreaking.of),
+    GammaPoisson: FamilyModel(poisson.declare, poisson.LogRate.of),
+}
 
 _compiled: dict[Hashable, Any] = {}
+
+
+def model_of(prior: Conjugate) -> FamilyModel:
+    """Look up how a prior's family is written in PyMC."""
+    for family, model in MODELS.items():
+        if isinstance(prior, family):
+            return model
+    raise InputError(
+        f"{type(prior).__name__} has no PyMC model; for its exact posterior alone, use --no-sample"
+    )
+
+
+def build_model(prior: Conjugate, x: Any) -> pm.Model:
+    """Return a generative ``pm.Model`` of a prior and its data.
+
+    The variables have the names of the family's own, and the rows are observed as ``x``, or as
+    ``y`` in a regression. The model suits ``pm.sample``, predictive sampling and ``az.loo``. A
+    noninformative prior has no prior predictive. Labels are observed as their positions among the
+    categories.
+
+    Parameters
+    ----------
+    prior : one of the conjugate families
+    x : array or data frame; (X, y) for a regression
+        With ``MvNormalMean``, cells may be missing. The rows of each incomplete pattern are then
+        observed as a variable of their own, such as ``x_0_2`` for those with columns 0 and 2.
+
+    Warns
+    -----
+    EstimationWarning
+        If the prior conflicts with the data.
+    """
+    if isinstance(x, GaussianStats | PatternStats | Mapping):
+        raise InputError("build_model needs the rows themselves; sample takes statistics")
+    summary, columns = _prepare(prior, x)
+    if prior.n and not prior.is_proper:
+        raise InputError(
+            "build_model needs a proper prior, or a noninformative one that has seen no rows"
+        )
+    with pm.Model(coords=dimensions(prior, columns)[1]) as model:
+        model_of(prior).declare(prior, x, summary)
+    return model
 
 
 def sample(
@@ -65,7 +125,7 @@ def sample(
     EstimationWarning
         If the prior conflicts with the data.
     """
-    summary, columns = prepare(prior, x)
+    summary, columns = _prepare(prior, x)
     run = sample_arrays(
         prior, summary, draws=draws, chains=chains, tune=tune, seed=seed, sampler=sampler
     )
@@ -98,7 +158,7 @@ def sample_arrays(
         "seed": int(np.random.default_rng(seed).integers(1, 2**31)),
     }
     with one_thread_if_narrow(prior.dim):
-        problem = coordinates(prior, sufficient_statistics(prior, x))
+        problem = model_of(prior).reparameterise(prior, sufficient_statistics(prior, x))
         run = _SAMPLERS[sampler](problem, **settings)
         points = run.posterior["standardised"]
         # A family has its coefficients first, and then its noise if that is unknown.
@@ -111,23 +171,24 @@ def sample_arrays(
     return Chains(posterior, run.sample_stats)
 
 
-def coordinates(prior: Conjugate, summary: Any) -> Coordinates:
-    """Write a family and its data as a model in coordinates of unit scale."""
-    if isinstance(prior, DirichletCategorical):
-        return Proportions.of(prior, summary)
-    if isinstance(prior, GammaPoisson):
-        return Rate.of(prior, summary)
-    return Standardised.of(factors(prior, summary))
+def _prepare(prior: Conjugate, x: Any) -> tuple[Any, Columns | None]:
+    """Return the sufficient statistics and the column names, and warn of a conflicting prior."""
+    if not isinstance(prior, Conjugate):
+        raise InputError(f"prior must be one of the conjugate families, not {type(prior).__name__}")
+    summary = sufficient_statistics(prior, x)
+    if conflict := find_conflict(prior, summary):
+        warnings.warn(conflict, EstimationWarning, stacklevel=3)
+    return summary, prior.columns or summary.columns
 
 
-def _by_nutpie(problem: Coordinates, **settings: int) -> Chains:
+def _by_nutpie(problem: Reparameterisation, **settings: int) -> Chains:
     if problem.layout not in _compiled:
         _compiled[problem.layout] = compile_for_nutpie(problem.model())
     compiled = _compiled[problem.layout].with_data(numbers=problem.numbers())
     return run_nutpie(compiled, ["standardised"], **settings)
 
 
-def _by_pymc(problem: Coordinates, **settings: int) -> Chains:
+def _by_pymc(problem: Reparameterisation, **settings: int) -> Chains:
     return run_steps(problem.model(), ["standardised"], None, **settings)
 
 

@@ -1,6 +1,6 @@
-"""The fast route's model: any family as prior times likelihood, in a few unit-free numbers.
+"""The fast model of the Gaussian families: prior times likelihood, in a few unit-free numbers.
 
-Every family is a regression Y = AB + noise, with p × d coefficients B and noise covariance Σ.
+Each is a regression Y = AB + noise, with p × d coefficients B and noise covariance Σ.
 Its prior and its likelihood each have the form
 
     det(Σ)^(−power/2) · exp(−‖(Y − AB) Σ^(−1/2)‖² / 2)
@@ -31,13 +31,12 @@ from ...conjugate.normal_inverse_gamma import NormalInverseGamma
 from ...conjugate.normal_inverse_wishart import NormalInverseWishart
 from ...conjugate.normal_mean import NormalMean
 from ...conjugate.regression import ConjugateRegression, RegressionData, pseudo_rows
-from ...errors import InputError
 from ...gaussian.linalg import root_rows, triangularise
 from ...gaussian.patterns import PatternStats
 from ...gaussian.stats import GaussianStats
 
 
-class Factor(NamedTuple):
+class PseudoRows(NamedTuple):
     """A prior or a likelihood, as pseudo-rows [A Y] and a power."""
 
     rows: Array
@@ -47,14 +46,14 @@ class Factor(NamedTuple):
 class Factors(NamedTuple):
     """A model whose coefficients are measured from ``origin``, of shape (p, d)."""
 
-    prior: Factor
-    likelihood: Factor
+    prior: PseudoRows
+    likelihood: PseudoRows
     origin: Array
     known_noise: bool = False
     """If so, the rows are already divided by the noise, d is 1 and Σ is 1."""
 
 
-class Layout(NamedTuple):
+class GraphShape(NamedTuple):
     """All that the compiled graph depends on."""
 
     p: int
@@ -70,7 +69,7 @@ class Layout(NamedTuple):
 @singledispatch
 def factors(prior: Conjugate, summary: Any) -> Factors:
     """Write a prior, and the likelihood of the summarised data, as pseudo-rows."""
-    raise InputError(f"prior must be one of the conjugate families, not {type(prior).__name__}")
+    raise NotImplementedError(type(prior).__name__)
 
 
 @factors.register
@@ -78,7 +77,7 @@ def _normal_mean(prior: NormalMean, summary: GaussianStats) -> Factors:
     origin = summary.mean.item()
     of_prior = np.array([[1, prior.mean - origin]]) / prior.sd
     of_data = np.array([[np.sqrt(summary.n) / prior.noise_sd, 0]])
-    return Factors(Factor(of_prior, 0), Factor(of_data, 0), np.array([[origin]]), True)
+    return Factors(PseudoRows(of_prior, 0), PseudoRows(of_data, 0), np.array([[origin]]), True)
 
 
 @factors.register
@@ -96,7 +95,9 @@ def _mv_normal_mean(prior: MvNormalMean, summary: PatternStats) -> Factors:
         for pattern, part in summary.parts.items()
     ]
     of_prior = whitened(known, prior.mean[known], prior.cov)
-    return Factors(Factor(of_prior, 0), Factor(np.vstack(of_data), 0), origin[:, None], True)
+    return Factors(
+        PseudoRows(of_prior, 0), PseudoRows(np.vstack(of_data), 0), origin[:, None], True
+    )
 
 
 def _mean_and_covariance(
@@ -107,8 +108,8 @@ def _mean_and_covariance(
         return np.vstack([of_mean, np.column_stack([np.zeros(len(scatter)), root_rows(scatter)])])
 
     return Factors(
-        Factor(rows(kappa, mean, psi), nu + summary.dim + 2),
-        Factor(rows(summary.n, summary.mean, summary.scatter), summary.n),
+        PseudoRows(rows(kappa, mean, psi), nu + summary.dim + 2),
+        PseudoRows(rows(summary.n, summary.mean, summary.scatter), summary.n),
         summary.mean[None],
     )
 
@@ -127,8 +128,8 @@ def _normal_inverse_wishart(prior: NormalInverseWishart, summary: GaussianStats)
 @factors.register
 def _regression(prior: ConjugateRegression, summary: RegressionData) -> Factors:
     return Factors(
-        Factor(pseudo_rows(prior), 2 * prior.alpha + 2 + prior.dim),
-        Factor(summary.root, summary.n),
+        PseudoRows(pseudo_rows(prior), 2 * prior.alpha + 2 + prior.dim),
+        PseudoRows(summary.root, summary.n),
         np.zeros((prior.dim, 1)),
     )
 
@@ -137,7 +138,7 @@ def _regression(prior: ConjugateRegression, summary: RegressionData) -> Factors:
 class Standardised:
     """The numbers that the graph needs for one data set, and the way back to the user's units."""
 
-    layout: Layout
+    layout: GraphShape
     data: dict[str, Array]
     centre: Array
     coefficient_root: Array
@@ -162,7 +163,7 @@ class Standardised:
                 gram[p:, p:] = 0  # A constant, which can be large enough to drown the rest.
             data[f"{name}_power"] = np.array(float(factor.power))
         steps = np.vstack([np.ones((p, d)), (1 - np.eye(d) * (1 - np.sqrt(0.5))) / np.sqrt(size)])
-        layout = Layout(p, d, model.known_noise)
+        layout = GraphShape(p, d, model.known_noise)
         data["steps"] = steps * layout.masks()[0]
         centre = model.origin + linalg.solve_triangular(root[:p, :p], root[:p, p:])
         return cls(layout, data, centre, root[:p, :p], noise_root)
@@ -207,3 +208,8 @@ class Standardised:
         spread = inverse @ self.noise_root.T
         unwhiten = linalg.solve_triangular(self.coefficient_root, np.eye(p))
         return self.centre + unwhiten @ stacked[..., :p, :] @ spread, spread.mT @ spread
+
+
+def standardise(prior: Conjugate, summary: Any) -> Standardised:
+    """Write a Gaussian family and its data in coordinates of unit scale."""
+    return Standardised.of(factors(prior, summary))

@@ -1,23 +1,22 @@
 """What the data say, in a few sentences."""
 
-import re
 from collections.abc import Iterator, Sequence
 
-from ...conjugate.regression import saved_design
 from ...criticism.comparison import Parameter, Summary
-from ...workflows.estimate.contrasts import Comparison, Contrast
-from ...workflows.estimate.differences import Scalar
-from ...workflows.estimate.record import EstimateResult, Fit
+from ...workflows.estimate.contrasts import Contrast, GroupComparison
+from ...workflows.estimate.record import EstimateResult, Fit, FittedModel
 from ..numbers import count, number
 
 _MOST_SENTENCES = 4
+"""As many as are read at a glance. The tables have the rest."""
 
 
 def headline(result: EstimateResult) -> str:
     """Name the question."""
-    if result.target:
+    if result.model.target:
         subject = (
-            result.formula or f"{result.target} on {_some(result.columns[:-1]) or 'a constant'}"
+            result.model.formula
+            or f"{result.model.target} on {_some(result.columns[:-1]) or 'a constant'}"
         )
     else:
         subject = _some(result.columns)
@@ -31,37 +30,27 @@ def answer(result: EstimateResult) -> list[str]:
         lines = [_of_groups(result, each) for each in chosen[:_MOST_SENTENCES]]
         return lines + _more(len(chosen), "comparison")
     (fit,) = result.fits
-    if result.target:
-        return list(_of_regression(fit, result.target))
-    shown = fit.locations
-    if result.family == "categorical":
+    if result.model.target:
+        return list(_of_regression(fit, result.model))
+    shown = list(fit.locations)
+    if result.model.are_proportions:
         shown = shown[1:] if len(shown) == 2 else sorted(shown, key=lambda p: -(p.exact.mean or 0))
     noise = [
         f" Single rows vary about it with an sd of {_estimate(sd)}." for sd in fit.noise.values()
     ]
     lines = [
-        f"The {subject(result, each.name)} is {_estimate(each)}.{noise[at] if noise else ''}"
+        f"The {result.model.subjects[each.name]} is {_estimate(each)}.{noise[at] if noise else ''}"
         for at, each in enumerate(shown[:_MOST_SENTENCES])
     ]
     return lines + _more(len(shown), "estimate")
 
 
-def leading(result: EstimateResult) -> list[Comparison]:
+def leading(result: EstimateResult) -> list[GroupComparison]:
     """Order the comparisons for telling: an intercept last, and of "no" and "yes" only "yes"."""
-    found, design = result.comparisons, saved_design(result.fits[0].posterior)
-    if result.family == "categorical" and len(found) == 2:
+    found = list(result.comparisons)
+    if result.model.are_proportions and len(found) == 2:
         return found[1:]
-    return [*found[1:], found[0]] if design and design.intercept else found
-
-
-def subject(result: EstimateResult, name: str) -> str:
-    """Put a parameter's name into words."""
-    inner = name.partition("[")[2][:-1]
-    if result.family == "categorical":
-        return f"proportion with {result.columns[0]} = {inner}"
-    if result.family == "poisson":
-        return f"rate of {result.columns[0]} per row"
-    return f"coefficient of {inner}" if result.target else f"mean of {inner}"
+    return [*found[1:], found[0]] if result.model.has_intercept else found
 
 
 def chance(probability: float) -> str:
@@ -88,10 +77,10 @@ def _probability(value: float) -> str:
     return "probability " + chance(value).replace(">", "above ").replace("<", "below ")
 
 
-def _of_groups(result: EstimateResult, found: Comparison) -> str:
+def _of_groups(result: EstimateResult, found: GroupComparison) -> str:
     first, second, *rest = found.ranking
     contrast = next(c for c in found.contrasts if set(c.groups) == {first.group, second.group})
-    what = subject(result, found.name)
+    what = result.model.subjects[found.name]
     if not rest:
         return f"For the {what}, {_higher(result, contrast)}"
     return (
@@ -121,42 +110,28 @@ def _named(result: EstimateResult, group: str) -> str:
     return group if any(map(str.isalpha, group)) else f"{result.by} {group}"
 
 
-def _of_regression(fit: Fit, target: str) -> Iterator[str]:
+def _of_regression(fit: Fit, model: FittedModel) -> Iterator[str]:
     """Tell of the coefficients whose sign is clearest, in their own order."""
-    design, marginal = saved_design(fit.posterior), fit.posterior.marginal("coef")
-    terms = list(zip(fit.posterior.variables.elements("coef"), fit.locations, strict=True))
-    terms = (terms[1:] or terms) if design and design.intercept else terms
+    terms = list(zip(fit.p_negative, fit.locations, strict=True))
+    if model.has_intercept and len(terms) > 1:
+        terms = terms[1:]
     clarity = [
         abs(each.exact.lower + each.exact.upper) / (each.exact.scale or 1) for _, each in terms
     ]
     for at in sorted(sorted(range(len(terms)), key=lambda at: -clarity[at])[:_MOST_SENTENCES]):
-        element, parameter = terms[at]
-        below = float(Scalar.of(marginal, element).cdf(0.0))
+        below, parameter = terms[at]
         sign = "negative" if below > 0.5 else "positive"
         yield (
-            f"The coefficient of {parameter.name[5:-1]} is {_estimate(parameter)}, and is {sign} "
+            f"The {model.subjects[parameter.name]} is {_estimate(parameter)}, and is {sign} "
             f"with {_probability(max(below, 1 - below))}."
         )
-    last = (
-        f"About its fitted value, {target} varies with an sd of {_estimate(fit.noise['sigma2'])}."
-    )
-    if baselines := list(_baselines(fit)):
+    noise = _estimate(fit.noise["sigma2"])
+    last = f"About its fitted value, {model.target} varies with an sd of {noise}."
+    if baselines := [f"{column} = {level}" for column, level in model.baselines]:
         last += f" Categories are measured against {_some(baselines)}."
-    if design and design.formula and design.parsed.has_interaction:
+    if model.has_interaction:
         last += " With an interaction, a term's own coefficient holds where its partners are 0."
     yield from (last, *_more(len(terms), "coefficient"))
-
-
-def _baselines(fit: Fit) -> Iterator[str]:
-    design, names = saved_design(fit.posterior), fit.posterior.columns or ()
-    for column, levels in design.levels.items() if design else ():
-        coded = re.compile(
-            rf"(?:^|:)(?:C\()?`?{re.escape(column)}`?(?:[,)].*?)?\[T\.(.*?)\](?=:|$)"
-        )
-        present = {level for name in names for level in coded.findall(name)}
-        absent = [level for level in levels if str(level) not in present]
-        if len(absent) == 1:
-            yield f"{column} = {absent[0]}"
 
 
 def _more(total: int, noun: str) -> list[str]:

@@ -10,15 +10,16 @@ from matplotlib.patches import Patch
 
 from ...criticism.comparison import Summary
 from ...criticism.curves import Curve
-from ...workflows.estimate.contrasts import Comparison, Contrast
+from ...workflows.estimate.contrasts import Contrast, GroupComparison
 from ...workflows.estimate.record import EstimateResult
 from ...workflows.estimate.sensitivity import Sensitivity
 from .. import figures, tiles
 from ..figures import DATA, EXACT, PALETTE, PLUG_IN
 from ..page import Figure
-from .answer import leading, subject
+from .answer import leading
 
 _MOST_RANKED, _MOST_COMPARED, _MOST_LETTERS = 20, 4, 24
+"""The rows, the panels and the length of label that keep the opening figure to one screen."""
 _SHADE: dict[str, Any] = {"color": PALETTE[0], "alpha": 0.25, "linewidth": 0}
 _ROPE: dict[str, Any] = {"color": PALETTE[4], "alpha": 0.25, "linewidth": 0}
 _VERSIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -36,7 +37,7 @@ def answer_figure(result: EstimateResult) -> Figure:
     if result.comparisons:
         return _of_groups(result, leading(result))
     locations = result.fits[0].locations
-    if result.family == "categorical":
+    if result.model.are_proportions:
         shown = sorted(locations, key=lambda each: -(each.exact.mean or 0))[:_MOST_RANKED]
         (panel,) = tiles.tiles(1, height=_height(len(shown)))
         _intervals(panel, [(each.name[2:-1], each.exact, each.exact.mean or 0) for each in shown])
@@ -47,22 +48,26 @@ def answer_figure(result: EstimateResult) -> Figure:
     axes = tiles.tiles(len(shown), height=1.6 if len(shown) > 2 else 2.3)
     for panel, each in zip(axes, shown, strict=True):
         _density(panel, each.exact_density or Curve(*np.empty((2, 0))), each.exact, each.name)
-        if result.target and abs(each.exact.lower + each.exact.upper) / 2 < 6 * each.exact.scale:
+        if (
+            result.model.target
+            and abs(each.exact.lower + each.exact.upper) / 2 < 6 * each.exact.scale
+        ):
             panel.axvline(0, color=PLUG_IN, linewidth=1)
     caption = "The exact posterior, with its 95% interval shaded."
-    caption += " A line marks zero, where that is near." * bool(result.target)
+    if result.model.target:
+        caption += " A line marks zero, where that is near."
     alt = f"Posterior density of {', '.join(each.name for each in shown)}."
     return tiles.finish(axes, alt=alt, caption=caption + _part(shown, locations, "first"))
 
 
-def _of_groups(result: EstimateResult, comparisons: list[Comparison]) -> Figure:
+def _of_groups(result: EstimateResult, comparisons: list[GroupComparison]) -> Figure:
     shown, ranked = comparisons[:_MOST_COMPARED], comparisons[0].ranking[:_MOST_RANKED]
     gaps = [each.contrasts[0] for each in shown if each.contrasts[0].density]
     gaps = gaps if len(gaps) == len(shown) else []
     axes = tiles.tiles(len(shown) + len(gaps), columns=2, height=_height(len(ranked)))
     for panel, found in zip(axes[:: 1 + bool(gaps)], shown, strict=True):
         _intervals(panel, [place[:3] for place in found.ranking[:_MOST_RANKED]])
-        words = subject(result, found.name)
+        words = result.model.subjects[found.name]
         figures.title(panel, words[0].upper() + words[1:])
     caption = "Each group's posterior median and 95% interval, from the highest down."
     caption += _part(ranked, result.fits, "highest")
@@ -117,7 +122,9 @@ def _height(rows: int) -> float:
 
 
 def _part(shown: Sequence[Any], whole: Sequence[Any], which: str) -> str:
-    return f" Shown are the {which} {len(shown)} of {len(whole):,}." * (len(shown) < len(whole))
+    if len(shown) == len(whole):
+        return ""
+    return f" Shown are the {which} {len(shown)} of {len(whole):,}."
 
 
 @figures.drawing()

@@ -8,7 +8,7 @@ from ..numbers import count
 from ..page import Block, Callout
 
 _MOST_GROUPS = 6
-MODELS = {"gaussian": "Gaussian", "categorical": "categorical", "poisson": "Poisson"}
+"""Warnings name this many groups, so that they do not bury the answer."""
 _MODEL_FIT = {
     "fits": ("agree", "fits"),
     "fails": ("warning", "does not fit"),
@@ -26,15 +26,14 @@ def doubts(result: EstimateResult) -> Iterator[Block]:
     if result.warnings:
         yield Callout("warning", "Check the columns", items=result.warnings)
     if warnings := [about(fit, text) for fit in result.fits for text in fit.warnings]:
-        more = len(warnings[_MOST_GROUPS:])
-        items = warnings[:_MOST_GROUPS] + [f"So it does in {count(more, 'more group')}."] * (
-            more > 0
-        )
+        items = warnings[:_MOST_GROUPS]
+        if more := len(warnings[_MOST_GROUPS:]):
+            items.append(f"So it does in {count(more, 'more group')}.")
         yield Callout("warning", "Check the prior", items=items)
     failing = [fit for fit in result.fits if fit.model_fit.status == "fails"]
     yield from (model_callout(result, fit, most=3) for fit in failing[:_MOST_GROUPS])
     if more := len(failing[_MOST_GROUPS:]):
-        yield f"The {MODELS[result.family]} model fails in {count(more, 'more group')}."
+        yield f"The {result.model.title} model fails in {count(more, 'more group')}."
     if failing and len(result.fits) > _MOST_GROUPS:
         share = f"{len(failing):,} of {len(result.fits):,} groups"
         yield f"That is {share}; chance alone would fail up to 1 in 100."
@@ -44,19 +43,18 @@ def model_callout(result: EstimateResult, fit: Fit, most: int = 12) -> Callout:
     """State whether the model describes one group."""
     (tone, outcome), findings = _MODEL_FIT[fit.model_fit.status], fit.model_fit.findings
     if more := len(findings[most:]):
-        findings = [*findings[:most], f"result.json has {count(more, 'more finding')}."]
-    title = about(fit, f"The {MODELS[result.family]} model {outcome}")
+        findings = (*findings[:most], f"result.json has {count(more, 'more finding')}.")
+    title = about(fit, f"The {result.model.title} model {outcome}")
     return Callout(tone, title, fit.model_fit.summary, findings)
 
 
 def prior_weight(result: EstimateResult) -> Iterator[str]:
     """Say in a sentence how much a prior that was given matters."""
-    found = [(fit, each) for fit in result.fits for each in fit.sensitivity]
+    found = [(fit, each) for fit in result.fits for each in fit.shown_sensitivity]
     if not found:
         return
     fit, most = max(found, key=lambda pair: pair[1].prior)
-    name = fit.noise[most.name].name if most.name in fit.noise else most.name
-    name += f" in {fit.group}" * (fit.group is not None)
+    name = most.name if fit.group is None else f"{most.name} in {fit.group}"
     measure = f"a power-scaling sensitivity of {most.prior:.2f}, where 0.05 or more counts"
     yield {
         "data": f"The result is not sensitive to the prior. Nearest is {name}, with {measure}.",
@@ -69,7 +67,7 @@ def sampler_check(result: EstimateResult) -> Iterator[Block]:
     """Say whether PyMC got the exact posterior, in words that cannot pass for a finding."""
     verdicts = [(fit, fit.verdict) for fit in result.fits if fit.verdict is not None]
     if not verdicts:
-        limits = [note for note in result.notes if note.startswith("Nothing was sampled")]
+        limits = [result.sampling_refusal] if result.sampling_refusal else []
         yield Callout("note", "Not sampled", "These results are exact, and need no draws.", limits)
     elif result.status == "agree":
         error = max(verdict.detectable_error or 0 for _, verdict in verdicts)

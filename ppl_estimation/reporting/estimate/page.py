@@ -1,14 +1,12 @@
 """The report and the terminal summary of ``estimate``."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...conjugate.regression import saved_design
 from ...criticism.comparison import Parameter
 from ...criticism.power_scaling import THRESHOLD
 from ...workflows.estimate.contrasts import FEW_GROUPS
-from ...workflows.estimate.discrete import Shares
-from ...workflows.estimate.predictive import Predictive
+from ...workflows.estimate.predictive import BinnedPredictive, GaussianPredictive
 from ...workflows.estimate.record import EstimateResult, Fit
 from ..comparison import comparison_table, density_figure, diagnostics_blocks
 from ..numbers import count
@@ -16,19 +14,13 @@ from ..page import Block, Code, Lead, Page, Section, TextTable
 from . import plots, tables
 from .answer import answer, headline, leading
 from .answer_plots import answer_figure, sensitivity_figure
-from .cautions import MODELS, about, doubts, model_callout, prior_weight, sampler_check
+from .cautions import about, doubts, model_callout, prior_weight, sampler_check
 
 SAMPLER_SECTION = "Check of the sampler"
-_MOST_GROUPS, _MOST_TERMINAL_ROWS, _MOST_TILES = 30, 24, 24
-_FAMILIES = {
-    "NormalMean": "a Gaussian mean with known noise",
-    "MvNormalMean": "Gaussian means with known noise",
-    "NormalInverseGamma": "a Gaussian mean and sd",
-    "NormalInverseWishart": "Gaussian means and their covariance",
-    "ConjugateRegression": "a linear regression",
-    "DirichletCategorical": "proportions",
-    "GammaPoisson": "a Poisson rate",
-}
+_MOST_GROUPS, _MOST_TILES = 30, 24
+"""Groups in the detailed tables, and panels in a figure: about a printed page of each."""
+_MOST_TERMINAL_ROWS = 24
+"""The height of a standard terminal."""
 
 
 def estimate_page(result: EstimateResult) -> Page:
@@ -43,17 +35,16 @@ def estimate_page(result: EstimateResult) -> Page:
         "The posterior": _posterior(result, detailed, drawn),
         "How much the prior matters": _sensitivity(result, detailed, drawn),
         SAMPLER_SECTION: _sampler(result, detailed, drawn),
-        "Posterior sharpening": _sharpening(drawn),
+        "Posterior sharpening": _sharpening(result, drawn),
         "Predictive densities": _predictive(drawn),
         "ML, MAP and Bayes": _estimates(result, detailed),
-        f"Does the {MODELS[result.family]} model fit?": _model_fits(result, detailed, drawn),
+        f"Does the {result.model.title} model fit?": _model_fits(result, detailed, drawn),
         "Inputs": _inputs(result, drawn),
     }
-    family = _FAMILIES.get(type(result.fits[0].prior).__name__, "a conjugate model")
     rows = count(sum(fit.rows_used for fit in result.fits), "row")
     return Page(
         headline(result),
-        f"The exact posterior of {family}, from {rows} of {result.source}",
+        f"The exact posterior of {result.model.description}, from {rows} of {result.source}",
         [Section(title, own) for title, blocks in sections.items() if (own := list(blocks))],
     )
 
@@ -106,7 +97,7 @@ def _predicted(result: EstimateResult) -> Iterator[str]:
     if found := result.predictions:
         text = (
             f"predictions.csv has {count(found.rows, 'row')} of {found.source}, each with the mean "
-            f"and 95% interval of a new {result.target or result.columns[0]}."
+            f"and 95% interval of a new {result.model.target or result.columns[0]}."
         )
         if found.unpredicted:
             text += f" For {count(found.unpredicted, 'row')} with a missing value they are empty."
@@ -119,7 +110,9 @@ def _predictions(result: EstimateResult) -> Iterator[Block]:
         yield tables.predictions_table(result.predictions)
 
 
-def _posterior(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
+def _posterior(
+    result: EstimateResult, detailed: Sequence[Fit], drawn: Sequence[Fit]
+) -> Iterator[Block]:
     yield tables.posterior_table(result, detailed)
     if len(drawn) < len(result.fits):
         yield (
@@ -130,7 +123,9 @@ def _posterior(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) ->
         yield f"Tables stop at {tables.MOST_ROWS} parameters. result.json has all {total:,}."
 
 
-def _sensitivity(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
+def _sensitivity(
+    result: EstimateResult, detailed: Sequence[Fit], drawn: Sequence[Fit]
+) -> Iterator[Block]:
     if not any(fit.sensitivity for fit in detailed):
         return
     yield (
@@ -147,7 +142,9 @@ def _sensitivity(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) 
         yield sensitivity_figure(found)
 
 
-def _sampler(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
+def _sampler(
+    result: EstimateResult, detailed: Sequence[Fit], drawn: Sequence[Fit]
+) -> Iterator[Block]:
     if result.sampler is None:
         return
     yield (
@@ -168,7 +165,7 @@ def _sampler(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> I
         yield from diagnostics_blocks(verdicts[next(iter(found))], named)[1:]
 
 
-def _sharpening(drawn: list[Fit]) -> Iterator[Block]:
+def _sharpening(result: EstimateResult, drawn: Sequence[Fit]) -> Iterator[Block]:
     found = {str(fit.group): fit.sharpening for fit in drawn if fit.sharpening}
     if all(len(each.n) < 2 for each in found.values()):
         yield (
@@ -184,20 +181,22 @@ def _sharpening(drawn: list[Fit]) -> Iterator[Block]:
     if len(found) == 1:
         yield plots.sharpening_figure(*found.values())
         return
-    design, names = saved_design(drawn[0].posterior), next(iter(found.values())).names
-    is_second = bool(design and design.intercept) or names[0].startswith("p[")
+    names = next(iter(found.values())).names
+    is_second = result.model.has_intercept or result.model.are_proportions
     yield plots.group_sharpening_figure(found, min(int(is_second), len(names) - 1))
 
 
-def _predictive(drawn: list[Fit]) -> Iterator[Block]:
+def _predictive(drawn: Sequence[Fit]) -> Iterator[Block]:
     yield (
         "The predictive distribution of a new row averages over the posterior. The ML plug-in "
         "takes one estimate as the truth, so with few rows it is too narrow."
     )
-    if discrete := [(fit, own) for fit in drawn if isinstance(own := fit.predictive, Shares)]:
+    if discrete := [
+        (fit, own) for fit in drawn if isinstance(own := fit.predictive, BinnedPredictive)
+    ]:
         yield plots.shares_figure([(_titled(fit, own.name), own) for fit, own in discrete])
         return
-    found = [(fit, own) for fit in drawn if isinstance(own := fit.predictive, Predictive)]
+    found = [(fit, own) for fit in drawn if isinstance(own := fit.predictive, GaussianPredictive)]
     (first, example), caption = found[0], "The density of a new value."
     if example.band:
         caption = "The density at the mean of the predictors, over the rows moved to that point."
@@ -211,20 +210,23 @@ def _predictive(drawn: list[Fit]) -> Iterator[Block]:
         yield plots.band_figure(bands, example.columns[0].name)
 
 
-def _estimates(result: EstimateResult, detailed: list[Fit]) -> Iterator[Block]:
-    yield (
+def _estimates(result: EstimateResult, detailed: Sequence[Fit]) -> Iterator[Block]:
+    text = (
         "ML ignores the prior, MAP is the joint peak of the posterior, and Bayes is its mean. They "
         "draw together as rows accumulate."
-        + " The MAP of an sd is the root of its variance's."
-        * bool(detailed[0].noise)
     )
+    if detailed[0].noise:
+        text += " The MAP of an sd is the root of its variance's."
+    yield text
     yield tables.estimates_table(result, detailed)
     yield from dict.fromkeys(note for fit in detailed for note in fit.estimates.notes)
     yield from tables.matrix_tables(result, detailed)
 
 
-def _model_fits(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -> Iterator[Block]:
-    if result.family == "categorical":
+def _model_fits(
+    result: EstimateResult, detailed: Sequence[Fit], drawn: Sequence[Fit]
+) -> Iterator[Block]:
+    if result.model.are_proportions:
         return  # Any column of labels fits it.
     yield (
         "A posterior can be exact for a model that is wrong. Data that do follow the model fail "
@@ -240,12 +242,14 @@ def _model_fits(result: EstimateResult, detailed: list[Fit], drawn: list[Fit]) -
         yield plots.quantiles_figure(found)
 
 
-def _inputs(result: EstimateResult, drawn: list[Fit]) -> Iterator[Block]:
+def _inputs(result: EstimateResult, drawn: Sequence[Fit]) -> Iterator[Block]:
     dropped = sum(fit.rows_dropped for fit in result.fits)
     rows = [
         ["Data", result.source],
-        ["Formula", result.formula] if result.formula else ["Columns", ", ".join(result.columns)],
-        *([["Target", result.target]] if result.target else []),
+        ["Formula", result.model.formula]
+        if result.model.formula
+        else ["Columns", ", ".join(result.columns)],
+        *([["Target", result.model.target]] if result.model.target else []),
         ["Rows read", f"{result.rows_read:,}"],
         ["Rows used", f"{sum(fit.rows_used for fit in result.fits):,}"],
         ["Rows dropped for missing values", f"{dropped:,}"],
@@ -261,6 +265,6 @@ def _inputs(result: EstimateResult, drawn: list[Fit]) -> Iterator[Block]:
         yield Code(repr(fit.prior))
 
 
-def _notes(result: EstimateResult, fits: list[Fit]) -> Iterator[str]:
+def _notes(result: EstimateResult, fits: Sequence[Fit]) -> Iterator[str]:
     yield from result.notes
     yield from list(dict.fromkeys(note for fit in fits for note in fit.notes))[:_MOST_GROUPS]

@@ -11,9 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ...criticism.curves import Sharpening
-from ...workflows.estimate.discrete import Shares
-from ...workflows.estimate.model_fit import Quantiles
-from ...workflows.estimate.predictive import Band, OfColumn, OfPair
+from ...workflows.estimate.model_fit import QQPlot
+from ...workflows.estimate.predictive import Band, BinnedPredictive, OfColumn, OfPair
 from .. import figures, tiles
 from ..arviz_layers import draw_densities
 from ..figures import DATA, EXACT, PLUG_IN, SAMPLED
@@ -21,7 +20,10 @@ from ..page import Figure
 
 _EXACT: dict[str, Any] = {"color": EXACT, "linewidth": 1.2}
 _PLUG_IN: dict[str, Any] = {"color": PLUG_IN, "linewidth": 1.2, "linestyle": "--"}
-_MOST_VECTOR_POINTS, _MOST_BARS = 400, 12
+_MOST_VECTOR_POINTS = 400
+"""More points are drawn as a bitmap, to keep the file small."""
+_MOST_BARS = 12
+"""As many labelled bars as fit the height of a panel."""
 _DOT: dict[str, Any] = {"color": "#8c959f", "marker": ".", "linestyle": ""}
 
 
@@ -66,12 +68,13 @@ def group_sharpening_figure(groups: Mapping[str, Sharpening], index: int) -> Fig
         _fall(last, found, index, colour, [colour] * len(found.stages))
         legend[figures.shortened(label)] = Line2D([], [], color=colour)
     figures.log_axes(last)
-    name, sampled = found.names[index], bool(found.stages[-1].sampled)
+    name = found.names[index]
+    sampled = " The draws are shaded, or dots." if found.stages[-1].sampled else ""
     return tiles.finish(
         [*axes, last],
         alt=f"Posterior of {name} in each group at several numbers of rows, and its sd.",
         caption=f"The exact posterior of {name} after the first n rows, darker as n grows. Last is "
-        "each group's sd, with σ/√n dashed." + " The draws are shaded, or dots." * sampled,
+        f"each group's sd, with σ/√n dashed.{sampled}",
         legend=legend,
     )
 
@@ -113,8 +116,8 @@ def columns_figure(columns: Sequence[OfColumn], caption: str) -> Figure:
     axes = tiles.tiles(len(columns), height=1.8 if len(columns) > 2 else 2.6)
     for panel, column in zip(axes, columns, strict=True):
         if column.histogram:
-            edges, heights = column.histogram
-            panel.stairs(heights, edges, fill=True, color=DATA)
+            edges, shares = column.histogram
+            panel.stairs(shares, edges, fill=True, color=DATA)
         if column.sampled:
             panel.plot(*column.sampled, **_WIDE_BLUE)
         panel.plot(*column.exact, **_EXACT)
@@ -130,15 +133,15 @@ def columns_figure(columns: Sequence[OfColumn], caption: str) -> Figure:
 
 
 @figures.drawing()
-def shares_figure(found: Sequence[tuple[str, Shares]]) -> Figure:
+def shares_figure(found: Sequence[tuple[str, BinnedPredictive]]) -> Figure:
     """Draw the chance of each category or count in a new row, over its share of the data."""
     axes, caption = tiles.tiles(len(found), columns=2, height=2.4), "The chance of each value."
     for panel, (title, each) in zip(axes, found, strict=True):
         lines = [(each.sampled, _WIDE_BLUE), (each.exact, _EXACT), (each.plug_in, _PLUG_IN)]
         if each.edges is not None:
             panel.stairs(each.observed, each.edges, fill=True, color=DATA)
-            for heights, style in lines[each.sampled is None :]:
-                panel.stairs(heights, each.edges, baseline=None, **style)
+            for shares, style in lines[each.sampled is None :]:
+                panel.stairs(shares, each.edges, baseline=None, **style)
             panel.locator_params(axis="x", integer=True)
         else:
             kept = np.sort(np.argsort(-each.exact, kind="stable")[:_MOST_BARS])
@@ -204,7 +207,7 @@ def band_figure(bands: Sequence[tuple[str | None, Band]], target: str) -> Figure
 
 
 @figures.drawing()
-def quantiles_figure(groups: Sequence[tuple[str | None, Quantiles]]) -> Figure:
+def quantiles_figure(groups: Sequence[tuple[str | None, QQPlot]]) -> Figure:
     """Draw each group's sorted residuals against those of a Gaussian."""
     axes = tiles.tiles(len(groups), columns=3, height=2.5 if len(groups) > 1 else 3.0)
     what = "Mahalanobis distance" if groups[0][1].are_distances else "Residual, in sd"
@@ -221,9 +224,11 @@ def quantiles_figure(groups: Sequence[tuple[str | None, Quantiles]]) -> Figure:
         panel.locator_params(nbins=5)
         figures.title(panel, label or "")
     outliers = sum(int(found.is_outlier.sum()) for _, found in groups)
+    caption = "Gaussian rows follow the line, and each stays in the grey band 99 times in 100."
+    if outliers:
+        caption += " Outliers are the large orange dots."
     return tiles.finish(
         axes,
         alt=f"Quantile plot of the rows against a Gaussian, with {outliers} outlier(s) marked.",
-        caption="Gaussian rows follow the line, and each stays in the grey band 99 times in 100."
-        + " Outliers are the large orange dots." * bool(outliers),
+        caption=caption,
     )

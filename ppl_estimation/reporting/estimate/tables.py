@@ -7,15 +7,17 @@ import numpy as np
 
 from ...aliases import Array
 from ...criticism.comparison import Parameter, Summary
-from ...workflows.estimate.contrasts import Comparison
-from ...workflows.estimate.predictions import Predictions
+from ...workflows.estimate.contrasts import GroupComparison
+from ...workflows.estimate.predictions import PredictionFile
 from ...workflows.estimate.record import EstimateResult, Fit
 from ..numbers import MISSING, count, number
 from ..page import Block, TextTable
 from .answer import chance
 
 MOST_ROWS = 300
+"""Nobody reads a longer table, and ``result.json`` has every row."""
 _MOST_MATRIX_COLUMNS, _MOST_NAMED_COLUMNS = 20, 6
+"""As many columns as fit the page's width: headed by numbers, and headed by names."""
 _SUMMARY = ["Mean", "sd", "2.5%", "97.5%"]
 _RESTS_ON = {"data": "the data", "both": "both", "prior": "the prior"}
 
@@ -32,23 +34,23 @@ def stacked(result: EstimateResult, by_group: Mapping[str | None, TextTable]) ->
 
 def posterior_table(result: EstimateResult, fits: Sequence[Fit], brief: bool = False) -> TextTable:
     """Summarise each scalar. A ``brief`` table has no covariances, and has any EM estimate."""
-    has_em = brief and any(fit.estimates.by_kind["em"] for fit in fits)
+    em = ["em"] if brief and any(fit.estimates.by_kind["em"] for fit in fits) else []
+    header = ["Parameter", *_SUMMARY, *("EM, all rows" for _ in em)]
     tables = {}
     for fit in fits:
         shown = [*fit.locations, *fit.noise.values()] if brief else fit.shown[:MOST_ROWS]
-        rows = [[p.name, *_cells(p.exact), *_points(fit, p, ["em"] * has_em)] for p in shown]
-        tables[fit.group] = TextTable(
-            "", ["Parameter", *_SUMMARY, *["EM, all rows"] * has_em], rows
-        )
+        rows = [[p.name, *_cells(p.exact), *_points(fit, p, em)] for p in shown]
+        tables[fit.group] = TextTable("", header, rows)
     table = stacked(result, tables)
     used, dropped = (sum(getattr(f, name) for f in fits) for name in ("rows_used", "rows_dropped"))
     caption = f"From {count(used, 'row')}, with {dropped:,} dropped."
-    caption += " sigma is the sd of the noise in one row." * bool(fits[0].noise)
+    if fits[0].noise:
+        caption += " sigma is the sd of the noise in one row."
     return replace(table, caption=caption + _explaining(table))
 
 
 def contrasts_table(
-    result: EstimateResult, comparisons: Sequence[Comparison], of_leader: bool = False
+    result: EstimateResult, comparisons: Sequence[GroupComparison], of_leader: bool = False
 ) -> TextTable:
     """List the differences: all that were computed, or those of the leader from the next five."""
     rows = []
@@ -66,7 +68,7 @@ def contrasts_table(
     return _of_one(replace(table, caption=caption + _explaining(table) + _cut(len(rows))))
 
 
-def ranking_table(result: EstimateResult, comparisons: Sequence[Comparison]) -> TextTable:
+def ranking_table(result: EstimateResult, comparisons: Sequence[GroupComparison]) -> TextTable:
     """Rank the groups by each parameter."""
     most = max(MOST_ROWS // len(comparisons), 10)
     rows = [
@@ -87,17 +89,16 @@ def sensitivity_table(result: EstimateResult, fits: Sequence[Fit]) -> TextTable:
     caption = "Sensitivities, and then the posterior median with the prior at each power."
     tables = {}
     for fit in fits:
-        rows, by_name = [], {each.name: each for each in fit.parameters} | fit.noise
-        for each in fit.sensitivity[:MOST_ROWS]:
-            shown, power = by_name[each.name], 0.5 if each.name in fit.noise else 1
-            medians = [each.medians[key] ** power if key in each.medians else None for key in keys]
+        rows, by_name = [], {each.name: each for each in fit.shown}
+        for each in fit.shown_sensitivity[:MOST_ROWS]:
+            shown, medians = by_name[each.name], map(each.medians.get, keys)
             measures = [_RESTS_ON[each.rests_on], f"{each.prior:.3f}", f"{each.likelihood:.3f}"]
             rows.append([shown.name, *measures, *(number(m, shown.exact.scale) for m in medians)])
         tables[fit.group] = TextTable(caption, header, rows, text_columns=2)
     return stacked(result, tables)
 
 
-def predictions_table(found: Predictions) -> TextTable:
+def predictions_table(found: PredictionFile) -> TextTable:
     """Show the first rows, with the cells that their predictions rest on."""
     rows = [
         [str(row), *("" if cell is None else str(cell) for cell in cells)]
@@ -121,8 +122,14 @@ def groups_table(result: EstimateResult) -> TextTable:
 
 def estimates_table(result: EstimateResult, fits: Sequence[Fit]) -> TextTable:
     """Put ML, MAP and the posterior mean side by side, with EM where rows were left out."""
-    em = ["em"] * any(fit.estimates.by_kind["em"] for fit in fits)
-    header = ["Parameter", "ML", "MAP", "Bayes (posterior mean)", *["ML by EM, all rows"] * len(em)]
+    em = ["em"] if any(fit.estimates.by_kind["em"] for fit in fits) else []
+    header = [
+        "Parameter",
+        "ML",
+        "MAP",
+        "Bayes (posterior mean)",
+        *("ML by EM, all rows" for _ in em),
+    ]
     tables = {}
     for fit in fits:
         rows = [
@@ -152,7 +159,10 @@ def matrix_tables(result: EstimateResult, fits: Sequence[Fit]) -> list[Block]:
         found = {g: _matrix(caption, m, names, style) for g, m in matrices.items() if m is not None}
         if len(found) == len(fits) and kind == "correlation":
             found = {group: replace(each, caption="Correlation.") for group, each in found.items()}
-        blocks += [stacked(result, found)] if found else [caption] * (kind == "correlation")
+        if found:
+            blocks.append(stacked(result, found))
+        elif kind == "correlation":
+            blocks.append(caption)
     return blocks
 
 
@@ -171,19 +181,17 @@ def _cells(found: Summary) -> list[str]:
 
 
 def _points(fit: Fit, parameter: Parameter, kinds: Sequence[str]) -> list[str]:
-    """Look up point estimates. Those of an sd are the roots of its variance's."""
-    variance = next((name for name, sd in fit.noise.items() if sd is parameter), None)
-    values = [fit.estimates.by_kind[kind].get(variance or parameter.name) for kind in kinds]
-    return [number(x**0.5 if x and variance else x, parameter.exact.scale) for x in values]
+    values = (fit.estimates.by_kind[kind].get(parameter.name) for kind in kinds)
+    return [number(value, parameter.exact.scale) for value in values]
 
 
 def _explaining(table: TextTable) -> str:
     missing = any(MISSING in row[table.text_columns :] for row in table.rows)
-    return f" {MISSING} marks a value that does not exist." * missing
+    return f" {MISSING} marks a value that does not exist." if missing else ""
 
 
 def _cut(rows: int) -> str:
-    return f" result.json has all {rows:,} rows." * (rows > MOST_ROWS)
+    return f" result.json has all {rows:,} rows." if rows > MOST_ROWS else ""
 
 
 def _matrix(caption: str, matrix: Array, names: Sequence[str], style: str) -> TextTable:

@@ -11,11 +11,14 @@ from ...conjugate.family import Conjugate
 from ...criticism.comparison import Parameter, Summary
 from ...criticism.curves import Curve
 from ...targets.exact import INTERVAL
-from .differences import Difference, Scalar, chances_of_highest
+from .differences import Difference, ScalarMarginal, chances_of_highest
 
 FEW_GROUPS = 6
 """Up to this many groups, every pair is shown."""
-_MOST_PAIRED, _MOST_CONTRASTS, _MOST_DENSITIES = 12, 400, 4
+_MOST_PAIRED, _MOST_CONTRASTS = 12, 400
+"""Each contrast takes two root searches over a quadrature, so these limits bound the time."""
+_MOST_DENSITIES = 4
+"""As many comparisons as the opening figure shows."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Contrast:
         return {"name": self.name, "groups": self.groups, **self.difference._asdict(), **chances}
 
 
-class Place(NamedTuple):
+class RankedGroup(NamedTuple):
     """A group in the ranking of one parameter."""
 
     group: str
@@ -46,12 +49,12 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class GroupComparison:
     """All that is said of one parameter across the groups. The highest median is ranked first."""
 
     name: str
-    ranking: list[Place]
-    contrasts: list[Contrast]
+    ranking: tuple[RankedGroup, ...]
+    contrasts: tuple[Contrast, ...]
 
     def ranks(self) -> list[dict[str, Any]]:
         """Return its entries of ``ranking`` in ``result.json``."""
@@ -61,7 +64,7 @@ class Comparison:
         ]
 
 
-class Side(NamedTuple):
+class GroupPosterior(NamedTuple):
     """A group's label, its posterior, and the summary of each of its scalars."""
 
     label: str
@@ -69,45 +72,55 @@ class Side(NamedTuple):
     parameters: Sequence[Parameter]
 
 
-def compare_groups(sides: Sequence[Side], rope: float | None) -> list[Comparison]:
+def compare_groups(
+    groups: Sequence[GroupPosterior], rope: float | None
+) -> tuple[GroupComparison, ...]:
     """Compare each mean, coefficient, proportion or rate.
 
     Among few groups every pair is contrasted, and among many the leader with those behind it.
     """
-    if len(sides) < 2:
-        return []
-    variables = sides[0].posterior.variables
+    if len(groups) < 2:
+        return ()
+    variables = groups[0].posterior.variables
     variable = next(iter(variables))
     elements = variables.elements(variable)
-    marginals = [side.posterior.marginal(variable) for side in sides]
+    marginals = [group.posterior.marginal(variable) for group in groups]
     room = max(_MOST_CONTRASTS // len(elements), 1)
-    pairs = list(combinations(range(min(len(sides), _MOST_PAIRED)), 2))
-    is_paired = len(sides) <= FEW_GROUPS or (len(sides) <= _MOST_PAIRED and len(pairs) <= room)
+    pairs = list(combinations(range(min(len(groups), _MOST_PAIRED)), 2))
+    is_paired = len(groups) <= FEW_GROUPS or (len(groups) <= _MOST_PAIRED and len(pairs) <= room)
     comparisons = []
     for index, element in enumerate(elements):
-        scalars = [Scalar.of(marginal, element) for marginal in marginals]
+        scalars = [ScalarMarginal.of(marginal, element) for marginal in marginals]
         places = [
-            Place(side.label, side.parameters[index].exact, float(scalar.ppf(0.5)), float(chance))
-            for side, scalar, chance in zip(
-                sides, scalars, chances_of_highest(scalars), strict=True
+            RankedGroup(
+                group.label, group.parameters[index].exact, float(scalar.ppf(0.5)), float(chance)
+            )
+            for group, scalar, chance in zip(
+                groups, scalars, chances_of_highest(scalars), strict=True
             )
         ]
         order = np.argsort([-place.median for place in places], kind="stable").tolist()
         if not is_paired:
             pairs = [(order[0], at) for at in order[1:_MOST_PAIRED][:room]]
-        drawn = len(sides) == 2 and index < _MOST_DENSITIES
+        drawn = len(groups) == 2 and index < _MOST_DENSITIES
         contrasts = [
             _contrast(
                 element.label, places[a], places[b], Difference(scalars[a], scalars[b]), rope, drawn
             )
             for a, b in pairs
         ]
-        comparisons.append(Comparison(element.label, [places[at] for at in order], contrasts))
-    return comparisons
+        ranking = tuple(places[at] for at in order)
+        comparisons.append(GroupComparison(element.label, ranking, tuple(contrasts)))
+    return tuple(comparisons)
 
 
 def _contrast(
-    name: str, first: Place, second: Place, gap: Difference, rope: float | None, drawn: bool
+    name: str,
+    first: RankedGroup,
+    second: RankedGroup,
+    gap: Difference,
+    rope: float | None,
+    drawn: bool,
 ) -> Contrast:
     a, b = first.exact, second.exact
     mean = None if a.mean is None or b.mean is None else a.mean - b.mean

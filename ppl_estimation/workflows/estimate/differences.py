@@ -13,12 +13,17 @@ from ...criticism.curves import POINTS, Curve, window
 from ...targets.variables import Element
 
 _LEVELS = special.ndtr(np.arange(-6.5, 6.6, 0.5))
+"""Cells half a normal score wide, which leave out a probability of 8e-11."""
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
-_CELL_ERROR, _MOST_HALVINGS = 1e-6, 60
+"""In such cells, four Gauss-Legendre nodes give a probability to about 1e-6."""
+_CELL_ERROR = 1e-6
+"""A thousandth of the smallest probability that a report prints."""
+_MOST_HALVINGS = 60
+"""A float has 53 bits, so a cell cannot be halved more often."""
 
 
 @dataclass(frozen=True)
-class Scalar:
+class ScalarMarginal:
     """One entry of a frozen SciPy distribution, or its negative. It is far cheaper to make."""
 
     family: Any
@@ -27,7 +32,7 @@ class Scalar:
     negated: bool = False
 
     @classmethod
-    def of(cls, marginal: Distribution, element: Element) -> "Scalar":
+    def of(cls, marginal: Distribution, element: Element) -> "ScalarMarginal":
         """Pick an entry of a variable's marginal."""
 
         def pick(value: Any) -> float:
@@ -52,7 +57,7 @@ class Scalar:
         return self.ppf(_LEVELS)
 
 
-def comparable(scalars: Sequence[Scalar]) -> Sequence[Scalar]:
+def comparable(scalars: Sequence[ScalarMarginal]) -> Sequence[ScalarMarginal]:
     """Take 1 from proportions that are all near it, where floats are too coarse to order them."""
     if all(each.family.name == "beta" and each.shapes[0] > each.shapes[1] for each in scalars):
         return [replace(each, shapes=each.shapes[::-1], negated=True) for each in scalars]
@@ -62,7 +67,7 @@ def comparable(scalars: Sequence[Scalar]) -> Sequence[Scalar]:
 class Difference:
     """The distribution of ``first − second``."""
 
-    def __init__(self, first: Scalar, second: Scalar) -> None:
+    def __init__(self, first: ScalarMarginal, second: ScalarMarginal) -> None:
         self._first, self._second = comparable([first, second])
 
     def cdf(self, gap: float) -> float:
@@ -101,7 +106,7 @@ class Difference:
         return Curve((edges[1:, 0] + edges[:-1, 0]) / 2, np.diff(below) / np.diff(edges[:, 0]))
 
 
-def chances_of_highest(scalars: Sequence[Scalar]) -> Array:
+def chances_of_highest(scalars: Sequence[ScalarMarginal]) -> Array:
     """Return the probability that each is the highest.
 
     The highest has the cdf M = ΠF, so dM = M Σ d log F, and each scalar's term is its share of

@@ -1,24 +1,33 @@
-"""Whether the Gaussian model describes the data. A sampler can be right about a wrong model."""
+"""Whether the model describes the data. A sampler can be right about a wrong model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, stats
 
 from ...aliases import Array, Index, Mask
+from ...conjugate.dirichlet_categorical import CategoricalLikelihood
+from ...conjugate.gamma_poisson import PoissonLikelihood
+from ...conjugate.likelihood import GaussianLikelihood
 from ...digits import number
 from ...gaussian.linalg import inverse, is_positive_definite
 from .problem import Problem
 
 ALPHA = 0.01
-"""The greatest chance that Gaussian data get "fails". Four kinds of test share it."""
+"""The greatest chance that data from the model get "fails", as for a verdict."""
 _LEVEL = ALPHA / 4
-_FEWEST_SPARE_ROWS, _MOST_OUTLIERS = 7, 10
+"""Bonferroni's share for each of the tests of outliers, shape, trend and stated noise."""
+_FEWEST_SPARE_ROWS = 7
+"""Residual degrees of freedom. With fewer, a test at this level has next to no power."""
+_MOST_OUTLIERS = 10
+"""More would be no short list of rows to look at, and the test of shape then speaks."""
+_FEWEST_COUNTS = 5
+"""The usual floor on the rows and the events for Pearson's X² to be approximated."""
 
 
-class Quantiles(NamedTuple):
+class QQPlot(NamedTuple):
     """Sorted residuals, or distances, beside those of a Gaussian and their 99% range."""
 
     expected: Array
@@ -35,9 +44,9 @@ class ModelFit:
 
     status: str
     summary: str
-    findings: list[str] = field(default_factory=list)
-    outlier_rows: list[int] = field(default_factory=list)
-    quantiles: Quantiles | None = None
+    findings: tuple[str, ...] = ()
+    outlier_rows: tuple[int, ...] = ()
+    quantiles: QQPlot | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return ``model_fit`` in ``result.json``."""
@@ -75,10 +84,50 @@ class _Residuals(NamedTuple):
 
 
 def model_fit(problem: Problem) -> ModelFit:
+    """Run the tests that there are for a group's likelihood."""
+    match problem.likelihood:
+        case GaussianLikelihood(known_cov=known_cov):
+            return _residual_tests(problem, known_cov)
+        case PoissonLikelihood():
+            return _dispersion_test(problem)
+        case CategoricalLikelihood():
+            return ModelFit(
+                "untested", "Any column of labels fits it, if its rows are independent."
+            )
+    return ModelFit(
+        "untested", "There is no test of its fit; compare the predictive with the data."
+    )
+
+
+def _dispersion_test(problem: Problem) -> ModelFit:
+    """Fisher's index of dispersion: test all counts for more or less spread than a Poisson has."""
+    rows, events = problem.data.n, problem.data.events
+    if min(rows, events) < _FEWEST_COUNTS:
+        return ModelFit("untested", "There are too few rows or events to test the model.")
+    ratio = problem.group.stats.complete.cov(ddof=1)[0, 0] * rows / events
+    # Given their sum the counts are multinomial, and these are the exact moments of Pearson's X².
+    df, step = rows - 1, 2 * rows / events
+    variance = 2 * df * (1 - 1 / events)
+    skew = 4 * df * (events - 1) * (2 * events + rows - 6) / events**2 / variance**1.5
+    null = stats.pearson3(skew, df, np.sqrt(variance))
+    tails = null.sf(ratio * df - step / 2), null.cdf(ratio * df + step / 2)
+    if min(tails) >= ALPHA / 4:
+        summary = f"The spread of {rows:,.0f} counts is as a Poisson distribution has it."
+        return ModelFit("fits", summary)
+    kind, width = ("over", "narrow") if ratio > 1 else ("under", "wide")
+    finding = (
+        f"The counts of {problem.outcomes[0]} are {kind}dispersed: their variance is "
+        f"{number(ratio, ratio, 2)} times their mean, where a Poisson's equals it. The intervals "
+        f"are therefore too {width}."
+    )
+    return ModelFit("fails", _rejection(f"{rows:,.0f} rows"), (finding,))
+
+
+def _residual_tests(problem: Problem, known_cov: Array | None) -> ModelFit:
     """Test the complete rows of the sample for outliers, shape, trend and the stated noise."""
-    design, outcomes, index = problem.sample
-    if findings := list(_yes_or_no(problem)):
-        return ModelFit("fails", "It is the wrong model for these data.", findings)
+    design, outcomes = problem.sample
+    if binary := tuple(_yes_or_no(problem)):
+        return ModelFit("fails", "It is the wrong model for these data.", binary)
     everything = _Residuals.of(design, outcomes)
     if everything is None:
         return ModelFit("untested", "There are too few distinct complete rows to test the model.")
@@ -89,22 +138,22 @@ def model_fit(problem: Problem) -> ModelFit:
         findings += _shape(rest.raw, problem.outcomes, "Without them, the" if findings else "The")
     if rest is not None and problem.is_regression:
         findings += _trends(outcomes[kept, 0] - rest.raw[:, 0], rest.raw[:, 0])
-    if problem.known_noise is not None:
-        findings += _noise(everything, problem.known_noise, problem.outcomes)
+    if known_cov is not None:
+        findings += _noise(everything, known_cov, problem.outcomes)
 
     tested = f"{len(design):,} rows"
     if len(design) < problem.group.stats.complete.n:
         tested = f"a random sample of {tested}"
     if findings:
-        summary = rejection(tested)
+        summary = _rejection(tested)
     else:
         summary = f"Tests of {tested} find no outlier and no departure from it."
-    rows = (index[outliers] + 1).tolist()
+    rows = tuple((problem.sample_index[outliers] + 1).tolist())
     status = "fails" if findings else "fits"
-    return ModelFit(status, summary, findings, rows, _quantiles(everything, ~kept))
+    return ModelFit(status, summary, tuple(findings), rows, _quantiles(everything, ~kept))
 
 
-def rejection(tested: str) -> str:
+def _rejection(tested: str) -> str:
     """Sum up a model that fails."""
     return (
         f"Tests of {tested} reject it. The posterior is exact for that model, but may mislead "
@@ -129,7 +178,7 @@ def _yes_or_no(problem: Problem) -> Iterator[str]:
 def _without_outliers(
     design: Array, outcomes: Array, residuals: _Residuals
 ) -> tuple[Mask, _Residuals | None]:
-    """Peel off the farthest rows one by one, since one outlier can hide another.
+    """Generalised ESD test: peel off the farthest rows in turn, since one can hide another.
 
     The outliers are all those up to the last that is significant. The first step has half of the
     level, and the others share the rest.
@@ -151,7 +200,7 @@ def _without_outliers(
 
 
 def _describe_outliers(problem: Problem, outliers: Index) -> str:
-    _, outcomes, index = problem.sample
+    outcomes, index = problem.sample.outcomes, problem.sample_index
     parts = [
         f"{index[at] + 1:,}" + (f" ({outcomes[at, 0]:.12g})" if outcomes.shape[1] == 1 else "")
         for at in outliers
@@ -204,7 +253,7 @@ def _noise(residuals: _Residuals, noise: Array, names: tuple[str, ...]) -> Itera
             yield "The columns are not correlated in the way that the stated noise says."
 
 
-def _quantiles(residuals: _Residuals, is_outlier: Mask) -> Quantiles:
+def _quantiles(residuals: _Residuals, is_outlier: Mask) -> QQPlot:
     size, dim = residuals.white.shape
     values = residuals.white[:, 0] if dim == 1 else np.linalg.norm(residuals.white, axis=1)
     order, rank = np.argsort(values), np.arange(1, size + 1)
@@ -213,4 +262,4 @@ def _quantiles(residuals: _Residuals, is_outlier: Mask) -> Quantiles:
         bounds = np.sign(shares - 0.5) * np.sqrt(residuals.distances().ppf(np.abs(2 * shares - 1)))
     else:
         bounds = np.sqrt(residuals.distances().ppf(shares))
-    return Quantiles(bounds[0], values[order], bounds[1], bounds[2], is_outlier[order], dim > 1)
+    return QQPlot(bounds[0], values[order], bounds[1], bounds[2], is_outlier[order], dim > 1)

@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from ...aliases import Array, Columns
 from ...conjugate.dirichlet_categorical import DirichletCategorical
 from ...conjugate.family import Conjugate
-from ...conjugate.gamma_poisson import GammaPoisson
+from ...conjugate.likelihood import GaussianLikelihood, UnivariateLikelihood
 from ...conjugate.normal_inverse_gamma import NormalInverseGamma
 from ...conjugate.normal_inverse_wishart import NormalInverseWishart
-from ...conjugate.operations import altered
+from ...conjugate.operations import altered, likelihood_of, likelihood_type
+from ...conjugate.regression import saved_design
 from ...errors import BadRow, InputError
 from ...io.tables.labels import KnownLevels
 from ...io.tables.selection import Derivation, Selection
@@ -38,17 +38,29 @@ class Plan:
     @property
     def columns(self) -> Columns:
         """The columns that the model describes. A regression's are those of X, and then y."""
-        is_discrete = isinstance(self.flat, DirichletCategorical | GammaPoisson)
-        return self.flat.columns or () if is_discrete else self.selection.columns
+        return self.selection.columns if saved_design(self.flat) else self.flat.columns or ()
 
 
-def gaussian_plan(
-    table: Table, prior: Conjugate | None, columns: Sequence[str] | None, by: Columns
+def family_plan(
+    family: type[Conjugate],
+    table: Table,
+    prior: Conjugate | None,
+    columns: Sequence[str] | None,
+    by: Columns,
 ) -> Plan:
-    """Choose numeric columns, in the order of a prior that names them."""
-    selection = table.select(columns_of(prior.columns if prior else None, table, columns), label=by)
+    """Read a table as the kind of data that a family describes, with no predictors."""
+    asked = columns_of(prior.columns if prior else None, table, columns)
+    if issubclass(likelihood_type(family), UnivariateLikelihood):
+        return _univariate_plan(family, table.select(asked, label=by))
+    if issubclass(likelihood_type(family), GaussianLikelihood):
+        return _gaussian_plan(table, table.select(asked, label=by), is_chosen=bool(columns))
+    return _categorical_plan(table, prior, asked, by)
+
+
+def _gaussian_plan(table: Table, selection: Selection, is_chosen: bool) -> Plan:
+    """Read numeric columns as they are."""
     require_few_columns(dim := len(selection.columns))
-    if columns and dim == 1 and (word := table.first_word(selection.columns[0])):
+    if is_chosen and dim == 1 and (word := table.first_word(selection.columns[0])):
         raise InputError(
             f"column {quoted(selection.columns[0])} holds text such as {quoted(word)}, which is "
             "not a number; for the proportions of its labels, use --family categorical"
@@ -57,22 +69,20 @@ def gaussian_plan(
     return Plan(selection, altered(family.noninformative(dim=dim), columns=selection.columns))
 
 
-def poisson_plan(
-    table: Table, prior: Conjugate | None, columns: Sequence[str] | None, by: Columns
-) -> Plan:
-    """Read one column of counts, with the logarithm of each one's factorial beside it."""
-    chosen = table.select(columns_of(prior.columns if prior else None, table, columns), label=by)
-    name = _only(chosen.columns, "poisson")
-    derivation = Derivation((name,), partial(_with_factorials, name))
-    selection = replace(chosen, columns=(name, f"log({name}!)"), derivation=derivation)
-    return Plan(selection, altered(GammaPoisson.noninformative(), columns=(name,)))
+def _univariate_plan(family: Any, chosen: Selection) -> Plan:
+    """Read one numeric column, with the likelihood's other statistics of each value beside it."""
+    name = _only(chosen.columns, likelihood_type(family).name)
+    flat = altered(family.noninformative(), columns=(name,))
+    likelihood: Any = likelihood_of(flat)
+    derivation = Derivation((name,), partial(_statistics, likelihood, name))
+    names = tuple(likelihood.statistics(name, np.empty(0)))
+    return Plan(replace(chosen, columns=names, derivation=derivation), flat)
 
 
-def categorical_plan(
-    table: Table, prior: Conjugate | None, columns: Sequence[str] | None, by: Columns
+def _categorical_plan(
+    table: Table, prior: Conjugate | None, asked: Sequence[str] | None, by: Columns
 ) -> Plan:
     """Read one column of labels, as a column of 0 and 1 for each category."""
-    asked = columns_of(prior.columns if prior else None, table, columns)
     name = _only(asked or [each for each in table.columns if each not in by], "categorical")
     chosen = table.select([name], label=by)
     (name,), declared = chosen.columns, table.categories.get(chosen.columns[0], ())
@@ -140,11 +150,8 @@ def _indicators(count: int, codes: Array) -> Array:
     return (np.arange(count)[:, None] == codes.T).T.astype(float)
 
 
-def _with_factorials(name: str, counts: Array) -> Array:
-    for row in np.flatnonzero((counts < 0) | (counts != np.floor(counts)))[:1]:
-        raise BadRow(
-            row,
-            f"column {quoted(name)} has {counts[row, 0]:.12g}, but a count is a whole number that "
-            "is not negative",
-        )
-    return np.array([counts[:, 0], special.gammaln(counts[:, 0] + 1)]).T
+def _statistics(likelihood: UnivariateLikelihood, name: str, values: Array) -> Array:
+    try:
+        return np.array(list(likelihood.statistics(name, values[:, 0]).values())).T
+    except BadRow as row:
+        raise BadRow(row.index, f"column {quoted(name)} {row.reason}") from None

@@ -1,12 +1,14 @@
 """ML, MAP and EM estimates, to stand beside the posterior mean."""
 
 import warnings
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ...aliases import Array
-from ...conjugate.operations import noninformative_like
+from ...conjugate.likelihood import GaussianLikelihood
+from ...conjugate.operations import noise_variances
 from ...errors import InputError
 from ...gaussian.maximum_likelihood import completed_stats
 from .problem import Problem
@@ -21,48 +23,33 @@ class PointEstimates:
     ml: dict[str, Any]
     covariance: Array | None
     correlation: Array | None
-    notes: list[str]
+    notes: tuple[str, ...]
 
 
 def point_estimates(problem: Problem) -> PointEstimates:
     """Compute every estimate that these data allow."""
-    ml = _maximum_likelihood(problem, problem.data)
+    ml = problem.likelihood.maximum_likelihood(problem.data)
     em, notes = _from_all_rows(problem)
     mode = {}
     with suppress(InputError):  # A Dirichlet may have none.
         mode = problem.posterior.mode()
-    by_kind = {
-        kind: {
-            element.label: float(element.of(values))
-            for element in problem.posterior.variables.elements()
-            if element.variable in values
-        }
-        for kind, values in (("ml", ml), ("map", mode), ("em", em))
-    }
+    kinds = {"ml": ml, "map": mode, "em": em}
+    by_kind = {kind: _by_label(problem, values) for kind, values in kinds.items()}
     complete, covariance, correlation = problem.group.stats.complete, None, None
-    if not problem.is_discrete:
+    if isinstance(problem.likelihood, GaussianLikelihood):
         with suppress(InputError):  # There may be no complete row, or a constant column.
             covariance = complete.cov()
             correlation = complete.corr()
-    return PointEstimates(by_kind, ml, covariance, correlation, notes)
+    return PointEstimates(by_kind, ml, covariance, correlation, tuple(notes))
 
 
-def _maximum_likelihood(problem: Problem, data: Any) -> dict[str, Any]:
-    if "p" in problem.prior.variables:
-        return {"p": data.counts / data.n}
-    if "rate" in problem.prior.variables:
-        return {"rate": data.events / data.n}
-    if problem.known_noise is None and not problem.is_regression:
-        shapes = problem.prior.variables
-        moments = zip(shapes.items(), (data.mean, data.cov()), strict=True)
-        return {name: moment.reshape(shape) for (name, shape), moment in moments}
-    # Under a flat prior, a location's mode is its ML estimate.
-    flat = noninformative_like(problem.prior).update(data)
-    if not flat.is_proper:
+def _by_label(problem: Problem, values: Mapping[str, Any]) -> dict[str, float]:
+    """Split an estimate into its scalars, and add the root of each variance."""
+    if not values:
         return {}
-    return flat.mode() | (
-        {"sigma2": 2 * vars(flat)["beta"] / data.n} if problem.is_regression else {}
-    )
+    found = {each.label: float(each.of(values)) for each in problem.posterior.variables.elements()}
+    variances = noise_variances(problem.posterior).items()
+    return found | {each.sd_label: found[label] ** 0.5 for label, each in variances}
 
 
 def _from_all_rows(problem: Problem) -> tuple[dict[str, Any], list[str]]:
@@ -90,4 +77,5 @@ def _from_all_rows(problem: Problem) -> tuple[dict[str, Any], list[str]]:
         f"completely at random. The EM estimate uses all {stats.n:,.0f} rows that have a value, "
         "and needs only that values are missing at random."
     )
-    return _maximum_likelihood(problem, problem.for_family(completed)), [note]
+    likelihood = problem.likelihood
+    return likelihood.maximum_likelihood(likelihood.from_stats(completed)), [note]

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,22 +25,23 @@ from .regression_plan import by_name, inputs_of
 
 _ADDED = ("mean", "lower", "upper")
 _PREVIEWED = 10
+"""The rows that the report shows: enough to see what the file holds."""
 
 
-@dataclass
-class Predictions:
+@dataclass(frozen=True)
+class PredictionFile:
     """A CSV file that waits in a scratch folder, so that a fault in it is found before sampling.
 
     ``first`` has the first rows: the cells that were used, and then the three numbers.
     """
 
     source: str
-    columns: list[str]
-    warnings: list[str]
-    rows: int = 0
-    unpredicted: int = 0
-    first: list[tuple[list[Any], list[float]]] = field(default_factory=list)
-    folder: tempfile.TemporaryDirectory[str] = field(default_factory=tempfile.TemporaryDirectory)
+    columns: Columns
+    warnings: tuple[str, ...]
+    rows: int
+    unpredicted: int
+    first: tuple[tuple[list[Any], list[float]], ...]
+    folder: tempfile.TemporaryDirectory[str]
 
     def write(self, path: Path) -> None:
         """Move the file into place."""
@@ -56,15 +57,19 @@ def require_predictable(prior: Conjugate, columns: Columns) -> None:
         raise InputError("--predict needs --formula, --target, or one column in --columns")
 
 
-def predict(table: Table, posteriors: Mapping[str | None, Conjugate], by: Columns) -> Predictions:
+def predict(
+    table: Table, posteriors: Mapping[str | None, Conjugate], by: Columns
+) -> PredictionFile:
     """Predict each row by the posterior of its group. One that lacks a value gets nothing."""
     example = next(iter(posteriors.values()))
     selection = _selection(table, example, by)
-    used = [*(selection.derivation.inputs if selection.derivation else ()), *selection.by]
-    result = Predictions(table.name, used, list(selection.notes))
+    used = (*(selection.derivation.inputs if selection.derivation else ()), *selection.by)
+    total = unpredicted = 0
+    first: list[tuple[list[Any], list[float]]] = []
     positions = [table.columns.index(name) for name in used]
 
     def lines() -> Iterator[list[Any]]:
+        nonlocal total, unpredicted
         for values, labels, cells in with_own_cells(table, selection):
             numbers = np.full((len(values), len(_ADDED)), np.nan)
             complete, names = ~np.isnan(values).any(axis=1), np.array(labels, dtype=object)
@@ -73,19 +78,21 @@ def predict(table: Table, posteriors: Mapping[str | None, Conjugate], by: Column
                 posterior = _of_group(posteriors, label, selection)
                 if rows.any():
                     numbers[rows] = _summary(posterior, values[rows])
-            result.rows += len(values)
-            result.unpredicted += int(np.isnan(numbers[:, -1]).sum())
+            total += len(values)
+            unpredicted += int(np.isnan(numbers[:, -1]).sum())
             for own, added in zip(cells, numbers.tolist(), strict=True):
-                if len(result.first) < _PREVIEWED:
-                    result.first.append(([own[at] for at in positions], added))
+                if len(first) < _PREVIEWED:
+                    first.append(([own[at] for at in positions], added))
                 yield [*own, *added]
 
     write: Any = csv_content(joined_header(table.columns, _ADDED), lines())
+    folder = tempfile.TemporaryDirectory()
     try:
-        write(Path(result.folder.name, "predictions.csv"))
+        write(Path(folder.name, "predictions.csv"))
     except OSError as error:
         raise InputError(f"cannot write to {tempfile.gettempdir()}: {error.strerror}") from error
-    return result
+    notes = tuple(selection.notes)
+    return PredictionFile(table.name, used, notes, total, unpredicted, tuple(first), folder)
 
 
 def _selection(table: Table, posterior: Conjugate, by: Columns) -> Selection:

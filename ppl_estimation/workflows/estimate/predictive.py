@@ -1,4 +1,4 @@
-"""The density of a new row: exact, averaged over the draws, and with the ML estimate plugged in."""
+"""A new row's distribution: exact, averaged over the draws, and at the ML estimate."""
 
 from dataclasses import dataclass
 from itertools import combinations, islice
@@ -8,12 +8,18 @@ import numpy as np
 from scipy import stats
 
 from ...aliases import Array, Values
+from ...conjugate.likelihood import GaussianLikelihood, UnivariateLikelihood
 from ...criticism.curves import POINTS, Curve, window
 from ...gaussian.linalg import is_positive_definite
 from .problem import Problem
 
 CONTOUR_MASSES = (0.95, 0.5)
-_DRAWS_AVERAGED, _MESH = 1000, 31
+_DRAWS_AVERAGED = 1000
+"""Draws are thinned to about this many, whose average density is as smooth as a line can show."""
+_MESH = 31
+"""Points along each side of the mesh for contours, whose cost grows with their square."""
+_MOST_BARS = 40
+"""As many bars as stay distinct in half the width of a page."""
 
 
 class OfColumn(NamedTuple):
@@ -50,12 +56,27 @@ class Band(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Predictive:
-    """In a regression, the one column is the target at the mean of the predictors."""
+class GaussianPredictive:
+    """Densities. In a regression, the one column is the target at the mean of the predictors."""
 
     columns: list[OfColumn]
     pairs: list[OfPair]
     band: Band | None
+
+
+class BinnedPredictive(NamedTuple):
+    """The share of rows in each category or range of values: as seen, and for a new row.
+
+    ``edges`` bound the ranges of values, and ``labels`` name the categories.
+    """
+
+    name: str
+    labels: list[str] | None
+    edges: Array | None
+    observed: Array
+    exact: Array
+    sampled: Array | None
+    plug_in: Array
 
 
 class _Elliptical(NamedTuple):
@@ -87,21 +108,76 @@ class _Elliptical(NamedTuple):
 
 def predictive(
     problem: Problem, ml: Values, draws: Values | None, most_columns: int, most_pairs: int
-) -> Predictive:
-    """Compute what is drawn of the first few columns and pairs."""
-    design, rows, _ = problem.sample
-    exact, band = _exact(problem), None
+) -> GaussianPredictive | BinnedPredictive:
+    """Compute what is drawn of a new row. Of many columns, the first few and their pairs."""
+    match likelihood := problem.likelihood:
+        case GaussianLikelihood():
+            return _of_gaussian(problem, likelihood, ml, _thinned(draws), most_columns, most_pairs)
+        case UnivariateLikelihood():
+            return _of_number(problem, likelihood, ml, _thinned(draws))
+    return _of_label(problem, ml, draws)
+
+
+def _thinned(draws: Values | None) -> Values | None:
+    return draws and {name: x[:: max(len(x) // _DRAWS_AVERAGED, 1)] for name, x in draws.items()}
+
+
+def _of_label(problem: Problem, ml: Values, draws: Values | None) -> BinnedPredictive:
+    labels = list(map(str, problem.posterior.categories))
+    exact = problem.posterior.predictive().mean()
+    sampled = None if draws is None else draws["p"].mean(axis=0)
+    return BinnedPredictive(problem.outcomes[0], labels, None, ml["p"], exact, sampled, ml["p"])
+
+
+def _of_number(
+    problem: Problem, likelihood: UnivariateLikelihood, ml: Values, draws: Values | None
+) -> BinnedPredictive:
+    new, seen = problem.posterior.predictive(), problem.sample.outcomes[:, 0]
+    ends = [*new.interval(0.998), *(np.quantile(seen, [0.002, 0.998]) if len(seen) else ())]
+    if likelihood.is_discrete:
+        low, high = np.floor(min(ends)), np.ceil(max(*ends, 1))
+        width = np.ceil((high - low + 1) / _MOST_BARS)
+        edges = low - 0.5 + width * np.arange((high - low) // width + 2)
+    else:
+        edges = np.linspace(min(ends), max(ends), _MOST_BARS + 1)
+
+    def averaged(values: Values) -> Array:
+        return np.diff(likelihood.at_each(values).cdf(edges).mean(axis=0))
+
+    return BinnedPredictive(
+        name=problem.outcomes[0],
+        labels=None,
+        edges=edges,
+        observed=np.histogram(seen, edges)[0] / max(len(seen), 1),
+        exact=np.diff(new.cdf(edges)),
+        sampled=None if draws is None else averaged(draws),
+        plug_in=averaged(ml),
+    )
+
+
+def _of_gaussian(
+    problem: Problem,
+    likelihood: GaussianLikelihood,
+    ml: Values,
+    draws: Values | None,
+    most_columns: int,
+    most_pairs: int,
+) -> GaussianPredictive:
+    design, rows = problem.sample
+    exact, band, typical = _exact(problem), None, np.ones((1, 1))
     if problem.is_regression:
-        band = _band(problem, ml)
-        rows = rows - (design - problem.data.mean[:-1]) @ problem.posterior.mean[:, None]
+        band, typical = _band(problem, ml), problem.data.mean[None, :-1]
+        rows = rows - (design - typical) @ problem.posterior.mean[:, None]
+
+    def gaussians(values: Values) -> tuple[Array, Array]:
+        mean, cov = likelihood.moments(values, typical)
+        return mean[:, 0], cov
+
     plug_in = None
     if ml:
-        mean, cov = _gaussians(problem, {name: np.asarray(each)[None] for name, each in ml.items()})
-        plug_in = _Elliptical(mean[0], cov[0]) if is_positive_definite(cov[0]) else None
-    sampled = None
-    if draws is not None:
-        step = max(len(next(iter(draws.values()))) // _DRAWS_AVERAGED, 1)
-        sampled = _gaussians(problem, {name: each[::step] for name, each in draws.items()})
+        (mean,), (cov,) = gaussians({name: np.asarray(each)[None] for name, each in ml.items()})
+        plug_in = _Elliptical(mean, cov) if is_positive_definite(cov) else None
+    sampled = None if draws is None else gaussians(draws)
 
     names = problem.outcomes
     columns = [
@@ -114,7 +190,7 @@ def predictive(
         _of_pair((names[i], names[j]), [i, j], rows, exact, plug_in, sampled)
         for i, j in islice(order, most_pairs)
     ]
-    return Predictive(columns, pairs, band)
+    return GaussianPredictive(columns, pairs, band)
 
 
 def _exact(problem: Problem) -> _Elliptical:
@@ -126,16 +202,6 @@ def _exact(problem: Problem) -> _Elliptical:
     if hasattr(frozen, "df"):
         return _Elliptical(frozen.loc, frozen.shape, frozen.df)
     return _Elliptical(frozen.mean, frozen.cov)
-
-
-def _gaussians(problem: Problem, values: Values) -> tuple[Array, Array]:
-    """Return the mean (k, d) and covariance (k, d, d) of a new row, under k parameter values."""
-    location, *noise = (values[name] for name in problem.prior.variables)
-    mean = location @ problem.data.mean[:-1] if problem.is_regression else location
-    size, dim = len(mean), len(problem.outcomes)
-    known: Any = problem.known_noise
-    cov = noise[0] if noise else np.broadcast_to(known, (size, dim, dim))
-    return mean.reshape(size, dim), cov.reshape(size, dim, dim)
 
 
 def _of_column(
@@ -188,7 +254,7 @@ def _of_pair(
 
 
 def _band(problem: Problem, ml: Values) -> Band | None:
-    design, observed, _ = problem.sample
+    design, observed = problem.sample
     if not len(design):
         return None
     order = np.argsort(fitted := design @ problem.posterior.mean)

@@ -7,30 +7,23 @@ from typing import Any
 import numpy as np
 
 from ...aliases import Array, Columns
-from ...conjugate.dirichlet_categorical import DirichletCategorical
+from ...conjugate.families import families_by_likelihood
 from ...conjugate.family import Conjugate
-from ...conjugate.gamma_poisson import GammaPoisson
 from ...conjugate.mv_normal_mean import MvNormalMean
 from ...conjugate.normal_inverse_gamma import NormalInverseGamma
 from ...conjugate.normal_mean import NormalMean
-from ...conjugate.operations import altered, noninformative_like
+from ...conjugate.operations import altered, likelihood_of, noninformative_like, with_moments
 from ...conjugate.regression import ConjugateRegression, saved_design, with_design
 from ...conjugate.storage import Saved
 from ...errors import InputError
 from ...io.tables.summary import Group
 from ...io.tables.table import Table
-from ...validation import as_positive, as_vector
-from .plan import Plan, categorical_plan, gaussian_plan, poisson_plan
+from ...validation import as_vector
+from .plan import Plan, family_plan
 from .regression_plan import regression_plan
 
-_PLANS = {"gaussian": gaussian_plan, "categorical": categorical_plan, "poisson": poisson_plan}
-
-
-def family_of(prior: Conjugate) -> str:
-    """Name a prior's likelihood as ``--family`` does."""
-    if isinstance(prior, DirichletCategorical):
-        return "categorical"
-    return "poisson" if isinstance(prior, GammaPoisson) else "gaussian"
+_NONINFORMATIVE = "No prior was given, so the noninformative one is used."
+_UNCORRELATED = "--noise-sd takes the columns' noise as uncorrelated."
 
 
 @dataclass(frozen=True)
@@ -51,8 +44,8 @@ class PriorChoice:
         for flag, values in (("--prior-sd", self.sd), ("--noise-sd", self.noise_sd)):
             if values and as_vector(values, flag).min() <= 0:
                 raise InputError(f"{flag} must be positive")
-        if self.family not in (None, *_PLANS):
-            raise InputError(f"--family must be one of {list(_PLANS)}, not {self.family!r}")
+        if self.family not in (None, *(names := list(families_by_likelihood()))):
+            raise InputError(f"--family must be one of {names}, not {self.family!r}")
         given = self._all_given
         if self.given is not None and not (
             given
@@ -77,12 +70,12 @@ class PriorChoice:
     ) -> Plan:
         """Choose the family and what to read, and refuse options that contradict each other."""
         example = next(iter(self._all_given), None)
-        family = self.family or (family_of(example) if example else "gaussian")
+        family = self.family or (likelihood_of(example).name if example else "gaussian")
         is_regression = isinstance(example, ConjugateRegression)
         asks_regression = target is not None or formula is not None
         if isinstance(self.given, Mapping) and not by:
             raise InputError("the prior was saved by group, so --by is needed")
-        if example and (family != family_of(example) or asks_regression > is_regression):
+        if example and (family != likelihood_of(example).name or asks_regression > is_regression):
             wanted = "a regression" if asks_regression else f"--family {family}"
             raise InputError(f"the prior, a {type(example).__name__}, is not for {wanted}")
         if family != "gaussian" and asks_regression:
@@ -98,9 +91,10 @@ class PriorChoice:
             return regression_plan(table, example, columns, by, target, formula)
         if family != "gaussian" and self.noise_sd:
             raise InputError(f"--noise-sd is for --family gaussian, and not {family}")
-        if family == "categorical" and self.mean:
-            raise InputError("--family categorical takes its prior from --prior FILE")
-        plan = _PLANS[family](table, example, columns, by)
+        chosen = type(example) if example else families_by_likelihood()[family]
+        if family != "gaussian" and self.mean:
+            with_moments(chosen, self.mean, self.sd)  # To refuse them before the table is read.
+        plan = family_plan(chosen, table, example, columns, by)
         if self.mean and not self.noise_sd and len(plan.columns) > 1:
             raise InputError(
                 "with several columns and unknown noise, no conjugate prior has a given sd for "
@@ -133,9 +127,8 @@ class PriorChoice:
             return self.given, []
         if self.noise_sd:
             return self._with_known_noise(plan.flat.dim)
-        if self.mean and self.sd and isinstance(plan.flat, GammaPoisson):
-            mean, sd = as_positive(self.mean, "--prior-mean"), as_positive(self.sd, "--prior-sd")
-            return GammaPoisson((mean / sd) ** 2, mean / sd**2), []
+        if self.mean and likelihood_of(plan.flat).name != "gaussian":
+            return with_moments(type(plan.flat), self.mean, self.sd), []
         if self.mean and self.sd:
             return _with_unknown_noise(group, self.mean, self.sd)
         return plan.flat, [_NONINFORMATIVE]
@@ -155,14 +148,10 @@ class PriorChoice:
         return MvNormalMean(mean, np.diag(sd**2), np.diag(noise**2)), [_UNCORRELATED]
 
 
-_NONINFORMATIVE = "No prior was given, so the noninformative one is used."
-_UNCORRELATED = "--noise-sd takes the columns' noise as uncorrelated."
-
-
 def _kind(prior: Conjugate) -> tuple[Any, ...]:
     """Return what the priors of all groups must share."""
-    categories = getattr(prior, "categories", None)
-    return type(prior), prior.dim, prior.columns, categories, saved_design(prior)
+    labels = prior.variables.axes(next(iter(prior.variables)))
+    return type(prior), prior.dim, prior.columns, labels, saved_design(prior)
 
 
 def _named(prior: Conjugate, plan: Plan) -> Conjugate:

@@ -1,6 +1,6 @@
 """The result of ``estimate``."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from ...conjugate.family import Conjugate
@@ -9,12 +9,11 @@ from ...conjugate.storage import Saved
 from ...criticism.comparison import Parameter
 from ...criticism.curves import Sharpening
 from ...verdict.record import Verdict
-from .contrasts import Comparison
-from .discrete import Shares
+from .contrasts import GroupComparison
 from .model_fit import ModelFit
 from .point_estimates import PointEstimates
-from .predictions import Predictions
-from .predictive import Predictive
+from .predictions import PredictionFile
+from .predictive import BinnedPredictive, GaussianPredictive
 from .sensitivity import Sensitivity
 
 if TYPE_CHECKING:
@@ -31,20 +30,22 @@ class Fit:
     prior: Conjugate
     posterior: Conjugate
     log_evidence: float | None
-    parameters: list[Parameter]
+    parameters: tuple[Parameter, ...]
     noise: dict[str, Parameter]
     """Each variance's root, by the name of the variance."""
-    sensitivity: list[Sensitivity]
+    p_negative: tuple[float, ...]
+    """In a regression, the probability that each coefficient is below zero."""
+    sensitivity: tuple[Sensitivity, ...]
     verdict: Verdict | None
     estimates: PointEstimates
     model_fit: ModelFit
-    notes: list[str]
-    warnings: list[str]
-    sharpening: Sharpening | None = None
-    predictive: Predictive | Shares | None = None
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+    sharpening: Sharpening | None
+    predictive: GaussianPredictive | BinnedPredictive | None
 
     @property
-    def locations(self) -> list[Parameter]:
+    def locations(self) -> tuple[Parameter, ...]:
         """The means, coefficients, proportions or rate."""
         variables = self.posterior.variables
         return self.parameters[: len(variables.elements(next(iter(variables))))]
@@ -55,6 +56,17 @@ class Fit:
         locations = self.locations
         rest = [each for each in self.parameters[len(locations) :] if each.name not in self.noise]
         return [*locations, *self.noise.values(), *rest]
+
+    @property
+    def shown_sensitivity(self) -> list[Sensitivity]:
+        """``sensitivity``, with the name and the medians of each variance as those of its sd."""
+        shown = []
+        for each in self.sensitivity:
+            if sd := self.noise.get(each.name):
+                medians = {key: median**0.5 for key, median in each.medians.items()}
+                each = replace(each, name=sd.name, medians=medians)
+            shown.append(each)
+        return shown
 
     def to_dict(self) -> dict[str, Any]:
         """Return an entry of ``fits`` in ``result.json``."""
@@ -84,25 +96,54 @@ class Fit:
 
 
 @dataclass(frozen=True)
+class FittedModel:
+    """What a report says of the model, which is the same in every group.
+
+    Attributes
+    ----------
+    family, title, description : str
+        As in "poisson", "Poisson" and "a Poisson rate".
+    subjects : {label of a location: that in words}
+    are_proportions : bool
+        Whether the locations add up to one.
+    target, formula, has_intercept, has_interaction
+        Of a regression.
+    baselines : tuple of (column, level)
+        What a regression's categories are measured against.
+    """
+
+    family: str
+    title: str
+    description: str
+    subjects: dict[str, str]
+    are_proportions: bool
+    target: str | None = None
+    formula: str | None = None
+    has_intercept: bool = False
+    has_interaction: bool = False
+    baselines: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
 class EstimateResult:
     """Every group's fit, with what was read and how."""
 
     source: str
     columns: tuple[str, ...]
     by: str | None
-    target: str | None
-    formula: str | None
-    family: str
+    model: FittedModel
     rope: float | None
     rows_read: int
     rows_unlabelled: int
     seed: int
     sampler: str | None
-    fits: list[Fit]
-    comparisons: list[Comparison]
-    predictions: Predictions | None
-    notes: list[str]
-    warnings: list[str]
+    sampling_refusal: str | None
+    """Why nothing was sampled, if sampling was asked for. It is also among the notes."""
+    fits: tuple[Fit, ...]
+    comparisons: tuple[GroupComparison, ...]
+    predictions: PredictionFile | None
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
     saved: Saved = field(repr=False)
     draws: "xr.DataTree | None" = field(repr=False)
 
@@ -116,10 +157,20 @@ class EstimateResult:
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``result.json`` holds."""
-        names = ("source", "columns", "by", "target", "rows_read", "rows_unlabelled", "seed")
-        more = ("formula", "family", "rope", "sampler", "notes", "warnings")
         return {
-            **{name: getattr(self, name) for name in (*names, *more)},
+            "source": self.source,
+            "columns": self.columns,
+            "by": self.by,
+            "target": self.model.target,
+            "rows_read": self.rows_read,
+            "rows_unlabelled": self.rows_unlabelled,
+            "seed": self.seed,
+            "formula": self.model.formula,
+            "family": self.model.family,
+            "rope": self.rope,
+            "sampler": self.sampler,
+            "notes": self.notes,
+            "warnings": self.warnings,
             "rows_predicted": self.predictions and self.predictions.rows,
             "contrasts": [c.to_dict() for each in self.comparisons for c in each.contrasts],
             "ranking": [place for each in self.comparisons for place in each.ranks()],

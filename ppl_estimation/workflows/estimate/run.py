@@ -1,19 +1,28 @@
 """The ``estimate`` study: from a table to exact posteriors, PyMC runs and verdicts."""
 
 import csv
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ...aliases import Columns
-from ...conjugate.conflict import find_conflict
+from ...aliases import Array, Columns
+from ...conjugate.design import Design
+from ...conjugate.dirichlet_categorical import CategoricalLikelihood
 from ...conjugate.family import Conjugate
-from ...conjugate.operations import log_marginal, why_improper
+from ...conjugate.operations import (
+    description,
+    find_conflict,
+    likelihood_of,
+    log_marginal,
+    noise_variances,
+    why_improper,
+)
 from ...conjugate.regression import saved_design
-from ...criticism.comparison import compare
+from ...criticism.comparison import compare, root_of
 from ...errors import InputError
 from ...io.tables.options import ReadOptions
 from ...io.tables.summary import summarise
@@ -22,19 +31,17 @@ from ...progress import announce
 from ...validation import as_positive
 from ...verdict.record import Verdict
 from ..cautions import split_notes
-from .contrasts import Side, compare_groups
-from .discrete import discrete_fit, shares
+from .contrasts import GroupPosterior, compare_groups
+from .draws import GroupDraws, Sampling, gathered, location_sampler, sample_group
 from .model_fit import model_fit
-from .noise import noise_as_sd
-from .nuts import Run, Sampling, gathered
+from .plan import Plan
 from .point_estimates import point_estimates
 from .predictions import predict as predict_rows
 from .predictions import require_predictable
 from .predictive import predictive
-from .priors import PriorChoice, family_of
+from .priors import PriorChoice
 from .problem import Problem
-from .record import EstimateResult, Fit
-from .row_draws import with_rows
+from .record import EstimateResult, Fit, FittedModel
 from .sensitivity import sensitivities
 from .sharpening import sharpening
 
@@ -43,7 +50,9 @@ __all__ = ["Sampling", "estimate"]
 MAX_SAMPLED, MAX_SAMPLED_IN_ALL = 1500, 10_000
 """The most parameters that NUTS is asked to sample, in one group and over all groups."""
 MAX_PARAMETERS = 100_000
+"""The most that are summarised, over all groups. Each has an entry in ``result.json``."""
 DRAWN_GROUPS = 6
+"""Figures show this many groups, to stay legible, and any others whose draws did not pass."""
 
 
 def estimate(
@@ -60,8 +69,12 @@ def estimate(
     seed: int,
     reading: ReadOptions | None = None,
     scheduler: str | None = None,
+    name: str | None = None,
 ) -> EstimateResult:
-    """Fit and compare the groups exactly, and judge a PyMC run of each unless told not to."""
+    """Fit and compare the groups exactly, and judge a PyMC run of each unless told not to.
+
+    ``name`` is what the result calls the data, in place of the table's own name.
+    """
     reading = reading or ReadOptions()
     if rope is not None:
         rope = as_positive(rope, "--rope")
@@ -99,35 +112,33 @@ def estimate(
             predictions = predict_rows(new, posteriors, selection.by)
         doubts += split_notes(predictions.warnings)[1]
 
-    fits, runs = [], []
+    fits, trees = [], []
     seeds = np.random.SeedSequence(seed).generate_state(len(problems)).tolist()
     for index, problem in enumerate(problems):
-        run = Run(problem, sampling, seeds[index], len(problems)) if sampling else None
-        fits.append(_fit(problem, run, prior_notes[index], index, len(problems)))
-        if run:
-            runs.append(run.first_draws() if selection.by else run.draws)
-    draws = None
-    if sampling:
-        draws = with_rows(gathered(runs, [fit.group for fit in fits]), problems, seed)
-    design = saved_design(plan.flat)
-    sides = [Side(str(fit.group), fit.posterior, fit.parameters) for fit in fits]
+        run = resample = None
+        if sampling:
+            run = sample_group(problem, sampling, seeds[index], len(problems))
+            resample = location_sampler(problem, sampling, seeds[index])
+            trees.append(run.tree)
+        fits.append(_fit(problem, run, resample, prior_notes[index], index, len(problems)))
+    draws = gathered(trees, problems, sampling.draws, seed) if sampling else None
+    groups = [GroupPosterior(str(fit.group), fit.posterior, fit.parameters) for fit in fits]
     return EstimateResult(
-        source=selection.name,
+        source=name or selection.name,
         columns=plan.columns,
         by=selection.label,
-        target=design.response if design else None,
-        formula=design.formula if design else None,
-        family=family_of(plan.flat),
+        model=_described(fits[0], plan),
         rope=rope,
         rows_read=summary.rows,
         rows_unlabelled=summary.unlabelled,
         seed=seed,
         sampler=sampling.sampler if sampling else None,
-        fits=fits,
-        comparisons=compare_groups(sides, rope),
+        sampling_refusal=refusal,
+        fits=tuple(fits),
+        comparisons=compare_groups(groups, rope),
         predictions=predictions,
-        notes=notes,
-        warnings=doubts,
+        notes=tuple(notes),
+        warnings=tuple(doubts),
         saved=posteriors if selection.by else fits[0].posterior,
         draws=draws,
     )
@@ -155,8 +166,8 @@ def _usable(problem: Problem) -> Problem:
     stats, used = problem.group.stats, problem.data.n
     if not used:
         empty = [name for at, name in enumerate(problem.columns) if not stats.column(at).n]
-        if len(empty) == len(problem.columns) and (problem.is_discrete or problem.is_regression):
-            empty = list(problem.outcomes) * problem.is_discrete
+        if len(empty) == len(problem.columns):  # Columns that are derived lack values together.
+            empty = [] if problem.is_regression else list(problem.outcomes)
         known = empty and problem.group.every_pattern
         cause = f"column {empty[0]!r} has no values" if known else "every row has a missing value"
         raise InputError(f"{cause}, so no row can be used; choose others with --columns")
@@ -183,26 +194,27 @@ def _past_the_limits(problems: list[Problem], sampling: Sampling | None) -> str 
     return None
 
 
-def _fit(problem: Problem, run: Run | None, notes: list[str], index: int, groups: int) -> Fit:
+def _fit(
+    problem: Problem,
+    run: GroupDraws | None,
+    resample: Callable[[Any], Array] | None,
+    notes: list[str],
+    index: int,
+    groups: int,
+) -> Fit:
     posterior, prior, estimates = problem.posterior, problem.prior, point_estimates(problem)
-    verdict: Verdict | None = run.verdict if run else None
+    verdict, values = (run.verdict, run.values) if run else (None, None)
     is_drawn = index < DRAWN_GROUPS or (verdict is not None and verdict.status != "agree")
     most_columns, most_pairs = (20, 6) if groups == 1 else (4, 3)
-    drawn = _labels_to_draw(problem, verdict, most_columns) if is_drawn else set()
-    pictures: dict[str, Any] = {}
+    drawn, narrowing, new_row = set(), None, None
     if is_drawn:
-        values = run.values if run else None
-        locations = next(iter(values.values())) if values else None
-        pictures = {
-            "sharpening": sharpening(problem, locations, run.locations if run else None),
-            "predictive": (
-                shares(problem, estimates.ml, values)
-                if problem.is_discrete
-                else predictive(problem, estimates.ml, values, most_columns, most_pairs)
-            ),
-        }
+        drawn = _labels_to_draw(problem, verdict, most_columns)
+        narrowing = sharpening(problem, next(iter(values.values())) if values else None, resample)
+        new_row = predictive(problem, estimates.ml, values, most_columns, most_pairs)
     conflict = find_conflict(prior, problem.data)
     parameters = compare(posterior, run.converted if run else None, drawn)
+    by_label = {each.name: each for each in parameters}
+    variances = noise_variances(posterior).items()
     return Fit(
         group=problem.group.label,
         rows_used=int(problem.data.n),
@@ -210,15 +222,17 @@ def _fit(problem: Problem, run: Run | None, notes: list[str], index: int, groups
         prior=prior,
         posterior=posterior,
         log_evidence=log_marginal(prior, problem.data),
-        parameters=parameters,
-        noise=noise_as_sd(posterior, parameters),
+        parameters=tuple(parameters),
+        noise={label: root_of(by_label[label], *variance) for label, variance in variances},
+        p_negative=tuple(posterior.marginal("coef").cdf(0)) if problem.is_regression else (),
         sensitivity=sensitivities(problem, is_drawn),
         verdict=verdict,
         estimates=estimates,
-        model_fit=discrete_fit(problem) if problem.is_discrete else model_fit(problem),
-        notes=notes + estimates.notes,
-        warnings=[conflict] if conflict else [],
-        **pictures,
+        model_fit=model_fit(problem),
+        notes=(*notes, *estimates.notes),
+        warnings=(conflict,) if conflict else (),
+        sharpening=narrowing,
+        predictive=new_row,
     )
 
 
@@ -234,3 +248,37 @@ def _labels_to_draw(problem: Problem, verdict: Verdict | None, most_columns: int
         chosen = {element.label for element in elements}
     findings = () if verdict is None else verdict.findings[:4]
     return chosen.union(*(finding.variables for finding in findings))
+
+
+def _described(fit: Fit, plan: Plan) -> FittedModel:
+    """Work out what a report says of the model, from any group's fit."""
+    likelihood, design = likelihood_of(fit.prior), saved_design(plan.flat)
+    model = FittedModel(
+        family=likelihood.name,
+        title=likelihood.title,
+        description=description(fit.prior),
+        subjects={p.name: likelihood.describe(p.name, plan.columns[0]) for p in fit.locations},
+        are_proportions=isinstance(likelihood, CategoricalLikelihood),
+    )
+    if design is None:
+        return model
+    return replace(
+        model,
+        target=design.response,
+        formula=design.formula,
+        has_intercept=bool(design.intercept),
+        has_interaction=bool(design.formula and design.parsed.has_interaction),
+        baselines=tuple(_baselines(design, plan.flat.columns or ())),
+    )
+
+
+def _baselines(design: Design, names: Columns) -> Iterator[tuple[str, str]]:
+    """Find each category's reference level, which is the one that no coefficient is named for."""
+    for column, levels in design.levels.items():
+        coded = re.compile(
+            rf"(?:^|:)(?:C\()?`?{re.escape(column)}`?(?:[,)].*?)?\[T\.(.*?)\](?=:|$)"
+        )
+        present = {level for name in names for level in coded.findall(name)}
+        absent = [level for level in levels if str(level) not in present]
+        if len(absent) == 1:
+            yield column, str(absent[0])

@@ -19,8 +19,10 @@ from ...criticism.power_scaling import resting_on
 from .problem import Problem
 
 _STEP = 1.01
+"""The power at which the derivative is taken, as in Kallioinen and others."""
 _LEVELS = special.ndtr(np.linspace(-3.6, 3.6, 73))  # As far as 4,000 draws would reach.
 _MOST_DRAWN = 4
+"""Two rows of two panels."""
 
 
 @dataclass(frozen=True)
@@ -49,19 +51,24 @@ class Sensitivity:
         return {name: getattr(self, name) for name in names} | {"medians": medians}
 
 
-def sensitivities(problem: Problem, drawn: bool) -> list[Sensitivity]:
+def sensitivities(problem: Problem, drawn: bool) -> tuple[Sensitivity, ...]:
     """Power-scale a prior that was given. Covariance matrices are left out."""
     prior, posterior = problem.prior, problem.posterior
     if not prior.is_proper or prior == altered(noninformative_like(prior), columns=prior.columns):
-        return []
+        return ()
 
     def scaled(of_prior: float, of_likelihood: float = 1) -> Any:
         return power_scaled(prior, problem.data, of_prior, of_likelihood)
 
     steps = (1 / _STEP, _STEP)
     nudged = [scaled(step) for step in steps], [scaled(1, step) for step in steps]
-    versions = {"data_alone": problem.data_alone, "half": scaled(0.5), "given": posterior}
-    versions["double"] = scaled(2)
+    data_alone = noninformative_like(prior).update(problem.data)
+    versions = {
+        "data_alone": data_alone,
+        "half": scaled(0.5),
+        "given": posterior,
+        "double": scaled(2),
+    }
     found = []
     for index, name in enumerate(each for each in posterior.variables if each != "cov"):
         marginals = {key: each.marginal(name) for key, each in versions.items() if each.is_proper}
@@ -95,7 +102,7 @@ def sensitivities(problem: Problem, drawn: bool) -> list[Sensitivity]:
                     {k: Curve(*map(pick, c)) for k, c in curves.items() if at < _MOST_DRAWN},
                 )
             )
-    return found
+    return tuple(found)
 
 
 def _distance(first: Distribution, second: Distribution, grid: Array) -> Array:
@@ -115,5 +122,5 @@ def _densities(marginals: dict[str, Distribution], prior: Distribution) -> dict[
     low, high = np.min([*grids.values()], axis=(0, 1)), np.max([*grids.values()], axis=(0, 1))
     reach = np.clip(prior.interval(0.8), 2 * low - high, 2 * high - low)
     grids["prior"] = np.linspace(np.minimum(low, reach[0]), np.maximum(high, reach[1]), POINTS)
-    heights = {key: each.pdf(grids[key]) for key, each in (marginals | {"prior": prior}).items()}
-    return {k: Curve(grids[k], np.where(np.isfinite(y), y, np.nan)) for k, y in heights.items()}
+    densities = {key: each.pdf(grids[key]) for key, each in (marginals | {"prior": prior}).items()}
+    return {k: Curve(grids[k], np.where(np.isfinite(y), y, np.nan)) for k, y in densities.items()}

@@ -10,7 +10,10 @@ from ...criticism.curves import Curve, Sharpening, Stage, density_of, grid_of
 from ...gaussian.stats import GaussianStats, stats_of_rows
 from .problem import Problem
 
-_MOST_PARAMETERS, _MOST_STAGES, _STEPS = 4, 4, 20
+_MOST_PARAMETERS, _MOST_STAGES = 4, 4
+"""As many panels, and as many curves in each, as one figure keeps legible."""
+_STEPS = 20
+"""The points on the curve of the sd. Each costs an update, and more would not show."""
 _WIDEST_SPAN = 100
 """Densities are drawn from this fraction of the rows on, so that none is a mere spike."""
 
@@ -28,9 +31,8 @@ def sharpening(
     def pick(values: Array) -> Array:
         return np.stack([element.of({name: values}) for element in elements], axis=-1)
 
-    updates = [
-        (data, problem.prior.update(data)) for data in map(problem.for_family, _prefixes(problem))
-    ]
+    summaries = map(problem.likelihood.from_stats, _prefixes(problem))
+    updates = [(data, problem.prior.update(data)) for data in summaries]
     steps = [(data, posterior.marginal(name)) for data, posterior in updates if posterior.is_proper]
     steps = [(data, marginal) for data, marginal in steps if np.isfinite(marginal.std()).all()]
     steps.append((problem.data, problem.posterior.marginal(name)))
@@ -50,7 +52,7 @@ def sharpening(
         stages.append(Stage(int(n[index]), exact, curves, spread))
 
     reference = None
-    if (noise := _noise_of_one_row(problem, name)) is not None:
+    if (noise := problem.likelihood.unit_sd(problem.data)) is not None:
         reference = noise[: len(elements)] / np.sqrt(n)[:, None]
     return Sharpening([element.label for element in elements], n, sd, reference, stages)
 
@@ -70,19 +72,3 @@ def _stages(n: Array) -> list[int]:
     candidates = np.append(candidates, len(n) - 1)
     spaced = np.linspace(0, len(candidates) - 1, min(len(candidates), _MOST_STAGES))
     return candidates[spaced.round().astype(int)].tolist()
-
-
-def _noise_of_one_row(problem: Problem, name: str) -> Array | None:
-    """Return σ: the known noise, or else √n times the usual standard error from all rows."""
-    if problem.known_noise is not None:
-        return np.sqrt(np.diagonal(problem.known_noise))
-    data = problem.data
-    if problem.is_discrete:
-        variances = np.diagonal(problem.group.stats.complete.cov())
-        return np.sqrt(variances if name == "p" else [data.events / data.n])
-    if problem.is_regression:
-        if not problem.data_alone.is_proper:
-            return None
-        _, _, standard_error = problem.data_alone.marginal(name).args
-        return standard_error * np.sqrt(data.n)
-    return np.sqrt(np.diagonal(data.cov(ddof=1))) if data.n > 1 else None

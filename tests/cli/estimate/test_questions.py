@@ -17,7 +17,9 @@ pytestmark = pytest.mark.usefixtures("undrawn")
 def test_a_comparison_opens_with_the_difference(cli, frame, tmp_path):
     frame.assign(a=np.arange(40) % 5 + (frame.kind == "v")).to_csv("data.csv", index=False)
     options = ["--columns", "a", "--by", "kind", "--rope", 0.5, "--no-sample"]
-    printed = cli("estimate", "data.csv", *options).stdout
+    result = cli("estimate", "data.csv", *options)
+    assert result.exit_code == 0, result.stderr
+    printed = result.stdout
     # Each group has the variance 40 / 19, so the gap is near a t with a scale of 0.46.
     sentence = "v is higher than u by 1.00 (95%: 0.04 to 1.96), with probability 0.98."
     assert sentence in printed.splitlines()[0]

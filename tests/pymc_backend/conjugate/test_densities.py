@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ppl_estimation as pe
-from ppl_estimation.pymc_backend.conjugate.sampling import coordinates
+from ppl_estimation.pymc_backend.conjugate.sampling import model_of
 
 UNCOMPILED = {"mode": "FAST_COMPILE", "on_unused_input": "ignore"}
 
@@ -29,7 +29,7 @@ def generative_route(prior, data):
 
 
 def fast_route(prior, data):
-    problem = coordinates(prior, prior._summarise(data))
+    problem = model_of(prior).reparameterise(prior, prior._summarise(data))
     log_density, size = as_function(problem.model(), [])
 
     def evaluate(vector):

@@ -1,6 +1,5 @@
-"""Ordinary generative PyMC models of the conjugate families, with one observation for each row."""
+"""Generative PyMC models of the Gaussian families, with one observation for each row."""
 
-from collections.abc import Mapping
 from functools import singledispatch
 from typing import Any
 
@@ -10,62 +9,25 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 from scipy import linalg
 
-from ...conjugate.dirichlet_categorical import DirichletCategorical, positions
 from ...conjugate.family import Conjugate
-from ...conjugate.frequencies import values_of
-from ...conjugate.gamma_poisson import GammaPoisson
 from ...conjugate.mv_normal_mean import MvNormalMean
 from ...conjugate.normal_inverse_gamma import NormalInverseGamma
 from ...conjugate.normal_inverse_wishart import NormalInverseWishart
 from ...conjugate.normal_mean import NormalMean
 from ...conjugate.operations import aligned_rows
 from ...conjugate.regression import ConjugateRegression, design_of, pseudo_rows
-from ...errors import InputError
 from ...gaussian.linalg import triangularise
-from ...gaussian.patterns import PatternStats, split_by_pattern
-from ...gaussian.stats import GaussianStats
-from .labels import dimensions, prepare
-from .standardised import Standardised, factors
+from ...gaussian.patterns import split_by_pattern
+from .family import rows_dim
+from .standardised import Standardised, standardise
 
 
-def build_model(prior: Conjugate, x: Any) -> pm.Model:
-    """Return a generative ``pm.Model`` of a prior and its data.
-
-    The variables have the names of the family's own, and the rows are observed as ``x``, or as
-    ``y`` in a regression. The model suits ``pm.sample``, predictive sampling and ``az.loo``. A
-    noninformative prior has no prior predictive. Labels are observed as their positions among the
-    categories.
-
-    Parameters
-    ----------
-    prior : one of the conjugate families
-    x : array or data frame; (X, y) for a regression
-        With ``MvNormalMean``, cells may be missing. The rows of each incomplete pattern are then
-        observed as a variable of their own, such as ``x_0_2`` for those with columns 0 and 2.
-
-    Warns
-    -----
-    EstimationWarning
-        If the prior conflicts with the data.
-    """
-    if isinstance(x, GaussianStats | PatternStats | Mapping):
-        raise InputError("build_model needs the rows themselves; sample takes statistics")
-    summary, columns = prepare(prior, x)
-    if prior.n and not prior.is_proper:
-        raise InputError(
-            "build_model needs a proper prior, or a noninformative one that has seen no rows"
-        )
-    with pm.Model(coords=dimensions(prior, columns)[1]) as model:
-        if isinstance(prior, DirichletCategorical):
-            _labels(prior, values_of(x)[0])
-        elif isinstance(prior, GammaPoisson):
-            _counts(prior, values_of(x)[0], (summary.events + 0.5) / summary.n)
-        else:
-            _declare(prior, x, Standardised.of(factors(prior, summary)))
-    return model
+def declare(prior: Conjugate, x: Any, summary: Any) -> None:
+    """Add the prior and the rows to the model that is open."""
+    _declare(prior, x, standardise(prior, summary))
 
 
-class _Standardise(Transform):
+class AffineTransform(Transform):
     """Sample a location in units taken from the data: location = centre + scale @ value.
 
     It changes no distribution. Without it, NUTS fails on data far from zero or from unit scale.
@@ -94,7 +56,7 @@ class _Standardise(Transform):
 
 def _flat_location(name: str, units: Standardised, dims: str | None = None) -> Any:
     free = pm.Flat(f"{name}_standardised", dims=dims)
-    return pm.Deterministic(name, _Standardise(units, bool(dims)).backward(free), dims=dims)
+    return pm.Deterministic(name, AffineTransform(units, bool(dims)).backward(free), dims=dims)
 
 
 def _variance(prior: NormalInverseGamma | ConjugateRegression, units: Standardised) -> Any:
@@ -102,28 +64,6 @@ def _variance(prior: NormalInverseGamma | ConjugateRegression, units: Standardis
         return pm.InverseGamma("sigma2", alpha=prior.alpha, beta=prior.beta)
     log_ratio = pm.Flat("sigma2_standardised")  # Flat in the logarithm is 1 / sigma2.
     return pm.Deterministic("sigma2", units.noise_root.item() ** 2 * pt.exp(log_ratio))
-
-
-def _rows_dim(count: int) -> str:
-    pm.modelcontext(None).add_coord("row", range(count))
-    return "row"
-
-
-def _labels(prior: DirichletCategorical, x: Any) -> None:
-    codes, values = x.factorize()
-    p = pm.Dirichlet("p", prior.alpha, dims="category")
-    observed = positions(prior, list(values))[codes]
-    pm.Categorical("x", p, observed=observed, dims=_rows_dim(len(x)))
-
-
-def _counts(prior: GammaPoisson, x: Any, typical: float) -> None:
-    if prior.is_proper:
-        rate = pm.Gamma("rate", alpha=prior.alpha, beta=prior.beta)
-    else:
-        log_ratio = pm.Flat("rate_standardised")
-        pm.Potential("rate_prior", log_ratio / 2)  # 1 / √rate, times the Jacobian.
-        rate = pm.Deterministic("rate", typical * pt.exp(log_ratio))
-    pm.Poisson("x", rate, observed=x.to_numpy(dtype=np.int64), dims=_rows_dim(len(x)))
 
 
 @singledispatch
@@ -135,17 +75,17 @@ def _declare(prior: Conjugate, x: Any, units: Standardised) -> None:
 @_declare.register
 def _normal_mean(prior: NormalMean, x: Any, units: Standardised) -> None:
     if prior.is_proper:
-        mu = pm.Normal("mu", prior.mean, prior.sd, transform=_Standardise(units, vector=False))
+        mu = pm.Normal("mu", prior.mean, prior.sd, transform=AffineTransform(units, vector=False))
     else:
         mu = _flat_location("mu", units)
     rows = aligned_rows(prior, x)[0][:, 0]
-    pm.Normal("x", mu, prior.noise_sd, observed=rows, dims=_rows_dim(len(rows)))
+    pm.Normal("x", mu, prior.noise_sd, observed=rows, dims=rows_dim(len(rows)))
 
 
 @_declare.register
 def _mv_normal_mean(prior: MvNormalMean, x: Any, units: Standardised) -> None:
     if prior.is_proper:
-        chol, transform = np.linalg.cholesky(prior.cov), _Standardise(units, vector=True)
+        chol, transform = np.linalg.cholesky(prior.cov), AffineTransform(units, vector=True)
         mu = pm.MvNormal("mu", prior.mean, chol=chol, dims="column", transform=transform)
     else:
         mu = _flat_location("mu", units, "column")
@@ -171,11 +111,11 @@ def _normal_inverse_gamma(prior: NormalInverseGamma, x: Any, units: Standardised
     sigma2 = _variance(prior, units)
     if prior.is_proper:
         sd = pt.sqrt(sigma2 / prior.kappa)
-        mu = pm.Normal("mu", prior.mean, sd, transform=_Standardise(units, vector=False))
+        mu = pm.Normal("mu", prior.mean, sd, transform=AffineTransform(units, vector=False))
     else:
         mu = _flat_location("mu", units)
     rows = aligned_rows(prior, x)[0][:, 0]
-    pm.Normal("x", mu, pt.sqrt(sigma2), observed=rows, dims=_rows_dim(len(rows)))
+    pm.Normal("x", mu, pt.sqrt(sigma2), observed=rows, dims=rows_dim(len(rows)))
 
 
 @_declare.register
@@ -183,12 +123,12 @@ def _normal_inverse_wishart(prior: NormalInverseWishart, x: Any, units: Standard
     chol = _covariance_root(prior, units)
     pm.Deterministic("cov", chol @ chol.T, dims=("column", "column_bis"))
     if prior.is_proper:
-        of_mu, transform = chol / np.sqrt(prior.kappa), _Standardise(units, vector=True)
+        of_mu, transform = chol / np.sqrt(prior.kappa), AffineTransform(units, vector=True)
         mu = pm.MvNormal("mu", prior.mean, chol=of_mu, dims="column", transform=transform)
     else:
         mu = _flat_location("mu", units, "column")
     rows = aligned_rows(prior, x)[0]
-    pm.MvNormal("x", mu, chol=chol, observed=rows, dims=(_rows_dim(len(rows)), "column"))
+    pm.MvNormal("x", mu, chol=chol, observed=rows, dims=(rows_dim(len(rows)), "column"))
 
 
 def _covariance_root(prior: NormalInverseWishart, units: Standardised) -> Any:
@@ -224,12 +164,12 @@ def _regression(prior: ConjugateRegression, x: Any, units: Standardised) -> None
     if prior.is_proper:
         # The Cholesky factor of precision⁻¹, without forming either matrix.
         inverse_root = linalg.solve_triangular(pseudo_rows(prior)[:-1, :-1], np.eye(prior.dim))
-        chol, transform = triangularise(inverse_root.T).T, _Standardise(units, vector=True)
+        chol, transform = triangularise(inverse_root.T).T, AffineTransform(units, vector=True)
         coef = pm.MvNormal(
             "coef", prior.mean, chol=pt.sqrt(sigma2) * chol, dims="predictor", transform=transform
         )
     else:
         coef = _flat_location("coef", units, "predictor")
     design, y, _ = design_of(prior, x)
-    design = pm.Data("X", design, dims=(_rows_dim(len(y)), "predictor"))
+    design = pm.Data("X", design, dims=(rows_dim(len(y)), "predictor"))
     pm.Normal("y", design @ coef, pt.sqrt(sigma2), observed=y, dims="row")

@@ -1,7 +1,4 @@
-"""The fast route for labels and counts: prior times likelihood, on logits or a logarithm.
-
-As for the Gaussian families, the centre and scale are only a change of variables.
-"""
+"""The Dirichlet-categorical family in PyMC."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,18 +11,26 @@ from scipy import special
 from ...aliases import Array
 from ...conjugate.dirichlet_categorical import DirichletCategorical
 from ...conjugate.frequencies import Frequencies
-from ...conjugate.gamma_poisson import GammaPoisson, Totals
+from ...conjugate.operations import likelihood_of
+from .family import rows_dim
+
+
+def declare(prior: DirichletCategorical, x: Any, summary: Frequencies) -> None:
+    """Add the prior, and each row as the position of its category, to the model that is open."""
+    observed = likelihood_of(prior).from_data(x).outcomes[:, 0]
+    p = pm.Dirichlet("p", prior.alpha, dims="category")
+    pm.Categorical("x", p, observed=observed, dims=rows_dim(len(observed)))
 
 
 @dataclass(frozen=True)
-class Proportions:
-    """Each category's share of what those before it left is logistic(centre + scale · point)."""
+class StickBreaking:
+    """Each category takes the share logistic(centre + scale · point) of what is left."""
 
     data: Array
     """The rows are the prior's alpha, the counts, the centres and the scales."""
 
     @classmethod
-    def of(cls, prior: DirichletCategorical, summary: Frequencies) -> "Proportions":
+    def of(cls, prior: DirichletCategorical, summary: Frequencies) -> "StickBreaking":
         """Choose the coordinates from the size of each category."""
         sizes = prior.alpha + summary.counts
         own, rest = sizes[:-1], np.cumsum(sizes[::-1])[-2::-1]
@@ -61,40 +66,3 @@ class Proportions:
         ones = np.ones((*logits.shape[:-1], 1))
         left = np.cumprod(np.concatenate([ones, special.expit(-logits)], axis=-1), axis=-1)
         return (left * np.concatenate([special.expit(logits), ones], axis=-1),)
-
-
-@dataclass(frozen=True)
-class Rate:
-    """rate = centre · exp(scale · point)."""
-
-    data: Array
-    """The prior's alpha and beta, the events, the rows, the centre and the scale."""
-    layout = "rate"
-
-    @classmethod
-    def of(cls, prior: GammaPoisson, summary: Totals) -> "Rate":
-        """Choose the coordinates from the number of events."""
-        size = prior.alpha + summary.events
-        units = size / (prior.beta + summary.n), np.sqrt(special.polygamma(1, size))
-        return cls(np.array([prior.alpha, prior.beta, summary.events, summary.n, *units]))
-
-    def numbers(self) -> Array:
-        """Return the data of the model."""
-        return self.data
-
-    def model(self) -> pm.Model:
-        """Build the PyMC model. Constants are left out, since they could drown the rest."""
-        with pm.Model() as model:
-            data: Any = pm.Data("numbers", self.data)
-            alpha, beta, events, rows, centre, scale = (data[at] for at in range(len(self.data)))
-            log_ratio = scale * pm.Flat("standardised", shape=1)[0]
-            excess = centre * pt.expm1(log_ratio)
-            pm.Potential("prior", (alpha - 1) * log_ratio - beta * excess)
-            pm.Potential("likelihood", events * log_ratio - rows * excess)
-            pm.Potential("jacobian", log_ratio)
-        return model
-
-    def to_natural(self, points: Array) -> tuple[Array]:
-        """Map sampled vectors to the rate."""
-        centre, scale = self.data[-2:]
-        return (centre * np.exp(scale * points),)
