@@ -1,5 +1,6 @@
-"""Writing files so that a failure leaves what was there before."""
+"""Finding files, and writing them so that a failure leaves what was there before."""
 
+import glob
 import json
 import math
 import os
@@ -16,6 +17,13 @@ from .errors import InputError
 
 Content = str | Callable[[Path], object]
 """A file's text, or a function that writes the file at the path that it is given."""
+
+
+def matching_paths(pattern: str) -> list[str]:
+    """Expand a glob, in sorted order. A name that exists, and "-", stand for themselves."""
+    if pattern == "-" or os.path.exists(pattern):  # noqa: PTH110
+        return [pattern]
+    return sorted(glob.glob(os.path.expanduser(pattern), recursive=True))  # noqa: PTH111, PTH207
 
 
 @contextmanager
@@ -54,22 +62,36 @@ def require_writable(target: Path) -> None:
 
 
 def write_files(contents: Mapping[Path, Content]) -> None:
-    """Write every file in full beside its target, and only then move all into place, or none.
-
-    Whether a target may be replaced is for ``output.Output`` or ``saving.save`` to decide.
-    """
-    with ExitStack() as stack:
-        staged = {}
+    """Write all of these files, or none."""
+    with staged() as stage:
         for target, content in contents.items():
-            staged[target] = scratch = stack.enter_context(_staging(target))
-            if isinstance(content, str):
-                scratch.write_text(content, encoding="utf-8")
-            else:
-                content(scratch)
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
+            stage(target, content)
+
+
+@contextmanager
+def staged() -> Iterator[Callable[..., Path]]:
+    """Give a function that writes a file in full beside its target, and returns where.
+
+    At the end all are moved into place, or none. Whether a target may be replaced is for
+    ``output.Output`` or ``saving.save`` to decide.
+    """
+    moves: list[tuple[Path, Path]] = []
+
+    def stage(target: Path, content: Content, *, first: bool = False) -> Path:
+        scratch = folders.enter_context(_staging(target))
+        if isinstance(content, str):
+            scratch.write_text(content, encoding="utf-8")
+        else:
+            content(scratch)
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        moves.insert(0 if first else len(moves), (scratch, target))
+        return scratch
+
+    with ExitStack() as folders:
+        yield stage
         with ExitStack() as undo:
-            for target, scratch in staged.items():
+            for scratch, target in moves:
                 undo.callback(_restorer(target, scratch.with_name(f"{scratch.name}~")))
                 scratch.replace(target)
             undo.pop_all()

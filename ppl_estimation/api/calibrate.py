@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ParamSpec
 
 from ..checking import calibration
-from ..files import require_writable
+from ..output import Output
 from ..verdict.record import with_source
 from ..verdict.sbc import Calibration
 
@@ -26,9 +26,9 @@ class _Source:
         from ..reporting.output import write_output
         from ..workflows.calibrate import CalibrateResult
 
-        require_writable(folder / "report.html")
+        output = Output(folder)
         result = CalibrateResult.of(self.verdict, self.name, self.seed)
-        write_output(folder, result, calibrate_page(result))
+        write_output(output, result, calibrate_page(result))
 
 
 def _reporting(work: Callable[Arguments, Calibration]) -> Callable[Arguments, Calibration]:

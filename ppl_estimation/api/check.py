@@ -7,7 +7,8 @@ from typing import Any
 import xarray as xr
 
 from ..checking.examination import Examination, Method, examine
-from ..files import require_writable
+from ..io.draws import files_behind
+from ..output import DRAWS, Output
 from ..verdict.draws import as_tree
 from ..verdict.record import Verdict, with_source
 from ..verdict.run import Criteria
@@ -76,12 +77,13 @@ def check(
     found = examine(
         model, closed_form, draws, seed, method=method, criteria=criteria, sample=sample
     )
-    return with_source(found.verdict, _Source(found))
+    return with_source(found.verdict, _Source(found, files_behind(draws)))
 
 
 @dataclass(frozen=True)
 class _Source:
     found: Examination
+    files: tuple[Path, ...]
 
     @property
     def draws(self) -> xr.DataTree | None:
@@ -92,8 +94,8 @@ class _Source:
         from ..reporting.check.page import check_page
         from ..reporting.output import write_output
 
-        require_writable(folder / "report.html")
+        output = Output(folder, self.files, {DRAWS: self.found.sampled is not None})
         names = [*self.found.basis.variables] if self.found.basis else []
         name = "A model" + f" of {', '.join(names[:6])}" * bool(names) + ", …" * (len(names) > 6)
         result = describe(self.found, getattr(self.found.subject.model, "name", "") or name)
-        write_output(folder, result, check_page(result))
+        write_output(output, result, check_page(result))

@@ -9,14 +9,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..conjugate.storage import Saved, load
-from ..files import require_writable, to_json
+from ..conjugate.storage import Saved, dumps, load
+from ..files import Content, to_json
 from ..io.tables.options import ReadOptions
+from ..output import DRAWS, PREDICTIONS, Output, SaveTarget
 from ..reporting.estimate.page import estimate_page
-from ..reporting.output import result_document, write_output
+from ..reporting.output import write_output
+from ..saving import POSTERIOR, PathLike
 from ..validation import as_vector
-from ..workflows.estimate.files import extra_files, require_free
 from ..workflows.estimate.priors import PriorChoice
+from ..workflows.estimate.record import EstimateResult
 from ..workflows.estimate.run import Sampling, estimate
 
 Numbers = float | Sequence[float] | None
@@ -28,7 +30,7 @@ def report(
     *,
     prior: Saved | str | os.PathLike[str] | None = None,
     columns: Sequence[str] | None = None,
-    family: Literal["gaussian", "categorical", "poisson"] | None = None,
+    family: str | None = None,
     by: str | Sequence[str] | None = None,
     rope: float | None = None,
     target: str | None = None,
@@ -90,25 +92,47 @@ def report(
         raise TypeError(f"report() got an unexpected keyword argument {min(unknown)!r}")
     if (missing := reading.get("missing")) is not None:
         reading["missing"] = tuple(map(str, np.atleast_1d(np.array(missing, dtype=object))))
-    out, save = Path(out), None if save is None else Path(save)
-    require_writable(out / "report.html")
-    require_free(out, save, data, predict)
+    sampling = None if no_sample or sampler is None else Sampling(sampler=sampler)
+    output = estimate_output(out, data, predict, prior, save, sampling)
     numbers = {"prior_mean": prior_mean, "prior_sd": prior_sd, "noise_sd": noise_sd}
     mean, sd, noise = (x if x is None else as_vector(x, k).tolist() for k, x in numbers.items())
     given = load(prior) if isinstance(prior, str | os.PathLike) else prior
     result = estimate(
-        data,
+        output.to_read(data),
         prior=PriorChoice(given, mean, sd, noise, family),
         columns=[columns] if isinstance(columns, str) else columns,
         by=by,
         target=target,
         formula=formula,
         rope=rope,
-        predict=predict,
-        sampling=None if no_sample or sampler is None else Sampling(sampler=sampler),
+        predict=output.to_read(predict),
+        sampling=sampling,
         seed=seed,
         reading=ReadOptions(**{name: x for name, x in reading.items() if x is not None}),
         scheduler=scheduler,
     )
-    write_output(out, result, estimate_page(result), extra_files(result, out, save))
-    return json.loads(to_json(result_document(result)))
+    document = write_output(output, result, estimate_page(result), extra_files(result, output))
+    return json.loads(to_json(document))
+
+
+def estimate_output(
+    out: PathLike,
+    data: Any,
+    predict: Any,
+    prior: Any,
+    save: PathLike | None,
+    sampling: Sampling | None,
+) -> Output:
+    """Refuse now any file that ``estimate`` could not write. It may save over its own prior."""
+    writes = {DRAWS: sampling is not None, PREDICTIONS: predict is not None}
+    if save is None:
+        return Output(out, [data, predict, prior], writes)
+    return Output(out, [data, predict], writes, SaveTarget(Path(save), POSTERIOR, prior))
+
+
+def extra_files(result: EstimateResult, output: Output) -> dict[Path, Content]:
+    """Return the saved posterior and the predictions, which are written with the report."""
+    files: dict[Path, Content] = {output.save.path: dumps(result.saved)} if output.save else {}
+    if result.predictions:
+        files[output.folder / PREDICTIONS] = result.predictions.write
+    return files

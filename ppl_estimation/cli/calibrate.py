@@ -23,8 +23,12 @@ def calibrate(
     """Check a sampler on data simulated from the model itself."""
     if scheduler is not None and jobs > 1:
         raise InputError("give --jobs or --scheduler, not both")
+    from ..output import Output
+
+    output = Output(out, [model])
+
     from ..reporting.calibrate import calibrate_page, calibrate_summary
     from ..workflows.calibrate import calibrate_file
 
     result = calibrate_file(model, replicates=replicates, seed=seed, jobs=jobs, scheduler=scheduler)
-    return Outcome(result, calibrate_page(result), calibrate_summary(result))
+    return Outcome(output, result, calibrate_page(result), calibrate_summary(result))

@@ -57,10 +57,11 @@ def check(
     if (names or formulas) and not draws:
         raise InputError("--rename and --derive apply to a file of draws; give it with --draws")
     from ..io.draws import find_files, read_draws
+    from ..output import DRAWS, Output
 
-    files = find_files(draws) if draws else []
-    if (out / "draws.nc").resolve() in [file.resolve() for file in files]:
-        raise InputError(f"the new report would replace {out / 'draws.nc'}; give another --out")
+    inputs = [model, draws] if model.is_file() else [draws]
+    output = Output(out, inputs, {DRAWS: sample and not draws}, find=find_files)
+    files = find_files(output.to_read(draws)) if draws else []
     given = read_draws(files, rename=names, derive=formulas) if files else None
 
     from ..checking.examination import examine
@@ -81,7 +82,7 @@ def check(
         sample=sample,
     )
     result = describe(found, model.name, files)
-    return Outcome(result, check_page(result), check_summary(result))
+    return Outcome(output, result, check_page(result), check_summary(result))
 
 
 def _assignments(texts: list[str] | None, flag: str) -> dict[str, str]:

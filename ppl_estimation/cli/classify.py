@@ -10,7 +10,7 @@ import typer
 
 from ..io.tables.options import ReadOptions
 from .reading import reads_tables
-from .running import DEFAULT_OUT, Json, Out, Outcome, Seed, require_free, split_names
+from .running import DEFAULT_OUT, Json, Out, Outcome, Seed, split_names
 
 
 @reads_tables
@@ -59,28 +59,30 @@ def classify(
 
     NEW is read with the same options as DATA, but for --last-row. Its columns are found by name.
     """
+    from ..output import PREDICTIONS, Output, SaveTarget
+    from ..saving import CLASSIFIER
+
+    fit = None if save is None else SaveTarget(save, CLASSIFIER)
+    output = Output(out, [data, predict], {PREDICTIONS: predict is not None}, fit)
+
     from ..files import Content
     from ..io.tables.table import open_table
     from ..reporting.classify.page import classify_page, classify_summary
     from ..workflows.classify.final import saved_text
     from ..workflows.classify.run import Settings, study_classes
 
-    target, inputs = out / "predictions.csv", [*data, *filter(None, [predict])]
-    if predict is not None:
-        require_free(target, out, inputs)
-    if save is not None:
-        require_free(save, out, [*inputs, str(target)])
     names = split_names(columns), split_names(categorical) or ()
     settings = Settings(label, *names, covariance, rule, save, max_rows, seed)
     with ExitStack() as stack:
         new = None
         if predict is not None:
             scratch = Path(context.with_resource(TemporaryDirectory()))
-            new = stack.enter_context(open_table(predict, replace(reading, last_row=None))), scratch
+            table = open_table(output.to_read(predict), replace(reading, last_row=None))
+            new = stack.enter_context(table), scratch
         result, model, written = study_classes(
-            stack.enter_context(open_table(data, reading)), new, settings
+            stack.enter_context(open_table(output.to_read(data), reading)), new, settings
         )
-    extra: dict[Path, Content] = {target: written.write} if written else {}
+    extra: dict[Path, Content] = {out / PREDICTIONS: written.write} if written else {}
     if save is not None and model is not None:
         extra[save] = saved_text(model, reading)
-    return Outcome(result, classify_page(result), classify_summary(result), extra)
+    return Outcome(output, result, classify_page(result), classify_summary(result), extra)

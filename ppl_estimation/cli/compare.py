@@ -22,7 +22,9 @@ def compare(
     if len({path.resolve() for path in models}) < max(len(models), 2):
         raise InputError("give two or more different model files to compare")
     from ..io.model_file import run_model_file
+    from ..output import DRAWS, Output
 
+    output = Output(out, models, {DRAWS: True})
     is_clear = len({path.stem for path in models}) == len(models)
     named = {path.stem if is_clear else str(path): run_model_file(path)["model"] for path in models}
 
@@ -30,4 +32,4 @@ def compare(
     from ..workflows.compare.run import compare_models
 
     result = compare_models(named, seed, with_draws=True)
-    return Outcome(result, compare_page(result), compare_summary(result))
+    return Outcome(output, result, compare_page(result), compare_summary(result))

@@ -18,12 +18,6 @@ class _Sampler(StrEnum):
     pymc = "pymc"
 
 
-class _Family(StrEnum):
-    gaussian = "gaussian"
-    categorical = "categorical"
-    poisson = "poisson"
-
-
 def _option(metavar: str, text: str) -> object:
     return typer.Option(metavar=metavar, help=text)
 
@@ -36,8 +30,8 @@ def estimate(
     *,
     columns: Columns = None,
     family: Annotated[
-        _Family | None,
-        typer.Option(help="For measurements (the default), labels such as yes and no, or counts."),
+        str | None,
+        _option("NAME", "gaussian (the default), categorical for labels, or poisson for counts."),
     ] = None,
     by: Annotated[str | None, _option("A,B", "Compare the groups that these columns make.")] = None,
     rope: Annotated[
@@ -64,38 +58,39 @@ def estimate(
     reading: ReadOptions,
 ) -> Outcome:
     """Estimate, compare groups or regress exactly, and judge PyMC's draws against that."""
+    from ..api.estimate import estimate_output, extra_files
     from ..conjugate.storage import load
     from ..reporting.estimate.page import estimate_page, estimate_summary
-    from ..workflows.estimate.files import extra_files, require_free
     from ..workflows.estimate.priors import PriorChoice
     from ..workflows.estimate.run import Sampling
     from ..workflows.estimate.run import estimate as run
 
-    require_free(out, save, data, predict)
+    sampling = None if no_sample else Sampling(sampler=sampler.value)
+    output = estimate_output(out, data, predict, prior, save, sampling)
     choice = PriorChoice(
         load(prior) if prior else None,
         _numbers(prior_mean, "--prior-mean"),
         _numbers(prior_sd, "--prior-sd"),
         _numbers(noise_sd, "--noise-sd"),
-        family.value if family else None,
+        family,
     )
     result = run(
-        data,
+        output.to_read(data),
         prior=choice,
         columns=split_names(columns),
         by=by,
         target=target,
         formula=formula,
         rope=rope,
-        predict=predict,
-        sampling=None if no_sample else Sampling(sampler=sampler.value),
+        predict=output.to_read(predict),
+        sampling=sampling,
         seed=seed,
         reading=reading,
         scheduler=scheduler,
     )
     announce("Drawing the report")
-    extra = extra_files(result, out, save)
-    return Outcome(result, estimate_page(result), estimate_summary(result), extra)
+    extra = extra_files(result, output)
+    return Outcome(output, result, estimate_page(result), estimate_summary(result), extra)
 
 
 def _numbers(text: str | None, flag: str) -> list[float] | None:

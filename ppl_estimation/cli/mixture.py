@@ -7,7 +7,7 @@ import typer
 
 from ..io.tables.options import ReadOptions
 from .reading import reads_tables
-from .running import DEFAULT_OUT, Columns, Json, Out, Outcome, Seed, require_free, split_names
+from .running import DEFAULT_OUT, Columns, Json, Out, Outcome, Seed, split_names
 
 
 class _Covariance(StrEnum):
@@ -62,13 +62,15 @@ def mixture(
 
     Each row's membership is written to memberships.csv.
     """
+    from ..output import MEMBERSHIPS, Output
+
+    output = Output(out, [data], {MEMBERSHIPS: True})
+
     from ..io.tables.table import open_table
     from ..io.tables.writing import csv_content
     from ..reporting.mixture.page import mixture_page, mixture_summary
     from ..workflows.mixture.run import Settings, study_mixture
 
-    memberships_file = out / "memberships.csv"
-    require_free(memberships_file, out, data)
     settings = Settings(
         columns=split_names(columns),
         components=components,
@@ -81,7 +83,7 @@ def mixture(
         seed=seed,
     )
     # The table is read again as the memberships are written, so it stays open until the end.
-    table = context.with_resource(open_table(data, reading))
+    table = context.with_resource(open_table(output.to_read(data), reading))
     result, memberships = study_mixture(table, settings)
-    extra = {memberships_file: csv_content(*memberships)}
-    return Outcome(result, mixture_page(result), mixture_summary(result), extra)
+    extra = {out / MEMBERSHIPS: csv_content(*memberships)}
+    return Outcome(output, result, mixture_page(result), mixture_summary(result), extra)

@@ -8,7 +8,7 @@ import typer
 
 from ..io.tables.options import ReadOptions
 from .reading import reads_tables
-from .running import DEFAULT_OUT, Json, Out, Outcome, require_free
+from .running import DEFAULT_OUT, Json, Out, Outcome
 
 
 @reads_tables
@@ -27,11 +27,14 @@ def predict(
 
     Columns are found by name. --missing and --similar-labels are by default those of training.
     """
+    from ..output import PREDICTIONS, Output
+
+    output = Output(out, [file, new], {PREDICTIONS: True})
+
     from ..reporting.classify.predicted import predict_page, predict_summary
     from ..workflows.classify.saved import predict_saved
 
-    target = out / "predictions.csv"
-    require_free(target, out, [str(file), *new])
     scratch = Path(context.with_resource(TemporaryDirectory()))
-    result, written = predict_saved(file, new, reading, scratch)
-    return Outcome(result, predict_page(result), predict_summary(result), {target: written.write})
+    result, written = predict_saved(file, output.to_read(new), reading, scratch)
+    extra = {out / PREDICTIONS: written.write}
+    return Outcome(output, result, predict_page(result), predict_summary(result), extra)

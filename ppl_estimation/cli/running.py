@@ -21,6 +21,7 @@ from ..reporting.terminal import show
 
 if TYPE_CHECKING:
     from ..files import Content
+    from ..output import Output
     from ..reporting.page import Block, Page
     from ..workflows.result import Result
 
@@ -37,14 +38,17 @@ Columns = Annotated[
 ]
 DEFAULT_OUT = Path("report")
 
-_REPORT_FILES = ("report.html", "result.json", "draws.nc")
 _EXIT_CODES = {"agree": 0, "done": 0, "disagree": 1, "inconclusive": 3}
 _BAD_INPUT, _INTERNAL_FAILURE, _INTERRUPTED = 2, 4, 130
 
 
 class Outcome(NamedTuple):
-    """What a command returns: its result, its report, its terminal text and any other files."""
+    """What a command returns: its result, report, terminal text and any other files.
 
+    A command makes its ``output`` first of all, since that refuses what could not be written.
+    """
+
+    output: "Output"
     result: "Result"
     page: "Page"
     summary: "Iterable[Block]"
@@ -56,21 +60,10 @@ def split_names(text: str | None) -> list[str] | None:
     return None if text is None else next(csv.reader([text], skipinitialspace=True), [])
 
 
-def require_free(target: Path, out: Path, inputs: Iterable[str]) -> None:
-    """Refuse to write a further file over an input or a part of the report, or where we cannot."""
-    from ..files import require_writable
-
-    taken = [*map(Path, inputs), out, *(out / name for name in _REPORT_FILES)]
-    if target.resolve() in [path.resolve() for path in taken]:
-        raise InputError(f"{target} is an input or a part of the report; choose another name")
-    require_writable(target)
-
-
 def guarded(command: Callable[..., Outcome]) -> Callable[..., None]:
-    """Make a command of a function that has the options ``out`` and ``json``.
+    """Make a command of a function that has the option ``json``.
 
-    The folder is tried before the work starts. Whatever the work prints, such as a model file's
-    own output, goes to standard error.
+    Whatever the work prints, such as a model file's own output, goes to standard error.
     """
 
     @functools.wraps(command)
@@ -101,18 +94,17 @@ def guarded(command: Callable[..., Outcome]) -> Callable[..., None]:
 
 
 def _run(command: Callable[..., Outcome], options: dict[str, Any]) -> int:
-    from ..files import require_writable, to_json
-    from ..reporting.output import result_document, write_output
+    from ..files import to_json
+    from ..output import REPORT
+    from ..reporting.output import write_output
 
-    report = options["out"] / "report.html"
-    require_writable(report)
     with redirect_stdout(sys.stderr), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: logger.warning(f"warning: {message}")
         outcome = command(**options)
-        write_output(options["out"], outcome.result, outcome.page, outcome.extra)
+        document = write_output(outcome.output, outcome.result, outcome.page, outcome.extra)
     if options["json"]:
-        sys.stdout.write(to_json(result_document(outcome.result)))
+        sys.stdout.write(to_json(document))
     else:
         show(outcome.summary, Console())
-    announce(f"Wrote {report}")
+    announce(f"Wrote {outcome.output.folder / REPORT}")
     return _EXIT_CODES[outcome.result.status]

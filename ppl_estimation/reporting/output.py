@@ -1,49 +1,55 @@
-"""The output folder of a command."""
+"""A result and its page, as the files of an output folder."""
 
-import json
+import warnings
 from collections.abc import Mapping
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..files import Content, to_json, write_files
+from ..errors import EstimationWarning
+from ..files import Content, to_json
+from ..output import DRAWS, REPORT, RESULT, Output
 from ..workflows.result import Result, versions
 from .html import render
-from .page import Page
+from .page import Callout, Page
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def result_document(result: Result) -> dict[str, Any]:
-    """Return what ``--json`` prints, and ``result.json`` holds."""
-    return {
+def write_output(
+    output: Output, result: Result, page: Page, extra: Mapping[Path, Content] | None = None
+) -> dict[str, Any]:
+    """Write the report, the result, any draws and any extra files, or none of them.
+
+    Returns what ``result.json`` holds. A file that would pass for a part of the report, but is
+    not from this run, is named there, on the page and in a warning.
+    """
+    folder, draws = output.folder, result.draws
+    others = dict(extra or {}) | ({} if draws is None else {folder / DRAWS: _netcdf(draws)})
+    stale = output.stale([folder / REPORT, folder / RESULT, *others])
+    document = {
         "status": result.status,
         **result.to_dict(),
-        "has_draws": result.draws is not None,
+        "has_draws": draws is not None,
+        "stale_files": stale,
         "versions": versions(),
     }
+    html = render(_naming_stale(page, stale), versions())
+    output.write({folder / REPORT: html, **others, folder / RESULT: to_json(document)})
+    for name in stale:
+        message = f"{folder / name} is stale: it is not from this run, and is no part of its report"
+        warnings.warn(message, EstimationWarning, stacklevel=3)
+    return document
 
 
-def write_output(
-    folder: Path, result: Result, page: Page, extra: Mapping[Path, Content] | None = None
-) -> None:
-    """Write ``report.html``, ``result.json``, any draws and any extra files, or none of them."""
-    contents: dict[Path, Content] = {folder / "report.html": render(page, versions())}
-    if (draws := result.draws) is not None:
-        contents[folder / "draws.nc"] = _netcdf(draws)
-    stale = draws is None and _report_has_draws(folder)
-    document = to_json(result_document(result))
-    write_files({**contents, **(extra or {}), folder / "result.json": document})
-    if stale:
-        (folder / "draws.nc").unlink(missing_ok=True)
-
-
-def _report_has_draws(folder: Path) -> bool:
-    """Tell whether ``draws.nc`` is part of the report being replaced, and not the user's own."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        return json.loads((folder / "result.json").read_bytes())["has_draws"] is True
-    return False
+def _naming_stale(page: Page, stale: list[str]) -> Page:
+    if not stale:
+        return page
+    text = f"In this folder, but not from this run and no part of this report: {', '.join(stale)}."
+    first, *rest = page.sections
+    first = replace(first, blocks=[Callout("warning", "Stale files", text), *first.blocks])
+    return replace(page, sections=[first, *rest])
 
 
 def _netcdf(draws: "xr.DataTree") -> Content:

@@ -81,7 +81,18 @@ def read_draws(
     for note in notes:
         warnings.warn(note, EstimationWarning, stacklevel=2)
     tree.attrs = {"notes": "\n".join(notes)} if notes else {}
+    tree.encoding["sources"] = tuple(file.absolute() for file in files)
     return tree
+
+
+def files_behind(draws: object) -> tuple[Path, ...]:
+    """Return the files that ``read_draws``, ArviZ or xarray read these draws from, if any."""
+    parts = draws, getattr(draws, "posterior", None)
+    encoding = {
+        key: value for each in parts for key, value in getattr(each, "encoding", {}).items()
+    }
+    sources = encoding.get("sources", [encoding.get("source")])
+    return tuple(Path(each) for each in sources if isinstance(each, str | Path))
 
 
 def find_files(paths: Paths) -> list[Path]:

@@ -1,6 +1,5 @@
 """From what the user named to sources: globs, pipes, folders and formats."""
 
-import glob
 import os
 import re
 import shutil
@@ -13,6 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from ...errors import InputError
+from ...files import matching_paths
 from ...names import listed
 from .columnar import Frame, Parquet, is_parquet
 from .delimited import Delimited
@@ -45,12 +45,7 @@ def open_sources(data: Any, options: ReadOptions, cleanup: ExitStack) -> list[So
 
 def _expand(patterns: Sequence[str]) -> Iterator[str]:
     for pattern in patterns:
-        if pattern == "-" or Path(pattern).exists():
-            names = [pattern]
-        else:
-            home = os.path.expanduser(pattern)  # noqa: PTH111
-            names = sorted(glob.glob(home, recursive=True))  # noqa: PTH207
-        if not names:
+        if not (names := matching_paths(pattern)):
             raise InputError(f"cannot read {pattern}: no such file")
         yield from names
 

@@ -78,18 +78,6 @@ def test_a_failure_while_writing_leaves_earlier_output(
     assert message in result.stderr
 
 
-@pytest.mark.pymc
-@pytest.mark.usefixtures("undrawn")
-def test_the_draws_of_an_earlier_run_do_not_outlive_it(cli, frame, tmp_path):
-    cli("estimate", "data.csv", "--columns", "a")
-    assert (tmp_path / "report/draws.nc").exists()
-    cli("estimate", "data.csv", "--columns", "b", "--no-sample")
-    assert not (tmp_path / "report/draws.nc").exists()
-    (tmp_path / "report/draws.nc").write_text("the user's own")
-    cli("estimate", "data.csv", "--columns", "b", "--no-sample")
-    assert (tmp_path / "report/draws.nc").read_text() == "the user's own"
-
-
 @pytest.mark.parametrize(
     ("damage", "code", "text"),
     [
