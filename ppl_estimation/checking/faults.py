@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special, stats
 
 from ..aliases import Array, Mask
-from ..criticism.comparison import Parameter, compare
+from ..criticism.parameters import Parameter, exact_parameters
 from ..errors import NoExactPosterior
 from ..targets.exact import ExactPosterior, independent_groups, marginal_scores, variables_of
 from ..targets.variables import Element
@@ -31,8 +31,8 @@ class Slip(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         return {
             "name": self.claimed.name,
-            "closed_form": self.claimed.exact._asdict(),
-            "exact": self.true and self.true.exact._asdict(),
+            "closed_form": self.claimed.summary._asdict(),
+            "exact": self.true and self.true.summary._asdict(),
         }
 
 
@@ -50,8 +50,8 @@ def slips(claimed: ExactPosterior, exact: ExactPosterior | None, blamed: list[st
             theirs = variables_of(view).elements()
             pairs = {e.label: own.get(at) for e, at in zip(theirs, np.ndindex(shape), strict=True)}
             wanted = [label for label in pairs if pairs[label] in drawn]
-            true |= {pairs[each.name]: each for each in compare(view, drawn=wanted)}
-    return [Slip(each, true.get(each.name)) for each in compare(claimed, drawn=drawn)]
+            true |= {pairs[each.name]: each for each in exact_parameters(view, drawn=wanted)}
+    return [Slip(each, true.get(each.name)) for each in exact_parameters(claimed, drawn=drawn)]
 
 
 class Cloud(NamedTuple):

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import elementwise
 
 from ..aliases import Array
-from ..criticism.comparison import compare
 from ..criticism.curves import Curve, Sharpening, Stage, window
+from ..criticism.parameters import exact_parameters
 from ..errors import InputError, NoExactPosterior
 from ..pymc_backend.exact import ModelPosterior
 from ..pymc_backend.exact.predictive import Predictive
@@ -36,12 +36,10 @@ def sharpening(exact: ModelPosterior) -> Sharpening:
     names, stages, sds = names[:_MOST_FOLLOWED], [], []
     for n in sorted({round(share * exact.observations) for share in _SHARES} - {0}):
         with suppress(NoExactPosterior):
-            found = [each for each in compare(exact.after(n), drawn=names) if each.exact_density]
-            if all(each.exact.sd for each in found):
-                stages.append(
-                    Stage(n, [e.exact_density for e in found if e.exact_density], None, None)
-                )
-                sds.append([each.exact.sd for each in found])
+            found = [each for each in exact_parameters(exact.after(n), drawn=names) if each.density]
+            if all(each.summary.sd for each in found):
+                stages.append(Stage(n, [e.density for e in found if e.density], None, None))
+                sds.append([each.summary.sd for each in found])
     if len(stages) < 2:
         raise InputError("fewer of the model's observations give no exact posterior with an sd")
     sizes, sd = np.array([stage.n for stage in stages]), np.array(sds)

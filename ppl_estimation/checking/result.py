@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import xarray as xr
 
-from ..criticism.comparison import Parameter, compare
+from ..criticism.parameters import Parameter, exact_parameters, sampled_parameters
 from ..errors import InputError, NoExactPosterior
 from ..progress import announce
 from ..targets.exact import ExactPosterior, variables_of
@@ -21,7 +21,6 @@ from ..verdict.run import Run
 from .examination import Examination
 from .faults import Departure, Slip, departure, slips
 from .portrait import Portrait, portray
-from .sizes import Scalar, scalars_of
 
 if TYPE_CHECKING:
     from ..pymc_backend.exact import ModelPosterior
@@ -54,7 +53,7 @@ class CheckResult:
     notes: list[str]
     warnings: list[str]
     refusal: str | None
-    scalars: list[Scalar]
+    scalars: list[Parameter]
     reference: Standing | None
     draws: xr.DataTree | None = field(repr=False)
 
@@ -96,7 +95,7 @@ def describe(found: Examination, name: str, files: Sequence[Path] = ()) -> Check
     draws = found.draws
     parameters, derived = [], []
     if reference is not None:
-        parameters = compare(reference, draws, _drawn(reference, blamed))
+        parameters = exact_parameters(reference, draws, _drawn(reference, blamed))
     if exact is not None and reference is exact:
         derived = _derived(exact, draws, notes)
     scalars, standing = _scalars(found, blamed)
@@ -125,7 +124,7 @@ def describe(found: Examination, name: str, files: Sequence[Path] = ()) -> Check
     )
 
 
-def _scalars(found: Examination, blamed: list[str]) -> tuple[list[Scalar], Standing | None]:
+def _scalars(found: Examination, blamed: list[str]) -> tuple[list[Parameter], Standing | None]:
     """Measure each scalar's errors, unless an exact posterior's own tables say it all."""
     basis = found.basis
     if isinstance(basis, DensityBasis) and (judged := found.judgement):
@@ -135,10 +134,10 @@ def _scalars(found: Examination, blamed: list[str]) -> tuple[list[Scalar], Stand
             reference = standing = None
         elif reference.doubts:
             standing = "unfinished"
-        return scalars_of(judged.run, reference, blamed), standing
+        return sampled_parameters(judged.run, reference, blamed), standing
     if basis and found.reference and found.draws and (blamed or found.criteria.tolerance):
         run = Run.of(found.draws, basis.variables)
-        return scalars_of(run, exact_reference(found.reference), blamed), None
+        return sampled_parameters(run, exact_reference(found.reference), blamed), None
     return [], None
 
 
@@ -159,7 +158,7 @@ def _derived(exact: "ModelPosterior", draws: Draws | None, notes: list[str]) -> 
             if not 0 < math.prod(shape) <= _MOST_DERIVED:
                 raise NoExactPosterior
             view = Marginals({name: exact.marginal(name)}, exact.deterministics.only(name))
-            derived += compare(view, draws if name in sampled else None, drawn=())
+            derived += exact_parameters(view, draws if name in sampled else None, drawn=())
         except InputError:
             left_out.append(name)
     if left_out:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..workflows.demo import MISTAKE, DemoResult
-from .comparison import comparison_table, density_figure, diagnostics_blocks
 from .estimate.page import SAMPLER_SECTION, estimate_page, estimate_summary
 from .page import Block, Callout, Page, Section, Subheading
+from .parameters import density_figure, diagnostics_blocks, parameter_table
 
 _TITLE = "A textbook mistake"
 
@@ -17,7 +17,7 @@ def demo_page(result: DemoResult) -> Page:
     blocks: list[Block] = [
         MISTAKE,
         Callout.of(result.mistake),
-        comparison_table(parameters),
+        parameter_table(parameters),
         density_figure(parameters),
         *diagnostics_blocks(result.mistake, parameters),
     ]

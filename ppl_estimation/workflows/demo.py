@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..conjugate.normal_mean import NormalMean
-from ..criticism.comparison import Parameter, compare
+from ..criticism.parameters import Parameter, exact_parameters
 from ..progress import announce
 from ..verdict.draws import as_draws
 from ..verdict.record import Verdict
@@ -77,5 +77,5 @@ def demo(seed: int) -> DemoResult:
         ExactBasis(exact),
         seed=seed,
     )
-    parameters = compare(exact, as_draws(draws, exact.variables))
+    parameters = exact_parameters(exact, as_draws(draws, exact.variables))
     return DemoResult(right, judgement.verdict, tuple(parameters))

@@ -38,7 +38,7 @@ def test_counts_have_their_posterior_evidence_sharpening_and_predictive(exact):
     x = np.random.default_rng(0).poisson(4, 50)
     (fit,) = exact({"calls": x}, PriorChoice(mean=[3], sd=[1.5], family="poisson")).fits
     prior, posterior = stats.gamma(4, scale=3 / 4), stats.gamma(4 + x.sum(), scale=3 / 154)
-    assert_allclose(fit.parameters[0].exact[2:], posterior.interval(0.95))
+    assert_allclose(fit.parameters[0].summary[2:], posterior.interval(0.95))
     evidence = prior.logpdf(4) + stats.poisson.logpmf(x, 4).sum() - posterior.logpdf(4)
     assert fit.log_evidence == pytest.approx(evidence)
     n = fit.sharpening.n.astype(int)
@@ -99,7 +99,7 @@ def test_the_noise_is_the_root_of_an_inverse_gamma(rows, exact):
     roots = stats.invgamma(fit.posterior.alpha, scale=fit.posterior.beta).ppf(levels) ** 0.5
     mean = np.average(roots, weights=(weights := stats.norm.pdf(scores)))
     sd = np.average((roots - mean) ** 2, weights=weights) ** 0.5
-    assert_allclose(fit.noise["sigma2"].exact[:2], [mean, sd], rtol=1e-4)
+    assert_allclose(fit.noise["sigma2"].summary[:2], [mean, sd], rtol=1e-4)
 
 
 def test_each_columns_noise_has_the_moments_of_its_draws(exact):
@@ -107,7 +107,7 @@ def test_each_columns_noise_has_the_moments_of_its_draws(exact):
     roots = fit.posterior.sample(40_000, seed=0)["cov"][:, 1, 1] ** 0.5
     found = fit.noise["cov[x2, x2]"]
     assert found.name == "sigma[x2]"
-    assert abs(found.exact.mean - roots.mean()) < 4.5 * stats.sem(roots)
+    assert abs(found.summary.mean - roots.mean()) < 4.5 * stats.sem(roots)
 
 
 @pytest.mark.parametrize("name", FAMILIES)

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ..comparison import comparison_table, density_figure, diagnostics_blocks, short_table
 from ..estimate.tables import MOST_ROWS
 from ..numbers import MISSING, number
 from ..page import Block, Callout, Page, Section, TextTable
+from ..parameters import density_figure, diagnostics_blocks, errors_figure, parameter_table
 from . import model, plots
 from .basis import basis_paragraphs
-from .sizes import errors_figure, overlay_figure, scalars_table
 
 if TYPE_CHECKING:
     from ...checking.faults import Slip
@@ -63,9 +62,11 @@ def check_summary(result: "CheckResult") -> Iterator[Block]:
     if result.verdict.cause == "closed_form":
         yield _slips_table(result.slips[:_MOST_IN_TERMINAL])
     elif result.parameters:
-        yield short_table(result.parameters, f"Exact posterior: {_method(result)}")
+        yield parameter_table(
+            result.parameters, f"Exact posterior: {_method(result)}", most=20, narrow=True
+        )
     elif result.scalars:
-        yield scalars_table(result.scalars, 20, narrow=True)
+        yield parameter_table(result.scalars, most=20, narrow=True)
     yield from model.prior_callout(result.portrait)
     yield from _verdict(result)
 
@@ -80,7 +81,7 @@ def _verdict(result: "CheckResult") -> Iterator[Block]:
 
 def _errors(result: "CheckResult") -> Iterator[Block]:
     if result.of_draws is not None and any(
-        each.centre and each.centre.se for each in result.scalars
+        each.centre_error and each.centre_error.se for each in result.scalars
     ):
         yield errors_figure(result.scalars, result.of_draws.diagnostics.get("tolerance"))
 
@@ -88,9 +89,9 @@ def _errors(result: "CheckResult") -> Iterator[Block]:
 def _against(result: "CheckResult") -> Iterator[Block]:
     if result.parameters or not result.scalars:
         return
-    if any(each.curves for each in result.scalars):
-        yield overlay_figure(result.scalars, "The reference")
-    yield scalars_table(result.scalars, MOST_ROWS)
+    if any(each.sampled_density for each in result.scalars):
+        yield density_figure(result.scalars)
+    yield parameter_table(result.scalars, most=MOST_ROWS)
 
 
 def _method(result: "CheckResult") -> str:
@@ -103,7 +104,7 @@ def _closed_form(result: "CheckResult") -> Iterator[Block]:
     yield result.of_closed_form.summary
     if result.of_closed_form.status == "disagree":
         yield _slips_table(result.slips[:MOST_ROWS])
-    if drawn := [slip for slip in result.slips if slip.true and slip.claimed.exact_density]:
+    if drawn := [slip for slip in result.slips if slip.true and slip.claimed.density]:
         yield plots.slips_figure(drawn)
 
 
@@ -111,13 +112,13 @@ def _slips_table(slips: Sequence["Slip"]) -> TextTable:
     """Tabulate both sides, with enough digits to show where they differ."""
     rows = []
     for claimed, true in slips:
-        scale = min(each.exact.scale for each in (claimed, true) if each)
-        pairs = zip(claimed.exact, true.exact, strict=True) if true else ()
+        scale = min(each.summary.scale for each in (claimed, true) if each)
+        pairs = zip(claimed.summary, true.summary, strict=True) if true else ()
         gap = max((abs(a - b) for a, b in pairs if a is not None and b is not None), default=scale)
         precision = min(max(10 * gap, 1e-3 * scale), scale)
         for name, source, each in ((claimed.name, "closed form", claimed), ("", "model", true)):
             if each:
-                rows.append([name, source, *(number(value, precision) for value in each.exact)])
+                rows.append([name, source, *(number(value, precision) for value in each.summary)])
     header = ["Parameter", "From the", "mean", "sd", "2.5%", "97.5%"]
     return TextTable("The closed form, and the model's own posterior", header, rows, text_columns=2)
 
@@ -126,9 +127,9 @@ def _exact(result: "CheckResult") -> Iterator[Block]:
     if not result.parameters:
         return
     yield density_figure(result.parameters)
-    yield comparison_table(result.parameters[:MOST_ROWS])
+    yield parameter_table(result.parameters[:MOST_ROWS])
     if result.derived:
-        yield comparison_table(result.derived[:MOST_ROWS], "Deterministics")
+        yield parameter_table(result.derived[:MOST_ROWS], "Deterministics")
     if max(len(result.parameters), len(result.derived)) > MOST_ROWS:
         yield f"Tables stop at {MOST_ROWS} rows. result.json has them all."
     yield from result.notes

@@ -69,8 +69,8 @@ def slips_figure(slips: Sequence["Slip"]) -> Figure:
     axes = tiles.tiles(len(slips), height=2.4)
     for panel, (claimed, true) in zip(axes, slips, strict=True):
         for parameter, style in ((true, _EXACT), (claimed, _CLAIMED)):
-            if parameter and parameter.exact_density:
-                panel.plot(*parameter.exact_density, **style)
+            if parameter and parameter.density:
+                panel.plot(*parameter.density, **style)
         figures.as_density(panel, claimed.name)
     entries = {"The model": Line2D([], [], **_EXACT), "The closed form": Line2D([], [], **_CLAIMED)}
     names = ", ".join(slip.claimed.name for slip in slips)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...criticism.comparison import Parameter, Summary
+from ...criticism.parameters import Parameter, Summary
 from ...workflows.estimate.contrasts import Contrast, GroupComparison
 from ...workflows.estimate.record import EstimateResult, Fit, FittedModel
 from ..numbers import count, number
@@ -34,7 +34,9 @@ def answer(result: EstimateResult) -> list[str]:
         return list(_of_regression(fit, result.model))
     shown = list(fit.locations)
     if result.model.are_proportions:
-        shown = shown[1:] if len(shown) == 2 else sorted(shown, key=lambda p: -(p.exact.mean or 0))
+        shown = (
+            shown[1:] if len(shown) == 2 else sorted(shown, key=lambda p: -(p.summary.mean or 0))
+        )
     noise = [
         f" Single rows vary about it with an sd of {_estimate(sd)}." for sd in fit.noise.values()
     ]
@@ -70,7 +72,7 @@ def _with_interval(found: Summary, median: float | None, sign: int = 1) -> str:
 
 
 def _estimate(parameter: Parameter) -> str:
-    return _with_interval(parameter.exact, None)
+    return _with_interval(parameter.summary, None)
 
 
 def _probability(value: float) -> str:
@@ -116,7 +118,8 @@ def _of_regression(fit: Fit, model: FittedModel) -> Iterator[str]:
     if model.has_intercept and len(terms) > 1:
         terms = terms[1:]
     clarity = [
-        abs(each.exact.lower + each.exact.upper) / (each.exact.scale or 1) for _, each in terms
+        abs(each.summary.lower + each.summary.upper) / (each.summary.scale or 1)
+        for _, each in terms
     ]
     for at in sorted(sorted(range(len(terms)), key=lambda at: -clarity[at])[:_MOST_SENTENCES]):
         below, parameter = terms[at]

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ...criticism.comparison import Summary
 from ...criticism.curves import Curve
+from ...criticism.parameters import Summary
 from ...workflows.estimate.contrasts import Contrast, GroupComparison
 from ...workflows.estimate.record import EstimateResult
 from ...workflows.estimate.sensitivity import Sensitivity
@@ -38,19 +38,21 @@ def answer_figure(result: EstimateResult) -> Figure:
         return _of_groups(result, leading(result))
     locations = result.fits[0].locations
     if result.model.are_proportions:
-        shown = sorted(locations, key=lambda each: -(each.exact.mean or 0))[:_MOST_RANKED]
+        shown = sorted(locations, key=lambda each: -(each.summary.mean or 0))[:_MOST_RANKED]
         (panel,) = tiles.tiles(1, height=_height(len(shown)))
-        _intervals(panel, [(each.name[2:-1], each.exact, each.exact.mean or 0) for each in shown])
+        _intervals(
+            panel, [(each.name[2:-1], each.summary, each.summary.mean or 0) for each in shown]
+        )
         panel.set_xlabel(f"Proportion of {figures.shortened(result.columns[0])}")
         caption = "Each proportion, with its 95% interval." + _part(shown, locations, "largest")
         return tiles.finish([panel], alt="The proportions with their intervals.", caption=caption)
-    shown = [each for each in locations if each.exact_density]
+    shown = [each for each in locations if each.density]
     axes = tiles.tiles(len(shown), height=1.6 if len(shown) > 2 else 2.3)
     for panel, each in zip(axes, shown, strict=True):
-        _density(panel, each.exact_density or Curve(*np.empty((2, 0))), each.exact, each.name)
+        _density(panel, each.density or Curve(*np.empty((2, 0))), each.summary, each.name)
         if (
             result.model.target
-            and abs(each.exact.lower + each.exact.upper) / 2 < 6 * each.exact.scale
+            and abs(each.summary.lower + each.summary.upper) / 2 < 6 * each.summary.scale
         ):
             panel.axvline(0, color=PLUG_IN, linewidth=1)
     caption = "The exact posterior, with its 95% interval shaded."

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...criticism.comparison import Parameter
+from ...criticism.parameters import Parameter
 from ...criticism.power_scaling import THRESHOLD
 from ...workflows.estimate.contrasts import FEW_GROUPS
 from ...workflows.estimate.predictive import BinnedPredictive, GaussianPredictive
 from ...workflows.estimate.record import EstimateResult, Fit
-from ..comparison import comparison_table, density_figure, diagnostics_blocks
 from ..numbers import count
 from ..page import Block, Code, Lead, Page, Section, TextTable
+from ..parameters import density_figure, diagnostics_blocks, parameter_table
 from . import plots, tables
 from .answer import answer, headline, leading
 from .answer_plots import answer_figure, sensitivity_figure
@@ -152,7 +152,7 @@ def _sampler(
         "No result in this report rests on them."
     )
     yield tables.stacked(
-        result, {fit.group: comparison_table(fit.shown[: tables.MOST_ROWS]) for fit in detailed}
+        result, {fit.group: parameter_table(fit.shown[: tables.MOST_ROWS]) for fit in detailed}
     )
     named: list[Parameter] = [
         replace(each, name=_titled(fit, each.name)) for fit in drawn for each in fit.shown

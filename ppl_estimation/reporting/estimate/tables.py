@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...aliases import Array
-from ...criticism.comparison import Parameter, Summary
+from ...criticism.parameters import Parameter, Summary
 from ...workflows.estimate.contrasts import GroupComparison
 from ...workflows.estimate.predictions import PredictionFile
 from ...workflows.estimate.record import EstimateResult, Fit
@@ -39,7 +39,7 @@ def posterior_table(result: EstimateResult, fits: Sequence[Fit], brief: bool = F
     tables = {}
     for fit in fits:
         shown = [*fit.locations, *fit.noise.values()] if brief else fit.shown[:MOST_ROWS]
-        rows = [[p.name, *_cells(p.exact), *_points(fit, p, em)] for p in shown]
+        rows = [[p.name, *_cells(p.summary), *_points(fit, p, em)] for p in shown]
         tables[fit.group] = TextTable("", header, rows)
     table = stacked(result, tables)
     used, dropped = (sum(getattr(f, name) for f in fits) for name in ("rows_used", "rows_dropped"))
@@ -93,7 +93,7 @@ def sensitivity_table(result: EstimateResult, fits: Sequence[Fit]) -> TextTable:
         for each in fit.shown_sensitivity[:MOST_ROWS]:
             shown, medians = by_name[each.name], map(each.medians.get, keys)
             measures = [_RESTS_ON[each.rests_on], f"{each.prior:.3f}", f"{each.likelihood:.3f}"]
-            rows.append([shown.name, *measures, *(number(m, shown.exact.scale) for m in medians)])
+            rows.append([shown.name, *measures, *(number(m, shown.summary.scale) for m in medians)])
         tables[fit.group] = TextTable(caption, header, rows, text_columns=2)
     return stacked(result, tables)
 
@@ -133,7 +133,7 @@ def estimates_table(result: EstimateResult, fits: Sequence[Fit]) -> TextTable:
     tables = {}
     for fit in fits:
         rows = [
-            [p.name, *_points(fit, p, ["ml", "map"]), _cells(p.exact)[0], *_points(fit, p, em)]
+            [p.name, *_points(fit, p, ["ml", "map"]), _cells(p.summary)[0], *_points(fit, p, em)]
             for p in fit.shown[:MOST_ROWS]
         ]
         tables[fit.group] = TextTable("", header, rows)
@@ -182,7 +182,7 @@ def _cells(found: Summary) -> list[str]:
 
 def _points(fit: Fit, parameter: Parameter, kinds: Sequence[str]) -> list[str]:
     values = (fit.estimates.by_kind[kind].get(parameter.name) for kind in kinds)
-    return [number(value, parameter.exact.scale) for value in values]
+    return [number(value, parameter.summary.scale) for value in values]
 
 
 def _explaining(table: TextTable) -> str:

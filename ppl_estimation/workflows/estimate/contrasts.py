@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...conjugate.family import Conjugate
-from ...criticism.comparison import Parameter, Summary
 from ...criticism.curves import Curve
+from ...criticism.parameters import Parameter, Summary
 from ...targets.exact import INTERVAL
 from .differences import Difference, ScalarMarginal, chances_of_highest
 
@@ -93,7 +93,7 @@ def compare_groups(
         scalars = [ScalarMarginal.of(marginal, element) for marginal in marginals]
         places = [
             RankedGroup(
-                group.label, group.parameters[index].exact, float(scalar.ppf(0.5)), float(chance)
+                group.label, group.parameters[index].summary, float(scalar.ppf(0.5)), float(chance)
             )
             for group, scalar, chance in zip(
                 groups, scalars, chances_of_highest(scalars), strict=True

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from ...conjugate.family import Conjugate
 from ...conjugate.operations import document
 from ...conjugate.storage import Saved
-from ...criticism.comparison import Parameter
 from ...criticism.curves import Sharpening
+from ...criticism.parameters import Parameter
 from ...verdict.record import Verdict
 from .contrasts import GroupComparison
 from .model_fit import ModelFit

@@ -22,7 +22,7 @@ from ...conjugate.operations import (
     why_improper,
 )
 from ...conjugate.regression import saved_design
-from ...criticism.comparison import compare, root_of
+from ...criticism.parameters import exact_parameters, root_of
 from ...errors import InputError
 from ...io.tables.options import ReadOptions
 from ...io.tables.summary import summarise
@@ -212,7 +212,7 @@ def _fit(
         narrowing = sharpening(problem, next(iter(values.values())) if values else None, resample)
         new_row = predictive(problem, estimates.ml, values, most_columns, most_pairs)
     conflict = find_conflict(prior, problem.data)
-    parameters = compare(posterior, run.converted if run else None, drawn)
+    parameters = exact_parameters(posterior, run.converted if run else None, drawn)
     by_label = {each.name: each for each in parameters}
     variances = noise_variances(posterior).items()
     return Fit(
