@@ -40,6 +40,7 @@ def report(
     prior_sd: Numbers = None,
     noise_sd: Numbers = None,
     save: str | os.PathLike[str] | None = None,
+    allow_repeats: bool = False,
     no_sample: bool = False,
     sampler: Literal["nutpie", "pymc"] | None = "nutpie",
     scheduler: str | None = None,
@@ -73,6 +74,8 @@ def report(
         A prior for the means or the rate, and the known sd of a row.
     save : path, optional
         Save the posterior, for ``load`` or as a later ``prior``.
+    allow_repeats : bool
+        Go on though the prior has already learnt from these rows, which then count twice.
     no_sample : bool
         Give the exact posterior alone.
     sampler : {"nutpie", "pymc", None}
@@ -110,6 +113,8 @@ def report(
         seed=seed,
         reading=ReadOptions(**{name: x for name, x in reading.items() if x is not None}),
         scheduler=scheduler,
+        will_save=save is not None,
+        allow_repeats=allow_repeats,
     )
     document = write_output(output, result, estimate_page(result), extra_files(result, output))
     return json.loads(to_json(document))

@@ -47,6 +47,9 @@ def estimate(
     prior_sd: Annotated[str | None, _option("S", "Prior sd of mu; or S1,S2 by column.")] = None,
     noise_sd: Annotated[str | None, _option("S", "The known sd of a row; or S1,S2.")] = None,
     save: Annotated[Path | None, _option("FILE", "Save the exact posterior as JSON.")] = None,
+    allow_repeats: Annotated[
+        bool, typer.Option("--allow-repeats", help="Count rows that --prior has already learnt.")
+    ] = False,
     no_sample: Annotated[
         bool, typer.Option("--no-sample", help="Give the exact posterior alone, without PyMC.")
     ] = False,
@@ -87,6 +90,8 @@ def estimate(
         seed=seed,
         reading=reading,
         scheduler=scheduler,
+        will_save=save is not None,
+        allow_repeats=allow_repeats,
     )
     announce("Drawing the report")
     extra = extra_files(result, output)

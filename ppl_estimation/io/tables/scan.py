@@ -13,6 +13,7 @@ from ...errors import InputError
 from ...gaussian.patterns import Pattern, split_by_pattern
 from ...gaussian.stats import GaussianStats, empty_stats, summarise_rows
 from ...names import quoted
+from .fingerprints import Fingerprinter
 from .selection import Coded, Selection
 
 _PATTERN_OVERHEAD = 400
@@ -137,6 +138,7 @@ class Scan:
         self.tallies: list[Tally] = []
         self.rows = 0
         self.every_pattern = True
+        self.fingerprints: Fingerprinter | None = None
 
     def grow(self) -> None:
         """Start a tally for each new label, or refuse them."""
@@ -225,16 +227,24 @@ def scan_file(
     seed: np.random.SeedSequence,
     sample_rows: int,
     max_groups: int,
+    fingerprinter: Fingerprinter | None = None,
     count: Callable[[int], None] | None = None,
 ) -> Scan:
     """Scan a selection of one part, telling ``count`` the size of each batch."""
     scan, random = Scan(selection, sample_rows, max_groups), np.random.SFC64(seed)
+    scan.fingerprints = fingerprinter and fingerprinter.fresh()
     with closing(selection.read(selection.parts[0], scan.labels)) as batches:
         for rows, codes in _pooled(batches, scan):
             index = np.arange(scan.rows, scan.rows + len(rows))
             scan.add(KeyedRows(random.random_raw(len(rows)), index, rows), codes)
+            if scan.fingerprints:
+                scan.fingerprints.add(
+                    rows if codes is None or codes.min() >= 0 else rows[codes >= 0]
+                )
             if count:
                 count(len(rows))
+    if scan.fingerprints:
+        scan.fingerprints.close()
     return scan
 
 
@@ -242,12 +252,15 @@ def merge_scans(*scans: Scan) -> Scan:
     """Merge into a new scan, since Dask may run a task again on the same inputs."""
     first = scans[0]
     total = Scan(first.selection, first.sample_rows, first.max_groups)
+    total.fingerprints = first.fingerprints and first.fingerprints.fresh()
     for scan in scans:
         codes = [total.labels.code(label) for label in scan.labels.names] or [0]
         if scan.tallies:
             total.grow()
         for code, tally in zip(codes, scan.tallies, strict=False):
             total.tallies[code].extend(tally, total.rows)
+        if total.fingerprints and scan.fingerprints:
+            total.fingerprints.extend(scan.fingerprints)
         total.rows += scan.rows
         total.every_pattern &= scan.every_pattern
     total.economise()

@@ -14,6 +14,7 @@ from ...gaussian.stats import GaussianStats
 from ...names import quoted
 from ...progress import Progress, announce
 from ..cluster import connect
+from .fingerprints import Fingerprinter
 from .scan import Scan, merge_scans, scan_file
 from .selection import Selection
 
@@ -56,6 +57,7 @@ class Summary:
     groups: tuple[Group, ...]
     rows: int
     unlabelled: int
+    fingerprints: Fingerprinter | None = None
 
 
 def summarise(
@@ -65,6 +67,7 @@ def summarise(
     sample_rows: int = 5000,
     max_groups: int = 1000,
     scheduler: str | None = None,
+    fingerprinter: Fingerprinter | None = None,
 ) -> Summary:
     """Read a selection once, in bounded memory.
 
@@ -73,7 +76,7 @@ def summarise(
     """
     seeds = np.random.SeedSequence(seed).spawn(len(selection.parts))
     files = [
-        (replace(selection, parts=(part,)), own_seed, sample_rows, max_groups)
+        (replace(selection, parts=(part,)), own_seed, sample_rows, max_groups, fingerprinter)
         for part, own_seed in zip(selection.parts, seeds, strict=True)
     ]
     if scheduler is None:
@@ -112,4 +115,5 @@ def _finished(scan: Scan) -> Summary:
             )
         )
     groups.sort(key=lambda group: group.label or "")
-    return Summary(tuple(groups), scan.rows, scan.rows - sum(group.rows for group in groups))
+    unlabelled = scan.rows - sum(group.rows for group in groups)
+    return Summary(tuple(groups), scan.rows, unlabelled, scan.fingerprints)

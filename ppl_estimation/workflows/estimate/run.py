@@ -22,12 +22,14 @@ from ...conjugate.operations import (
     why_improper,
 )
 from ...conjugate.regression import saved_design
+from ...conjugate.storage import provenance_of, with_provenance
 from ...criticism.parameters import exact_parameters, root_of
 from ...errors import InputError
 from ...io.tables.options import ReadOptions
 from ...io.tables.summary import summarise
 from ...io.tables.table import Table, open_table
 from ...progress import announce
+from ...saving import Provenance
 from ...validation import as_positive
 from ...verdict.record import Verdict
 from ..cautions import split_notes
@@ -42,6 +44,7 @@ from .predictive import predictive
 from .priors import PriorChoice
 from .problem import Problem
 from .record import EstimateResult, Fit, FittedModel
+from .repeats import batches_of, check_repeats, fingerprinter
 from .sensitivity import sensitivities
 from .sharpening import sharpening
 
@@ -70,23 +73,29 @@ def estimate(
     reading: ReadOptions | None = None,
     scheduler: str | None = None,
     name: str | None = None,
+    will_save: bool = False,
+    allow_repeats: bool = False,
 ) -> EstimateResult:
     """Fit and compare the groups exactly, and judge a PyMC run of each unless told not to.
 
-    ``name`` is what the result calls the data, in place of the table's own name.
+    ``name`` is what the result calls the data, in place of the table's own name. The rows get
+    fingerprints only where those can be of use: with a prior, or if the caller ``will_save``.
     """
     reading = reading or ReadOptions()
     if rope is not None:
         rope = as_positive(rope, "--rope")
         if not by:
             raise InputError("--rope is about differences between groups, so it needs --by")
+    history = provenance_of(prior.given)
     with open_table(source, reading) as table:
         announce(f"Reading {table.name}")
         plan = prior.plan(table, columns, _label_columns(table, by), target, formula)
         selection = plan.selection
         if predict is not None:
             require_predictable(plan.flat, plan.columns)
-        summary = summarise(selection, seed=seed, scheduler=scheduler)
+        taker = fingerprinter(plan, history.batches) if will_save or prior.given else None
+        summary = summarise(selection, seed=seed, scheduler=scheduler, fingerprinter=taker)
+        batches = batches_of(table, plan, summary)
     notes, doubts = split_notes(selection.notes)
     if summary.unlabelled:
         lacking = " or ".join(selection.by)
@@ -97,6 +106,8 @@ def estimate(
             own_prior, own_notes = prior.for_group(group, plan)
             problems.append(_usable(Problem(own_prior, group)))
             prior_notes.append(own_notes)
+    doubts += check_repeats(history.batches, batches, summary, problems, allow_repeats)
+    provenance = Provenance(history.reading, (*history.batches, *batches))
     if refusal := _past_the_limits(problems, sampling):
         sampling = None
         notes.append(refusal)
@@ -139,7 +150,7 @@ def estimate(
         predictions=predictions,
         notes=tuple(notes),
         warnings=tuple(doubts),
-        saved=posteriors if selection.by else fits[0].posterior,
+        saved=with_provenance(posteriors if selection.by else fits[0].posterior, provenance),
         draws=draws,
     )
 
