@@ -43,13 +43,17 @@ class Structure:
     observed, potentials
         The terms of the log density that are not priors.
     improper
-        Free variables that have a flat prior, or that depend on one which has.
+        Free variables that have a flat or intrinsic prior, or that depend on one which has.
     group_effects
         Vectors whose distribution is a level of a hierarchy, and not a prior belief.
     point_masses
         Continuous free variables whose prior may put probability on single points.
     restricted
         Free variables whose transform, such as an ordering, may exclude part of their prior.
+    custom
+        Free variables whose prior is a log density written by hand, which may be improper.
+    fitted_to
+        Those keys of the model's ``data`` on which its log density depends.
     """
 
     observed: tuple[str, ...] = ()
@@ -58,6 +62,8 @@ class Structure:
     group_effects: tuple[str, ...] = ()
     point_masses: tuple[str, ...] = ()
     restricted: tuple[str, ...] = ()
+    custom: tuple[str, ...] = ()
+    fitted_to: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,6 +124,20 @@ class Model(Protocol):
     @property
     def data_variables(self) -> Variables:
         """The shapes and labels of the data."""
+
+    @property
+    def data(self) -> dict[str, np.ndarray]:
+        """The present values of the data that can be changed, such as ``pm.Data``.
+
+        An observed variable whose values come from those is listed too.
+        """
+
+    @property
+    def deterministics(self) -> Variables:
+        """Those deterministics that are functions of the free variables and the data."""
+
+    def derive(self, names: Sequence[str], values: Values) -> dict[str, Array]:
+        """Evaluate some deterministics at each draw."""
 
     def describe(self, names: Sequence[str]) -> Variables:
         """Describe some free variables or deterministics."""

@@ -175,7 +175,8 @@ class LinearGaussian:
     def moments_of(self, affine: Tensor) -> Moments:
         """Return the like of :meth:`moments` for an expression that is affine in the vector."""
         function = self._function([each.input for each in self.parameters], (None, None), [affine])
-        (shape,), work, _ = measure(self._model.inputs, [affine])
+        size = measure(self._model.inputs, [affine])
+        (shape,), work = size.shapes, size.cost
         units = np.eye(self.size + 1, self.size, -1)[None]
 
         def moments(scales: Values, count: int) -> tuple[Array, Array]:

@@ -4,7 +4,8 @@ Cost is counted in numbers computed, which is the same on every machine, as time
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -36,6 +37,8 @@ _CALL_COST, _STEP_COST = 6000, 200
 """One call of a compiled function, and one step of a loop in it, as timed against NumPy."""
 _SHORT_ROW, _WORTH_COMPILING = 8, 25_000
 """NumPy is several times slower on short rows, such as a mixture has for each observation."""
+_TOLERANCE = 1e-4
+"""Rewriting moves a result by far less than this, and a fault in vectorising by far more."""
 _OUT_OF_RANGE = (ArithmeticError, AssertionError, IndexError, ValueError, np.linalg.LinAlgError)
 
 _UNWANTED = ["fusion", "inplace", "cxx_only", "BlasOpt", "local_uint_constant_indices"]
@@ -67,35 +70,43 @@ def stepwise(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..
 
 
 class Size(NamedTuple):
-    """The shapes of a graph's outputs at one point, and the numbers that each point computes."""
+    """A graph's outputs at one point, and the numbers that each point computes."""
 
-    shapes: list[Shape]
+    values: list[Array]
     cost: int
     suits_numpy: bool
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [np.shape(each) for each in self.values]
 
 
 def measure(
     inputs: Sequence[Tensor], outputs: Sequence[Tensor], point: Sequence[Array] | None = None
 ) -> Size:
     """Run a graph once to find its size. By default every input is ½, which most supports hold."""
-    if point is None:
-        point = [np.full(each.type.shape, 0.5).astype(each.dtype) for each in inputs]
+    point = _halves(inputs) if point is None else point
     varying, steps = set(inputs), []
     for node in toposort(outputs):
         if varying.intersection(node.inputs) and not name_of(node).startswith("Shape"):
             varying.update(node.outputs)
             steps += [each for each in node.outputs if hasattr(each, "shape")]
-    function = _interpreted(inputs, [each.shape for each in (*outputs, *steps)], _VERBATIM)
-    shapes = [tuple(each.tolist()) for each in function(*point)]
+    function = _interpreted(inputs, [*outputs, *(each.shape for each in steps)], _VERBATIM)
+    found = function(*point)
+    values, shapes = found[: len(outputs)], [tuple(e.tolist()) for e in found[len(outputs) :]]
     cost = in_short_rows = in_loops = 0
-    for step, shape in zip(steps, shapes[len(outputs) :], strict=True):
+    for step, shape in zip(steps, shapes, strict=True):
         cost += math.prod(shape)
         if len(shape) > 1 and 1 < shape[-1] <= _SHORT_ROW:
             in_short_rows += math.prod(shape)
         if isinstance(step.owner.op, Scan) or isinstance(scalar_op(step.owner), ScalarLoop):
             in_loops = max(in_loops, _CALL_COST + _STEP_COST * max(shape, default=1))
     suits_numpy = not in_loops and in_short_rows <= _WORTH_COMPILING
-    return Size(shapes[: len(outputs)], max(cost + in_loops, 1), suits_numpy)
+    return Size(values, max(cost + in_loops, 1), suits_numpy)
+
+
+def _halves(inputs: Iterable[Tensor]) -> list[Array]:
+    return [np.full(each.type.shape, 0.5).astype(each.dtype) for each in inputs]
 
 
 def batches(count: int, cost: int) -> list[slice]:
@@ -108,15 +119,15 @@ class Evaluator:
     """Graphs as a function of arrays whose first axis lists points. Where it raises, it gives NaN.
 
     NumPy takes whole batches at about the speed of compiled code, with no wait for a compiler. A
-    graph that has a loop or many short rows, or that cannot be vectorised, is compiled as PyMC's
-    samplers compile it, and called point by point.
+    graph that has a loop or many short rows, or whose vectorised form fails a trial, is compiled
+    as PyMC's samplers compile it, and called point by point.
 
     Parameters
     ----------
     inputs : tensors, or {tensor: its leading axes}
         An input with no leading axis has one value for all points.
     outputs : graphs of the inputs, as ``rebuild`` copies them
-    example : a valid value for each input, at which the graphs are measured
+    example : a valid value for each input, at which the graphs are tried; or else the first point
     may_compile : False never waits for a compiler, and so raises if vectorising fails
     """
 
@@ -143,13 +154,30 @@ class Evaluator:
         if not self._may_compile:
             return _vectorised(self._inputs, self._outputs)
         if self.size.suits_numpy:
-            with suppress(NotImplementedError, TypeError, ValueError):
-                return _vectorised(self._inputs, self._outputs)
+            # A graph can hold any operation, whose vectorised form can fail in any way.
+            with suppress(Exception):
+                if self._is_right(function := _vectorised(self._inputs, self._outputs)):
+                    return function
         return _compiled(self._inputs, self._outputs)
+
+    def _is_right(self, function: _Function) -> bool:
+        """Tell whether a batch of the example gives what the graph, as it stands, gave for it."""
+        pairs = zip(self._example or _halves(self._inputs), self._inputs.values(), strict=True)
+        found = function(*(np.tile(x, (*(n or 2 for n in b), *[1] * x.ndim)) for x, b in pairs))
+        return all(
+            (np.isclose(ours, plain, _TOLERANCE, _TOLERANCE) | ~np.isfinite(plain)).all()
+            for ours, plain in zip(found, self.size.values, strict=True)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if name != "_function"}
 
     def __call__(self, *arrays: Array, count: int = 1) -> list[Array]:
         """Evaluate the graphs. ``count`` is the number of points, if no input lists them."""
         lead = _leading_shape(self._inputs, arrays) or (count,)
+        if self._example is None and all(lead):
+            axes = map(len, self._inputs.values())
+            self._example = [np.array(x[(0,) * n]) for x, n in zip(arrays, axes, strict=True)]
         results = [np.full(lead + shape, np.nan) for shape in self.size.shapes]
         waiting = batches(lead[0], self.size.cost * math.prod(lead[1:]))
         while waiting:
@@ -215,7 +243,11 @@ def _vectorised(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _F
 
 
 def _compiled(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _Function:
-    with pytensor.config.change_flags(numba__fastmath=False):
+    # Numba warns of each operation that it must leave to Python, which is no fault of the model.
+    with (
+        pytensor.config.change_flags(numba__fastmath=False),
+        warnings.catch_warnings(action="ignore"),
+    ):
         function = pm.compile(list(inputs), list(outputs), mode="NUMBA", on_unused_input="ignore")
     function.trust_input = True
 

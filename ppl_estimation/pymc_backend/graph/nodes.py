@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache, reduce
 from typing import Any
 
@@ -12,6 +13,7 @@ from pytensor import scalar
 from pytensor.compile import SharedVariable
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import Constant
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, Elemwise
@@ -27,13 +29,24 @@ def rebuild(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) ->
     PyTensor stores a constant such as 5 in one byte, and would take its log in float32. An invalid
     parameter gives −∞ in the copy, as it does in PyMC's samplers, and not an exception.
     """
-    new = dict(replacements)
+    copies = _copied(outputs, replacements)
+    if any(map(_has_dims, ancestors(copies))):
+        plain = [each.values if _has_dims(each) else each for each in copies]
+        copies = _copied(rewrite_graph(plain, include=("lower_xtensor",)), {})
+    if any(map(is_random, copies)):
+        # A density may ask a random variable for its shape, which needs no draw.
+        copies = _copied(rewrite_graph(copies, include=("ShapeOpt", "useless", "canonicalize")), {})
+    return copies
+
+
+def _copied(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) -> list[Tensor]:
+    new = {old: _labelled_like(old, each) for old, each in replacements.items()}
 
     def lookup(variable: Tensor) -> Tensor:
         if variable not in new and isinstance(variable, SharedVariable | Constant):
             data = variable.data if isinstance(variable, Constant) else variable.get_value()
             data = copy.copy(data)
-            is_dense = isinstance(variable.type, pt.TensorType)
+            is_dense = type(variable.type) is pt.TensorType
             new[variable] = pt.constant(data) if is_dense else variable.type.make_constant(data)
         return new.get(variable, variable)
 
@@ -41,7 +54,7 @@ def rebuild(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) ->
         op, inputs = node.op, [lookup(each) for each in node.inputs]
         if isinstance(op, OpFromGraph):
             inner = inner_graph(op)
-            results = rebuild(inner.outputs, dict(zip(inner.inputs, inputs, strict=True)))
+            results = _copied(inner.outputs, dict(zip(inner.inputs, inputs, strict=True)))
         elif isinstance(op, CheckParameterValue):
             # The coordinates that we give a zero-sum variable cannot break its constraint.
             valid = [] if "zerosum" in op.msg else [pt.as_tensor(each) for each in inputs[1:]]
@@ -55,9 +68,31 @@ def rebuild(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) ->
                 inputs if isinstance(op.scalar_op, scalar.Cast) else op.make_node(*inputs).outputs
             )
         else:
-            results = node.clone_with_new_inputs(inputs, strict=False).outputs
+            results = _applied(node, inputs)
         new.update(zip(node.outputs, results, strict=True))
     return [lookup(output) for output in outputs]
+
+
+def _has_dims(variable: Tensor) -> bool:
+    """Tell whether a variable has named dimensions, as those of ``pymc.dims`` have."""
+    return hasattr(variable.type, "dims")
+
+
+def _labelled_like(old: Tensor, new: Tensor) -> Tensor:
+    if not _has_dims(old):
+        return new
+    from pytensor.xtensor import as_xtensor  # On PyTensor 2 the import gives a warning.
+
+    return as_xtensor(new, dims=old.dims)
+
+
+def _applied(node: Any, inputs: list[Tensor]) -> list[Tensor]:
+    """Apply a node's operation to new inputs, in their old precision if it takes no other."""
+    with suppress(AssertionError, NotImplementedError, TypeError, ValueError):
+        return list(node.clone_with_new_inputs(inputs, strict=False).outputs)
+    pairs = zip(node.inputs, inputs, strict=True)
+    narrowed = [new.astype(old.dtype) if is_float(old) else new for old, new in pairs]
+    return list(node.clone_with_new_inputs(narrowed, strict=False).outputs)
 
 
 def entry(graph: Tensor, position: tuple[int, ...]) -> Tensor:

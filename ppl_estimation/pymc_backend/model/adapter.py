@@ -15,6 +15,7 @@ from ...errors import InputError, NoExactPosterior
 from ...targets.exact import ExactPosterior
 from ...targets.model import Broadcast, Chains, CustomDraws, Simulator, Structure
 from ...targets.variables import Variables
+from ..graph.evaluator import evaluate
 from .approximations import accepted_draws
 from .bambi import BambiVariables, is_bambi
 from .broadcasts import broadcast_likelihoods
@@ -24,9 +25,9 @@ from .density import ModelDensity
 from .distributions import adapted
 from .sampling import ModelSampler, Refitter, labelled, require_model
 from .simulation import draw_data, draw_prior, joint_simulator
-from .structure import read_structure, text_of
+from .structure import changeable_data, read_structure, text_of
 from .terms import Terms
-from .variables import FitVariables, axes_of, describe
+from .variables import FitVariables, axes_of
 
 if TYPE_CHECKING:
     from ..exact import ModelPosterior
@@ -81,16 +82,28 @@ class PyMCModel:
     def data_variables(self) -> Variables:
         return Variables({n: each.shape for n, each in self.observed.items()}, axes_of(self._model))
 
+    @property
+    def data(self) -> dict[str, np.ndarray]:
+        graphs = changeable_data(self._model)
+        return dict(zip(graphs, map(np.array, evaluate([*graphs.values()])), strict=True))
+
+    @property
+    def deterministics(self) -> Variables:
+        return self._fit.deterministics
+
+    def derive(self, names: Sequence[str], values: Values) -> dict[str, Array]:
+        return self._fit.derive(names, self._fit.to_model(values))
+
     def describe(self, names: Sequence[str]) -> Variables:
-        known = [*self.variables, *(each.name for each in self._model.deterministics)]
+        known = dict(self.variables)
+        if not known.keys() >= set(names):
+            known |= self.deterministics
         for name in (each for each in names if each not in known):
             raise InputError(
-                f"closed_form has the variable {name!r}, and the model has {known}; rename it, "
+                f"closed_form has the variable {name!r}, and the model has {[*known]}; rename it, "
                 f'or add it to the model with pm.Deterministic("{name}", ...)'
             )
-        if self.variables.keys() >= set(names):
-            return self.variables.only(*names)
-        return describe(self._model, names)
+        return Variables({name: known[name] for name in names}, axes_of(self._model))
 
     def text(self) -> str:
         return text_of(self._model)
@@ -162,7 +175,7 @@ class PyMCModel:
         return labelled(self._model, chains)
 
     def broadcasts(self) -> list[Broadcast]:
-        return broadcast_likelihoods(self._model)
+        return broadcast_likelihoods(self._fit, self._terms)
 
     def custom_draws(self, seed: int | None) -> Iterator[CustomDraws]:
         return custom_draws(self._model, seed)

@@ -1,4 +1,4 @@
-"""Draws from a fitted variational approximation, with its own density where that is known."""
+"""Draws that are not yet a model's: variational fits, and those of the model behind Bambi's."""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,13 +27,36 @@ def accepted_draws(
     """Draw from what ``pm.fit`` returns, and refuse Bambi's draws for the PyMC model behind it."""
     if isinstance(draws, Approximation | Inference):
         return _draw_from(draws, fit.model, density(), seed)
-    origin = getattr(getattr(draws, "posterior", None), "attrs", {}).get("modeling_interface")
-    if origin == "bambi" and not isinstance(fit, BambiVariables):
-        raise InputError(
-            "these draws are Bambi's, which moves the intercept and drops some variables; "
-            "pass the Bambi model itself, and not the PyMC model behind it"
-        )
+    attributes = getattr(getattr(draws, "posterior", draws), "attrs", {})
+    is_bambis = attributes.get("modeling_interface") == "bambi"
+    if not isinstance(fit, BambiVariables):
+        if is_bambis:
+            raise InputError(
+                "these draws are Bambi's, which moves the intercept and drops some variables; "
+                "pass the Bambi model itself, and not the PyMC model behind it"
+            )
+    elif not is_bambis and attributes.get("inference_library") in ("pymc", "nutpie"):
+        return _as_bambi_reports(draws, fit)
     return draws
+
+
+def _as_bambi_reports(draws: Any, fit: BambiVariables) -> Any:
+    """Convert draws of the PyMC model behind a Bambi one, which never passed through Bambi.
+
+    They are told by holding all of that model's variables and deterministics.
+    """
+    tree = convert_to_datatree(draws).copy()
+    posterior = tree.children.get("posterior", tree).to_dataset().transpose("chain", "draw", ...)
+    shapes = {name: each.shape[2:] for name, each in posterior.data_vars.items()}
+    if not shapes.items() >= (fit.own | fit.deterministics).items():
+        return draws
+    reported = fit.from_chains({name: posterior[name].values for name in fit.own})
+    tree["posterior"] = posterior.assign(
+        {name: (posterior[own].dims, reported[name]) for own, name in fit.names.items()}
+    )
+    note = "The draws are of the PyMC model behind Bambi's, so their intercept was uncentred."
+    tree.attrs = {**tree.attrs, "notes": note}
+    return tree
 
 
 def _draw_from(

@@ -28,14 +28,14 @@ class BambiVariables(FitVariables):
         if not model.built:
             model.build()
         super().__init__(backend := model.backend.model)
-        self._scales: dict[str, str] = {}
-        for name in self.own:
-            if name.endswith(_OFFSET) and (effect := name.removesuffix(_OFFSET)) in backend:
-                parents = ancestors([backend[effect]], blockers=backend.free_RVs)
-                (scale,) = (
-                    each for each in parents if each in backend.free_RVs and each.name != name
-                )
-                self._scales[name], self.names[name] = scale.name, effect
+        derived = {each.name: each for each in backend.deterministics}
+        self._effects = {
+            name: effect
+            for name in self.own
+            if (effect := name.removesuffix(_OFFSET)) in derived
+            and backend[name] in ancestors([derived[effect]])
+        }
+        self.names |= self._effects
         self._centring: dict[str, tuple[list[str], Array]] = {}
         for part in model.backend.distributional_components.values():
             intercept, terms = part.component.intercept_term, part.component.common_terms.values()
@@ -44,22 +44,27 @@ class BambiVariables(FitVariables):
                 names = [each.alias or each.name for each in terms]
                 self._centring[intercept.alias or intercept.name] = names, means
 
-    def _converted(self, values: Values, sign: int) -> dict[str, Array]:
-        """Go from Bambi's values to the model's if ``sign`` is 1, and back if it is −1."""
-        converted = dict(values)
-        for name, scale in self._scales.items():
-            # Transposed, the axis of draws stays first while the scale's own axes align at the end.
-            by_draw = np.moveaxis(values[name], 0, -1) / np.moveaxis(values[scale], 0, -1) ** sign
-            converted[name] = np.moveaxis(by_draw, -1, 0)
-        for name, (terms, means) in self._centring.items():
-            count, *levels = values[name].shape
-            slopes = [values[term].reshape(count, -1, *levels) for term in terms]
-            converted[name] = values[name] + sign * np.tensordot(means, np.hstack(slopes), (0, 1))
-        return converted
-
     def to_model(self, values: Values) -> dict[str, Array]:
-        return self._converted({own: values[name] for own, name in self.names.items()}, 1)
+        own = {name: values[reported] for name, reported in self.names.items()}
+        for name, effect in self._effects.items():
+            # An effect is its offset times a scale, and the scale is made before the offset.
+            own[name] = (
+                own[name] / self.derive([effect], own | {name: np.ones_like(own[name])})[effect]
+            )
+        return own | {name: own[name] + shift for name, shift in self._shifts(own).items()}
 
     def from_model(self, values: Values) -> dict[str, Array]:
-        converted = self._converted(values, -1)
-        return {name: converted[own] for own, name in self.names.items()}
+        found = {**values, **self.derive(self._effects.values(), values)}
+        found |= {name: values[name] - shift for name, shift in self._shifts(values).items()}
+        return {name: found[name] for name in self.names.values()}
+
+    def _shifts(self, own: Values) -> dict[str, Array]:
+        """Return what centring the predictors adds to each intercept."""
+        shifts = {}
+        for name, (terms, means) in self._centring.items():
+            # Under a prior such as the horseshoe, a slope is a deterministic.
+            known = {**own, **self.derive((each for each in terms if each not in self.own), own)}
+            count, *levels = own[name].shape
+            slopes = [known[term].reshape(count, -1, *levels) for term in terms]
+            shifts[name] = np.tensordot(means, np.hstack(slopes), (0, 1))
+        return shifts

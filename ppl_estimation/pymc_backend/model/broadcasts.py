@@ -1,57 +1,95 @@
-"""Likelihoods that broadcasting has given more terms than there are observations."""
+"""Likelihoods that broadcasting has given more terms than there are observations.
+
+A finding condemns the model, so whatever may be deliberate is let pass.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
-import pymc as pm
-from pymc.distributions.custom import CustomDistRV
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph import Constant
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import Sum
 
 from ...targets.model import Broadcast
 from ...targets.variables import Shape
-from ..graph.evaluator import evaluate
-from ..graph.nodes import Tensor
-from .variables import initial_point
+from ..graph.evaluator import measure, stepwise
+from ..graph.nodes import Tensor, is_random
+from .structure import is_custom, is_partly_observed
+from .terms import Terms
+from .variables import FitVariables
 
 
-def broadcast_likelihoods(model: pm.Model) -> list[Broadcast]:
+def broadcast_likelihoods(fit: FitVariables, terms: Terms) -> list[Broadcast]:
     """Find each such observed variable or potential."""
     try:
-        return [*_of_observed(model), *_of_potentials(model)]
-    except (NotImplementedError, RuntimeError, TypeError, ValueError):
+        return [*_of_observed(fit, terms), *_of_potentials(fit)]
+    except (ArithmeticError, AssertionError, IndexError, RuntimeError, TypeError, ValueError):
         return []  # What is wrong with such a model is said when its density is read.
 
 
-def _shapes(model: pm.Model, graphs: list[Tensor]) -> list[Shape]:
-    shapes = evaluate([each.shape for each in graphs], initial_point(model))
-    return [tuple(each.tolist()) for each in shapes]
-
-
-def _of_observed(model: pm.Model) -> Iterator[Broadcast]:
-    if not (observed := model.observed_RVs):
+def _of_observed(fit: FitVariables, terms: Terms) -> Iterator[Broadcast]:
+    variables = [each for each in fit.model.observed_RVs if not is_partly_observed(each)]
+    if not variables or any(map(is_random, graphs := terms.graphs(variables))):
         return
-    values = [model.rvs_to_values[each] for each in observed]
-    shapes = _shapes(model, [*model.logp(observed, sum=False), *values])
-    for variable, terms, data in zip(observed, shapes, shapes[len(observed) :], strict=False):
-        op = variable.owner.op
-        events = math.prod(data[: len(data) - (getattr(op, "ndim_supp", 0) or 0)])
-        if math.prod(terms) > max(events, 1) and not (
-            isinstance(op, CustomDistRV) and terms == data
-        ):
-            yield Broadcast(variable.name, terms, data, math.prod(terms) // max(events, 1))
-
-
-def _of_potentials(model: pm.Model) -> Iterator[Broadcast]:
-    """Catch the plain case, n × n terms from n values, since a potential declares no data."""
-    for potential in model.potentials:
-        (terms,) = model.replace_rvs_by_values([potential])
-        while terms.owner and isinstance(terms.owner.op, Sum):
-            terms = terms.owner.inputs[0]
-        if terms.ndim != 2:
+    shapes = measure(fit.inputs, graphs, [*fit.start.values()]).shapes
+    for variable, graph, shape in zip(variables, graphs, shapes, strict=True):
+        data = terms.observed[variable.name]
+        axes = data.ndim - (getattr(variable.owner.op, "ndim_supp", 0) or 0)
+        events = math.prod(data.shape[:axes])
+        # One value against many terms is an idiom, as in a soft constraint or the "ones trick".
+        if math.prod(shape) <= events or events < 2 or not np.ptp(data.astype(float)):
             continue
-        roots = [each for each in ancestors([terms]) if not each.owner and hasattr(each, "ndim")]
-        shape, *data = _shapes(model, [terms, *(e for e in roots if e not in model.value_vars)])
-        largest = max(data, key=lambda each: (math.prod(each), len(each)), default=())
-        if shape[0] == shape[1] == math.prod(largest) > 2:
-            yield Broadcast(potential.name, shape, largest, shape[0])
+        # A custom log density may have several terms for an observation, to be summed.
+        if shape != data.shape and (not is_custom(variable) or _crossed(fit, graph)):
+            yield Broadcast(variable.name, shape, data.shape, math.prod(shape) // events)
+
+
+def _of_potentials(fit: FitVariables) -> Iterator[Broadcast]:
+    for potential in fit.model.potentials:
+        (graph,) = fit.copied([potential])
+        while graph.owner and isinstance(graph.owner.op, Sum):
+            graph = graph.owner.inputs[0]
+        if not is_random(graph) and (data := _crossed(fit, graph)):
+            yield Broadcast(potential.name, (data[0], data[0]), data, data[0])
+
+
+def _crossed(fit: FitVariables, terms: Tensor) -> Shape | None:
+    """Return the data's shape, if the terms pair each of its n rows with each of n predictions.
+
+    Terms for pairs, as in a ranking or a repulsion, have the same makings along both axes.
+    """
+    if terms.ndim != 2:
+        return None
+    values = stepwise(fit.inputs, [terms])(*fit.start.values())
+    size, other = np.shape(values[terms])
+    if not size == other > 2:
+        return None
+    sources: dict[tuple[int, ...], set[Hashable]] = {(size, 1): set(), (1, size): set()}
+    waiting, seen = [terms], set()
+    while waiting:
+        if (graph := waiting.pop()) in seen:
+            continue
+        seen.add(graph)
+        shape = np.shape(values[graph])
+        if shape in sources:
+            sources[shape] |= _sources(graph)
+        elif shape == (size, size):
+            if not (graph.owner and isinstance(graph.owner.op, Elemwise)):
+                return None
+            waiting += graph.owner.inputs
+    down, across = sources.values()
+    data = {each for each in down | across if isinstance(each, bytes)}
+    if not (down and across and data) or down == across or (down & across) - data:
+        return None
+    return (size, 1) if down <= data else (size,)
+
+
+def _sources(graph: Tensor) -> set[Hashable]:
+    """Return the inputs of a graph, and the contents of the arrays of data that it reads."""
+    roots = [e for e in ancestors([graph]) if not e.owner and isinstance(e.type, pt.TensorType)]
+    data = [each.data for each in roots if isinstance(each, Constant) and each.data.size > 2]
+    inputs = {each for each in roots if not isinstance(each, Constant)}
+    return inputs | {each.astype(float).tobytes() for each in data}

@@ -20,7 +20,6 @@ from ..graph.evaluator import INTERPRETED, Evaluator
 from ..graph.nodes import Tensor, is_float, is_random, rebuild
 from .variables import (
     FitVariables,
-    describe,
     initial_point,
     standing_for,
     unconstrained,
@@ -81,7 +80,7 @@ class ModelDensity(Density):
         ]
 
     def _copied(self, graphs: Sequence[Tensor]) -> list[Tensor]:
-        return rebuild([_plain(each) for each in graphs], self._stand_ins)
+        return rebuild(graphs, self._stand_ins)
 
     def _evaluator(self, graphs: Sequence[Tensor]) -> Evaluator:
         return Evaluator(self._inputs, graphs, self._start)
@@ -121,13 +120,9 @@ class ModelDensity(Density):
     def constrain(self, points: Array) -> dict[str, Array]:
         return self.fit.from_model(self._evaluated(self.fit.own, points))
 
-    @cached_property
+    @property
     def deterministics(self) -> Variables:
-        model = self._model
-        given = [each for each in model.deterministics if each.name not in self.variables]
-        graphs = model.replace_rvs_by_values(given) if given else []
-        pairs = zip(given, graphs, strict=True)
-        return describe(model, (each.name for each, graph in pairs if not is_random(graph)))
+        return self.fit.deterministics
 
     def named(self, names: Collection[str], points: Array) -> dict[str, Array]:
         found = self._evaluated([name for name in names if name not in self.variables], points)
@@ -137,7 +132,7 @@ class ModelDensity(Density):
 
     @cached_property
     def _unconstrain(self) -> Evaluator:
-        return self.fit.function([_plain(each) for each in unconstrained(self._model)])
+        return self.fit.function(unconstrained(self._model))
 
     def unconstrain(self, values: Values) -> Array:
         return _joined(self._unconstrain(*self.fit.columns(values)))
@@ -167,8 +162,8 @@ class ModelDensity(Density):
         start = np.concatenate([each.ravel() for each in self._start])
         points = start + rng.uniform(-2, 2, (count, len(start))) * ~self.discrete
         points[0] = start
-        # Flat priors, and custom ones with no generator, cannot be drawn from.
-        with suppress(NotImplementedError, ValueError, TypeError):
+        # A flat prior has no draws, a vague one may overflow, and a custom one may raise anything.
+        with suppress(Exception), np.errstate(all="ignore"):
             draws = pm.draw(self._model.free_RVs, max(count // 2, 2), rng, mode=INTERPRETED)
             drawn = _joined(self._unconstrain(*(each.astype(float) for each in draws)))[: count - 1]
             drawn = drawn[np.isfinite(drawn).all(axis=1)]
@@ -181,12 +176,6 @@ def unreadable(error: Exception) -> InputError:
     reason = str(error).partition("\n")[0].rstrip(".")
     message = f"PyMC cannot give the model's log density: {reason}."
     return InputError(f"{message} {BROADCAST_ADVICE}" if "shape" in reason else message)
-
-
-def _plain(graph: Tensor) -> Tensor:
-    if not isinstance(graph.type, pt.TensorType):
-        raise InputError("variables of the experimental `pymc.dims` module cannot be read")
-    return graph
 
 
 def _joined(parts: Sequence[Array]) -> Array:

@@ -17,6 +17,7 @@ from ...errors import InputError
 from ...targets.model import Simulator
 from ..graph.evaluator import INTERPRETED
 from ..graph.nodes import Tensor
+from .bambi import BambiVariables
 from .structure import improper, is_flat, is_rescaled, require_no_potential
 from .variables import FitVariables, unconstrained
 
@@ -30,7 +31,7 @@ def draw_prior(fit: FitVariables, count: int, rng: np.random.Generator) -> dict[
     flat = improper(model)
     pairs = zip(model.free_RVs, unconstrained(model), strict=True)
     kept = {each: moved for each, moved in pairs if each not in flat}
-    if not kept or (flat and type(fit) is not FitVariables):
+    if not kept or (flat and isinstance(fit, BambiVariables)):
         raise InputError(f"the prior of {', '.join(each.name for each in flat)} is improper")
     # A transform such as `ordered` cuts the prior, which PyMC's generators ignore.
     is_cut = pt.any([pt.isnan(moved).any() & _is_finite(each) for each, moved in kept.items()])
@@ -80,7 +81,7 @@ def joint_simulator(fit: FitVariables, seed: np.random.SeedSequence) -> Simulato
         draw()
     except NotImplementedError as error:
         raise InputError(f"model cannot simulate data: {error}") from error
-    except ValueError:
+    except (ArithmeticError, ValueError):
         pass  # Particular to these values, so it is counted if it recurs in a replicate.
     return simulate
 
@@ -133,7 +134,7 @@ def random_function(
 def _refusing() -> Iterator[None]:
     try:
         yield
-    except (NotImplementedError, ValueError) as error:
+    except (ArithmeticError, NotImplementedError, ValueError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")
         raise InputError(f"PyMC cannot draw from the model ({reason})") from error
 

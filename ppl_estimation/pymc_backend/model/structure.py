@@ -5,6 +5,9 @@ from collections.abc import Sequence
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
+from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
+from pymc.distributions.distribution import PartialObservedRV
+from pymc.distributions.multivariate import ICARRV
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor import scalar
 from pytensor.graph.traversal import ancestors, toposort
@@ -13,7 +16,7 @@ from pytensor.tensor.random.basic import NormalRV
 from ...errors import InputError
 from ...targets.model import Structure
 from ..graph.evaluator import evaluate
-from ..graph.nodes import Tensor, scalar_op
+from ..graph.nodes import Tensor, is_random, scalar_op
 from .atoms import atoms
 
 
@@ -26,7 +29,31 @@ def read_structure(model: pm.Model) -> Structure:
         group_effects=_names(group_effects(model)),
         point_masses=tuple(atoms(model)),
         restricted=_names([each for each in model.free_RVs if _is_restricted(model, each)]),
+        custom=_names([each for each in model.free_RVs if is_custom(each)]),
+        fitted_to=tuple(_fitted_to(model)),
     )
+
+
+def changeable_data(model: pm.Model) -> dict[str, Tensor]:
+    """Name each ``pm.Data``, and the data of each observed variable that reads one."""
+    data = {each.name: each for each in model.data_vars if hasattr(each, "get_value")}
+    sources = set(data.values())
+    for variable in model.observed_RVs:
+        values = model.rvs_to_values[variable]
+        if sources.intersection(ancestors([values])) and not is_random(values):
+            data[variable.name] = values
+    return data
+
+
+def _fitted_to(model: pm.Model) -> list[str]:
+    observed = [model.rvs_to_values[each] for each in model.observed_RVs]
+    used = set(ancestors([*model.basic_RVs, *model.potentials, *observed]))
+    return [name for name, graph in changeable_data(model).items() if graph in used]
+
+
+def is_custom(variable: Tensor) -> bool:
+    """Tell whether a variable is a ``CustomDist``."""
+    return isinstance(variable.owner.op, CustomDistRV | CustomSymbolicDistRV)
 
 
 def _names(variables: Sequence[Tensor]) -> tuple[str, ...]:
@@ -48,9 +75,14 @@ def improper(model: pm.Model) -> list[Tensor]:
 
 
 def is_flat(variable: Tensor) -> bool:
-    """Tell whether a variable has an improper, flat prior."""
-    flat = pm.Flat.rv_type | pm.HalfFlat.rv_type
+    """Tell whether a variable has an improper prior: a flat one, or an intrinsic autoregression."""
+    flat = pm.Flat.rv_type | pm.HalfFlat.rv_type | ICARRV
     return bool(variable.owner) and isinstance(variable.owner.op, flat)
+
+
+def is_partly_observed(variable: Tensor) -> bool:
+    """Tell whether a variable is part of a multivariate one, whose other cells are imputed."""
+    return isinstance(variable.owner.op, PartialObservedRV)
 
 
 def is_rescaled(variable: Tensor) -> bool:

@@ -12,7 +12,7 @@ from ...errors import InputError
 from ..graph.evaluator import Batch, Evaluator, evaluate
 from ..graph.nodes import Tensor, rebuild
 from .density import unreadable
-from .structure import group_effects, is_rescaled, require_no_potential
+from .structure import group_effects, is_partly_observed, is_rescaled, require_no_potential
 from .variables import FitVariables
 
 
@@ -30,11 +30,14 @@ class Terms:
         data = evaluate([self._model.rvs_to_values[each] for each in variables])
         return {e.name: np.asarray(x, e.dtype) for e, x in zip(variables, data, strict=True)}
 
-    def _graphs(self, variables: Sequence[Tensor], data: Mapping[Tensor, Tensor]) -> list[Tensor]:
+    def graphs(
+        self, variables: Sequence[Tensor], data: Mapping[Tensor, Tensor] | None = None
+    ) -> list[Tensor]:
         """Return the variables' log densities, with some inputs in place of the model's data."""
-        require_no_potential(model := self._model)
+        model = self._model
         own = {each: each.type(each.name) for each in model.free_RVs}
-        values = own | {each: model.rvs_to_values[each] for each in model.observed_RVs} | dict(data)
+        values = own | {each: model.rvs_to_values[each] for each in model.observed_RVs}
+        values.update(data or {})
         try:
             terms = transformed_conditional_logp(
                 variables,
@@ -49,9 +52,15 @@ class Terms:
     @cached_property
     def _pointwise(self) -> Evaluator:
         variables = [self._model[name] for name in self.observed]
+        require_no_potential(self._model)
         for each in filter(is_rescaled, variables):
             raise InputError(f"the likelihood of {each.name!r} is scaled by total_size")
-        return self._fit.function(self._graphs(variables, {}))
+        for each in filter(is_partly_observed, variables):
+            raise InputError(
+                f"{each.name!r} is the observed part of a multivariate variable, and PyMC gives "
+                "its density only together with the missing cells; leave out the incomplete rows"
+            )
+        return self._fit.function(self.graphs(variables))
 
     def pointwise(self, values: Values) -> dict[str, Array]:
         """Return the log density of each observation at each draw."""
@@ -68,7 +77,7 @@ class Terms:
             self._model[name]: pt.tensor(dtype=each.dtype, shape=each.shape)
             for name, each in self.observed.items()
         }
-        total = sum(each.sum() for each in self._graphs(list(data), data))
+        total = sum(each.sum() for each in self.graphs(list(data), data))
         inputs: dict[Tensor, Batch] = dict.fromkeys(self._fit.inputs, (None,))
         example = [*self._fit.start.values(), *self.observed.values()]
         return Evaluator(inputs | dict.fromkeys(data.values(), ()), [total], example)
@@ -80,7 +89,8 @@ class Terms:
 
     def priors(self, values: Values) -> dict[str, Array]:
         """Return each prior's log density at each draw. Group effects are not among them."""
+        require_no_potential(self._model)
         effects = group_effects(self._model)
         priors = [each for each in self._model.free_RVs if each not in effects]
-        terms = self._fit.function([each.sum() for each in self._graphs(priors, {})])
+        terms = self._fit.function([each.sum() for each in self.graphs(priors)])
         return dict(zip((e.name for e in priors), terms(*self._fit.columns(values)), strict=True))

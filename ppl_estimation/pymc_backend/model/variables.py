@@ -12,8 +12,8 @@ import pytensor.tensor as pt
 
 from ...aliases import Array, Values
 from ...targets.variables import Axis, Variables
-from ..graph.evaluator import Evaluator, evaluate
-from ..graph.nodes import Tensor, is_float, rebuild
+from ..graph.evaluator import Evaluator, evaluate, measure
+from ..graph.nodes import Tensor, is_float, is_random, rebuild
 
 
 class FitVariables:
@@ -27,6 +27,7 @@ class FitVariables:
         The PyMC model's free variables.
     start : {name: the initial value of each of those}
     names : {name of each of those: name of the variable that stands for it in a fit}
+    inputs : a tensor of doubles for each of those
     stand_ins : {each free variable: the input that takes its place in ``function``}
     """
 
@@ -38,12 +39,32 @@ class FitVariables:
         self.names = {name: name for name in self.own}
         self.inputs = [pt.tensor(dtype="float64", shape=shape) for shape in self.own.values()]
         self.stand_ins = {e: standing_for(e, x) for e, x in zip(free, self.inputs, strict=True)}
+        self._derived: dict[tuple[str, ...], Evaluator] = {}
 
     @cached_property
     def variables(self) -> Variables:
         """The shapes and labels of a fit's variables."""
         shapes = {self.names[name]: shape for name, shape in self.own.items()}
         return Variables(shapes, axes_of(self.model))
+
+    @cached_property
+    def deterministics(self) -> Variables:
+        """Those that a fit's variables and the data determine."""
+        model = self.model
+        given = [each for each in model.deterministics if each.name not in self.variables]
+        copies = zip(given, self.copied(given), strict=True)
+        graphs = {each.name: graph for each, graph in copies if not is_random(graph)}
+        shapes = measure(self.inputs, [*graphs.values()], [*self.start.values()]).shapes
+        return Variables(dict(zip(graphs, shapes, strict=True)), axes_of(model))
+
+    def derive(self, names: Iterable[str], own: Values) -> dict[str, Array]:
+        """Evaluate deterministics at draws of the PyMC model's own free variables."""
+        if not (key := tuple(names)):
+            return {}
+        if key not in self._derived:
+            self._derived[key] = self.function([self.model[name] for name in key])
+        columns = (np.asarray(own[name], dtype=float) for name in self.own)
+        return dict(zip(key, self._derived[key](*columns), strict=True))
 
     def to_model(self, values: Values) -> dict[str, Array]:
         """Turn draws of a fit's variables into those of the PyMC model's."""
@@ -61,27 +82,23 @@ class FitVariables:
 
     def columns(self, values: Values) -> list[Array]:
         """Turn draws of a fit's variables into the arguments of a ``function``."""
-        return [np.asarray(each, dtype=float) for each in self.to_model(values).values()]
+        own = self.to_model(values)
+        return [np.asarray(own[name], dtype=float) for name in self.own]
 
     def function(self, graphs: Sequence[Tensor]) -> Evaluator:
         """Make graphs of the model's random variables a function of the free ones' values."""
+        return Evaluator(self.inputs, self.copied(graphs), list(self.start.values()))
+
+    def copied(self, graphs: Sequence[Tensor]) -> list[Tensor]:
+        """Copy graphs, with ``inputs`` for the free variables and the data for the observed."""
         observed = self.model.observed_RVs
         data = rebuild([self.model.rvs_to_values[each] for each in observed], {})
-        given = self.stand_ins | dict(zip(observed, data, strict=True))
-        return Evaluator(self.inputs, rebuild(graphs, given), list(self.start.values()))
+        return rebuild(graphs, self.stand_ins | dict(zip(observed, data, strict=True)))
 
 
 def standing_for(variable: Tensor, values: Tensor) -> Tensor:
     """Give real values the type of a variable. Floats of any width stay doubles."""
     return values if is_float(variable) else values.astype(variable.dtype)
-
-
-def describe(model: pm.Model, names: Iterable[str]) -> Variables:
-    """Describe some free variables or deterministics."""
-    names = list(names)
-    graphs = model.replace_rvs_by_values([model[name] for name in names]) if names else []
-    shapes = map(np.shape, evaluate(graphs, initial_point(model)))
-    return Variables(dict(zip(names, shapes, strict=True)), axes_of(model))
 
 
 def axes_of(model: pm.Model) -> dict[str, list[Axis]]:
