@@ -15,6 +15,7 @@ from scipy.optimize import elementwise
 from ..aliases import Array
 
 _BLOCK = 4096
+"""Integrals taken at once: enough to spread the cost of a call, with a few MB in each array."""
 
 
 @lru_cache(maxsize=64)

@@ -8,6 +8,7 @@ import numpy as np
 from ..aliases import Array, Distribution
 
 POINTS = 128
+"""Enough for a density to look smooth across a page. Each one adds to the report's size."""
 
 
 class Curve(NamedTuple):

@@ -80,6 +80,8 @@ class Run(NamedTuple):
     ``parameters`` are never collapsed: a degenerate run holds the last ones before that.
     ``expectation`` is the E-step at those parameters. ``history`` has the objective at the start
     and after each iteration: the log-likelihood, plus the log prior if there is one.
+
+    Pickled mixtures and hidden Markov models record this class by its name.
     """
 
     parameters: Parameters

@@ -9,7 +9,11 @@ from .stats import GaussianStats, unchecked_stats
 from .threads import one_thread_if_narrow
 
 _BLOCK_CELLS = 1 << 16
-_LEAST_GROUP_ROWS, _PILOT_ROWS = 128, 32
+"""512 kB of floats, which fit the processor's cache."""
+_LEAST_GROUP_ROWS = 128
+"""A block gives the average group this many rows, so that its matrix product is worth a call."""
+_PILOT_ROWS = 32
+"""Their mean is the origin of a group's sums, and need only be within about an sd of its own."""
 
 
 def stats_by_group(

@@ -6,6 +6,7 @@ import numpy as np
 from ..aliases import Array, Index
 
 _LANES = 64
+"""Rows in a tile: a multiple of every vector width, and few enough to stay in the cache."""
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"})

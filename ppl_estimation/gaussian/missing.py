@@ -15,6 +15,7 @@ from .shapes import Shape
 from .stats import GaussianStats, unchecked_stats
 
 MAX_ITER = 10_000
+"""EM converges linearly: this settles ten digits even if 99.7% of the information is missing."""
 TOL = 1e-20
 """The gain is the square of a step, so this settles about ten digits of each parameter."""
 

@@ -9,7 +9,10 @@ from ..aliases import Array, Index, Mask
 from .linalg import RANK_TOLERANCE
 
 CONVERGED, OUT_OF_ITERATIONS, DEGENERATE = range(3)
-_LEAST_VARIANCE, _ROUNDING = 1e-24, 1e-10
+_LEAST_VARIANCE = 1e-24
+"""An sd of 1e-12 in a standardised column is taken for rounding error."""
+_ROUNDING = 1e-10
+"""A gain below this that has stopped falling is taken for rounding error."""
 
 _compiled: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
 

@@ -14,6 +14,7 @@ from .densities import whiten
 from .linalg import as_covariance
 
 _NODES, _WEIGHTS = special.roots_legendre(96)
+"""Gauss-Legendre nodes, more than five to each sd of the Gaussian that is integrated over."""
 _REACH = 8.5
 """A standard normal lies beyond this with a probability below rounding error."""
 

@@ -28,6 +28,7 @@ _BLOCK_CELLS = 1 << 16
 """Rows are centred in blocks that fit the processor's cache, so memory does not grow with n."""
 
 _PILOT_ROWS = 64
+"""Their mean is the origin of the sums, and need only be within about an sd of the true mean."""
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)

@@ -10,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 _controller = cache(ThreadpoolController)
 _NARROW = 128
+"""A judgement on the width from which sharing a product among threads begins to pay."""
 
 
 @contextmanager

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import figures
-from .numbers import count
+from .numbers import count, first_few
 from .page import Block, Callout, Figure, Page, Section, TextTable
 
 if TYPE_CHECKING:
     from ..workflows.calibrate import CalibrateResult
 
 _MOST_PANELS, _MOST_IN_TERMINAL, _MOST_LISTED = 12, 8, 10
+"""As many as fit one figure, a short table, and one cell. ``result.json`` has them all."""
 
 
 def calibrate_page(result: "CalibrateResult") -> Page:
@@ -81,13 +82,12 @@ def _failures(result: "CalibrateResult") -> list[Block]:
     for index, reason in result.verdict.failures.items():
         by_reason[reason].append(str(index))
     rows = [
-        [reason, ", ".join(at[:_MOST_LISTED] + ["…"] * (len(at) > _MOST_LISTED)), f"{len(at):,}"]
+        [reason, first_few(at, _MOST_LISTED), f"{len(at):,}"]
         for reason, at in sorted(by_reason.items(), key=lambda item: -len(item[1]))
     ]
     caption = f"{count(len(result.verdict.failures), 'replicate')} failed"
-    return [TextTable(caption, ["Reason", "Replicates", "Count"], rows, text_columns=2)] * bool(
-        rows
-    )
+    header = ["Reason", "Replicates", "Count"]
+    return [TextTable(caption, header, rows, text_columns=2)] if rows else []
 
 
 def _method(result: "CalibrateResult") -> Section:

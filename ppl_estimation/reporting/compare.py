@@ -14,6 +14,7 @@ from .page import Block, Callout, Figure, Lead, Page, Section, Subheading, TextT
 _CLEAR, _SMALL, _FEW = 2, 4, 100
 """A clear gap in standard errors, a gap too small to matter, and too few rows for a sound error."""
 _MOST_DRAWN = 6
+"""Rivals of the best model that the figure shows: two rows of panels."""
 
 
 def compare_page(result: CompareResult) -> Page:
@@ -54,7 +55,7 @@ def _answer(result: CompareResult, rows: list[dict[str, Any]]) -> Iterator[Block
                 f"Prediction does not clearly tell {best['name']} from {', '.join(close)}. "
                 f"{best['name']} is ahead of {second['name']} by {gap}."
             )
-        yield Lead(text + " But see the warning." * bool(result.warnings))
+        yield Lead(f"{text} But see the warning." if result.warnings else text)
     if best["probability"] is not None:
         top = max(rows, key=lambda row: row["probability"])
         chance = _chance(top["probability"])
@@ -85,13 +86,14 @@ def _scores_table(rows: list[dict[str, Any]]) -> TextTable:
 
 
 def _explanation(size: int) -> Iterator[str]:
-    yield (
+    text = (
         f"Each of the {size:,} observations is predicted from all the others, and elpd is the sum "
         f"of their log densities. A gap is called clear if it is above {_SMALL}, and above "
         f"{_CLEAR} standard errors."
-        + f" With fewer than {_FEW} observations those errors tend to be too small."
-        * (size < _FEW)
     )
+    if size < _FEW:
+        text += f" With fewer than {_FEW} observations those errors tend to be too small."
+    yield text
 
 
 def _evidence_table(rows: list[dict[str, Any]]) -> TextTable:

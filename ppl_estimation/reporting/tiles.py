@@ -18,6 +18,7 @@ from .page import Figure
 # In inches.
 _LETTER, _LINE, _GAP = 0.082, 0.18, 0.08
 _NARROW, _KEY_WIDTH = 4.0, 3.5
+"""The widths of a lone tile and of a piece of its legend, which fit a phone's screen."""
 
 
 def tiles(count: int, columns: int = 4, height: float = 2.0) -> list[Any]:

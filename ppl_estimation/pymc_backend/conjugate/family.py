@@ -22,7 +22,7 @@ class Reparameterisation(Protocol):
 
     @property
     def layout(self) -> Hashable:
-        """All that the compiled graph depends on. Other families must not share it."""
+        """All that the compiled graph depends on. Equal layouts share one compilation."""
 
     def numbers(self) -> Array:
         """Return all that differs among priors and data with one layout."""

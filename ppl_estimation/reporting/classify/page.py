@@ -3,13 +3,15 @@
 import numpy as np
 
 from ...workflows.classify.record import ClassifyResult, Estimate, GibbsSpread
-from ..numbers import MISSING, count, number
+from ..numbers import MISSING, count, first_few, number
 from ..page import Block, Callout, Page, Section, TextTable, take_care
 from . import class_plots, rule_plots
 from .predicted import NAMES
 
 _WIDEST_MATRIX = 12
+"""The classes of a confusion matrix that fits the page's width."""
 _LISTED = 20
+"""As many lines as are read at a glance. ``result.json`` has the rest."""
 _SHAPES = {
     "full": "one for each class (QDA)",
     "shared": "one for all classes (LDA)",
@@ -190,7 +192,7 @@ def _method(result: ClassifyResult) -> list[Block]:
         ("Rows read", f"{result.rows:,}"),
         ("Rows compared on", f"{result.rows_used:,}"),
         ("Of those, with a missing cell", f"{result.rows_incomplete:,}"),
-        ("Classes", ", ".join(sizes[:_LISTED]) + ", …" * bool(sizes[_LISTED:])),
+        ("Classes", first_few(sizes, _LISTED)),
         ("Columns", ", ".join(result.columns)),
         ("Covariances", _SHAPES[result.covariance]),
         ("Seed", str(result.seed)),

@@ -16,6 +16,7 @@ from .predicted import NAMES
 _COLOURS = dict(zip(("bayes", "ml", "map", "gibbs"), figures.PALETTE, strict=False))
 _MARKERS = dict(zip(NAMES, "s^oD", strict=True))
 _MOST_BARS = 40
+"""As many bars as stay distinct in one panel."""
 
 
 def _scores(result: ClassifyResult) -> dict[str, Score]:

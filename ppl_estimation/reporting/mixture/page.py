@@ -6,6 +6,9 @@ from ..page import Block, Callout, Page, Section, TextTable, take_care
 from . import plots
 
 _LISTED_STRETCHES = 12
+"""As many lines as are read at a glance."""
+_CLOSE_BIC = 6
+"""A smaller difference in BIC stands for a Bayes factor below exp(3), or about 20."""
 _WIDEST = 6
 """A table with more columns than this is turned on its side, if that makes it narrower."""
 
@@ -52,8 +55,10 @@ def _headline(result: MixtureResult) -> list[Block]:
         gap = rival.bic - fit.bic
         text += (
             f". With {count(rival.n_components, noun)} the BIC is {abs(gap):,.1f} "
-            f"{'worse' if gap >= 0 else 'better'}{', which is a close call' * (abs(gap) < 6)}"
+            f"{'worse' if gap >= 0 else 'better'}"
         )
+        if abs(gap) < _CLOSE_BIC:
+            text += ", which is a close call"
     text += (
         f". EM {_ENDINGS[fit.fit_status]} after {count(len(result.history) - 1, 'iteration')}, "
         f"at a log-likelihood of {fit.log_likelihood:,.3f}."

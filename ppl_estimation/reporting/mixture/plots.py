@@ -14,6 +14,7 @@ from ..numbers import count
 from ..page import Figure
 
 _MOST_HISTOGRAMS, _MOST_SERIES = 12, 4
+"""As many panels as keep each figure to one screen."""
 _ONE = {"color": "#6e7781", "linestyle": "--", "linewidth": 1.4}
 _RADIUS_95 = 2.4477
 """A Gaussian in the plane has 95% of its mass within this many standard deviations."""
@@ -129,7 +130,7 @@ def series(result: MixtureResult) -> Figure:
     else:
         axes[-1].set_xlabel("Step")
     figures.legend(figure, _keys(result))
-    thinned = f" {len(steps):,} evenly spaced steps are drawn." * (len(steps) < result.rows)
+    thinned = f" {len(steps):,} evenly spaced steps are drawn." if len(steps) < result.rows else ""
     return figures.finish(
         figure,
         alt="The series coloured by state, above the probability of each state at each step.",
@@ -161,7 +162,7 @@ def bic(result: MixtureResult) -> Figure:
 def history(result: MixtureResult) -> Figure:
     """Draw the objective by iteration."""
     figure, (panel,) = figures.panels(1, height=2.6)
-    name = "Log-likelihood" + " + log prior" * (result.fit.rule == "map")
+    name = "Log-likelihood + log prior" if result.fit.rule == "map" else "Log-likelihood"
     panel.plot(result.history, marker="o" if len(result.history) < 60 else "", markersize=3.5)
     panel.set(xlabel="Iteration", ylabel=name)
     panel.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))

@@ -14,6 +14,7 @@ from ...gaussian.linalg import is_positive_definite
 from .problem import Problem
 
 CONTOUR_MASSES = (0.95, 0.5)
+"""That of every interval that is reported, and the central half."""
 _DRAWS_AVERAGED = 1000
 """Draws are thinned to about this many, whose average density is as smooth as a line can show."""
 _MESH = 31
