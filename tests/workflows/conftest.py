@@ -3,6 +3,7 @@ import json
 import pytest
 
 from ppl_estimation.files import to_json
+from ppl_estimation.workflows.estimate import draws
 from ppl_estimation.workflows.estimate.priors import PriorChoice
 from ppl_estimation.workflows.estimate.run import estimate
 
@@ -18,3 +19,19 @@ def exact():
         return result
 
     return run
+
+
+@pytest.fixture
+def exact_draws(monkeypatch):
+    """Put exact draws in place of PyMC's. Calling this with a function damages each variable."""
+
+    def install(damage=lambda values: values):
+        def sample(problem, sampler, data, size, seed):
+            tree = problem.prior.update(data).to_datatree(size, seed=seed)
+            tree["posterior"] = tree["posterior"].to_dataset().map(damage)
+            return tree
+
+        monkeypatch.setattr(draws, "_sample", sample)
+
+    install()
+    return install

@@ -14,16 +14,15 @@ from ppl_estimation.workflows.estimate.problem import Problem
 from ppl_estimation.workflows.estimate.run import Sampling, estimate
 
 
-@pytest.mark.pymc
-def test_sharpening_and_the_predictive_of_one_column():
+def test_sharpening_and_the_predictive_of_one_column(exact_draws):
     x = np.random.default_rng(0).normal(5, 2, size=30)
     (fit,) = estimate({"x": x}, prior=PriorChoice(), sampling=Sampling(), seed=0).fits
     found = fit.sharpening
     classical = [stats.t(n - 1, scale=stats.sem(x[: int(n)])).std() for n in found.n]
     np.testing.assert_allclose(found.sd[:, 0], classical)
     np.testing.assert_allclose(found.reference[:, 0], x.std(ddof=1) / np.sqrt(found.n))
-    # About 1,500 effective draws know an sd to 2%.
-    assert found.stages[-1].sampled_sd[0] == pytest.approx(classical[-1], rel=0.08)
+    # 4,000 draws know an sd to 1.2%.
+    assert found.stages[-1].sampled_sd[0] == pytest.approx(classical[-1], rel=0.055)
 
     (column,) = fit.predictive.columns
     grid = column.exact.x

@@ -1,12 +1,13 @@
 """The rows in the ``draws.nc`` of ``estimate``, against SciPy's densities."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from ppl_estimation.criticism import arviz_groups
-from ppl_estimation.workflows.estimate import draws as draws_module
 from ppl_estimation.workflows.estimate import run
 from ppl_estimation.workflows.estimate.priors import PriorChoice
 
@@ -18,14 +19,13 @@ ROWS = ROWS.assign(n=RNG.poisson(3, 30), kind=RNG.choice(["u", "v", "w"], 30), s
 ROW = ROWS.iloc[7]
 
 
+def log_of(law, value):
+    return law.logpdf(value) if hasattr(law, "logpdf") else law.logpmf(value)
+
+
 @pytest.fixture
-def drawn(monkeypatch):
-    """Return the tree that would be saved, with exact draws in place of a sampler's."""
-    monkeypatch.setattr(
-        draws_module,
-        "_sample",
-        lambda problem, _, data, draws, seed: problem.prior.update(data).to_datatree(draws, 4, 0),
-    )
+def drawn(exact_draws):
+    """Return the tree that would be saved."""
 
     def draw(family=None, **options):
         prior = PriorChoice(family=family)
@@ -55,15 +55,20 @@ def test_each_row_has_its_log_likelihood_and_copies(drawn, options, name, densit
     posterior = posterior.sel(group=ROW.side) if "by" in options else posterior
     value = {"rows": [ROW.a, ROW.b], "kind": "uvw".index(ROW.kind)}.get(name, ROW.get(name))
     np.testing.assert_allclose(tree["observed_data"][name].sel(row=7), value)
-    draws = [posterior.isel(chain=1, draw=at) for at in range(300)]
-    laws = [density(type("Draw", (), {k: v.values for k, v in d.items()})) for d in draws]
-    log_density = getattr(laws[5], "logpdf" if name in ("a", "b", "rows") else "logpmf")(value)
-    assert tree["log_likelihood"][name].values[1, 5, 7] == pytest.approx(log_density)
+    chain = {key: values.values[1] for key, values in posterior.items()}
+    laws = [density(SimpleNamespace(**{k: v[at] for k, v in chain.items()})) for at in range(300)]
+    assert tree["log_likelihood"][name].values[1, 5, 7] == pytest.approx(log_of(laws[5], value))
 
-    rng = np.random.default_rng(1)
-    theirs = np.array([each.rvs(random_state=rng) for each in laws]).reshape(300, -1)
-    ours = tree["posterior_predictive"][name].values[:, :, 7].reshape(4000, -1)
-    assert stats.ks_2samp(ours.sum(axis=1), theirs.sum(axis=1)).pvalue > 0.001
+    # A copy from its own draw's law has that law's mean, and its entropy as the mean surprise.
+    copies = tree["posterior_predictive"][name].values[1, :, 7]
+    gaps = [
+        (
+            np.sum(copy - (law.mean if name == "rows" else law.mean())),
+            log_of(law, copy) + law.entropy(),
+        )
+        for law, copy in zip(laws, copies, strict=False)
+    ]
+    assert (abs(np.mean(gaps, axis=0)) < 4.5 * stats.sem(gaps)).all()
 
 
 def test_past_the_limit_the_file_says_why_they_are_missing(drawn, monkeypatch):

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.workflows.conftest import exact_draws  # noqa: F401
+
 
 @pytest.fixture
 def estimate(cli):

@@ -7,13 +7,13 @@ from scipy import stats
 
 import ppl_estimation as pe
 
+pytestmark = pytest.mark.usefixtures("undrawn", "exact_draws")
+
 
 def parameters(result, at=0):
     return {each["name"]: each for each in result["fits"][at]["parameters"]}
 
 
-@pytest.mark.pymc
-@pytest.mark.usefixtures("undrawn")
 def test_penguins_by_species(estimate, public_data):
     columns = ["bill_length_mm", "body_mass_g"]
     path = public_data / "penguins.csv"
@@ -29,11 +29,10 @@ def test_penguins_by_species(estimate, public_data):
         assert np.allclose(result["fits"][at]["correlation"], rows[columns].corr())
 
 
-@pytest.mark.pymc
-def test_on_newcomb_the_sampler_agrees_and_the_model_fails(cli, public_data, tmp_path, open_report):
+def test_on_newcomb_the_sampler_agrees_and_the_model_fails(cli, public_data, tmp_path):
     result = cli("estimate", public_data / "newcomb.csv")
     assert result.exit_code == 0
-    verdict = open_report(tmp_path / "report/report.html").locator("#section-1").inner_text()
+    verdict = (tmp_path / "report/report.html").read_text().partition('id="section-2"')[0]
     for text in (result.stdout, verdict):
         assert text.index("The mean of") < text.index("Sampler check passed.")
         assert "The Gaussian model does not fit." in text
@@ -41,7 +40,6 @@ def test_on_newcomb_the_sampler_agrees_and_the_model_fails(cli, public_data, tmp
         assert "26.2 (95%: 23.6 to 28.9)" in text
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_midge_from_a_saved_prior(estimate, public_data):
     pe.NormalInverseGamma(1.9, 1, 0.5, 0.005).save("prior.json")
     result = estimate(public_data / "midge.csv", "--prior", "prior.json", "--no-sample")
@@ -74,7 +72,6 @@ def test_dropped_rows_are_counted_and_em_stands_beside(estimate, cli, public_dat
     assert "222.2" in cli("estimate", path, "--no-sample").stdout
 
 
-@pytest.mark.pymc
 def test_known_noise_uses_incomplete_rows(estimate, frame):
     frame.loc[:9, "a"] = frame.loc[10:12, "b"] = np.nan
     frame.to_csv("data.csv", index=False)
@@ -104,7 +101,6 @@ def test_a_moment_that_does_not_exist_is_null(estimate, tmp_path):
 
 
 @pytest.mark.parametrize("options", [[], ["--by", "kind"], ["--target", "b"]])
-@pytest.mark.usefixtures("undrawn")
 def test_todays_posterior_is_tomorrows_prior(options, estimate, frame):
     frame[:15].to_csv("monday.csv", index=False)
     frame[15:][["kind", "b", "a"]].rename(columns=str.upper).to_csv("tuesday.csv", index=False)
@@ -118,7 +114,6 @@ def test_todays_posterior_is_tomorrows_prior(options, estimate, frame):
             assert left["exact"] == pytest.approx(right["exact"], rel=1e-9)
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_a_group_that_is_absent_today_stays_saved(estimate, frame):
     estimate("data.csv", "--by", "kind", "--no-sample", "--save", "saved.json")
     before = pe.load("saved.json")
@@ -130,7 +125,6 @@ def test_a_group_that_is_absent_today_stays_saved(estimate, frame):
     assert (after["v"], after["u"].n) == (before["v"], 40)
 
 
-@pytest.mark.usefixtures("undrawn")
 def test_a_prior_in_other_units_is_called_out(cli, frame):
     flags = ["--prior-mean", 0.01, "--prior-sd", 0.001, "--noise-sd", 2]
     assert (

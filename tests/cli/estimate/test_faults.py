@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import ppl_estimation as pe
-from ppl_estimation.pymc_backend.conjugate import sampling
 
 
 @pytest.mark.parametrize(
@@ -81,17 +80,13 @@ def test_a_failure_while_writing_leaves_earlier_output(
 @pytest.mark.parametrize(
     ("damage", "code", "text"),
     [
-        (lambda points: points + 0.5, 1, "The centre of mu[a]"),
-        (lambda points: points * 0, 3, "stuck"),
+        (lambda values: values + values.std() / 2, 1, "The centre of mu[a]"),
+        (lambda values: values * 0 + values.mean(), 3, "stuck"),
     ],
 )
-@pytest.mark.pymc
-def test_a_faulty_sampler_sets_the_exit_code(damage, code, text, cli, frame, monkeypatch):
-    def faulty(problem, **settings):
-        run = sampling._by_nutpie(problem, **settings)
-        return run._replace(posterior={name: damage(each) for name, each in run.posterior.items()})
-
-    monkeypatch.setitem(sampling._SAMPLERS, "nutpie", faulty)
+@pytest.mark.usefixtures("undrawn")
+def test_a_faulty_sampler_sets_the_exit_code(damage, code, text, cli, frame, exact_draws):
+    exact_draws(lambda values: damage(values) if values.name == "mu" else values)
     result = cli("estimate", "data.csv", "--columns", "a")
     assert result.exit_code == code, result.stderr
     assert text in result.stdout

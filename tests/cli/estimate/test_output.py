@@ -43,7 +43,7 @@ def test_python_and_the_command_give_the_same_for_the_same_seed(cli, frame, tmp_
     np.testing.assert_allclose(summary.loc[["mu[a]", "mu[b]"], "mean"], sampled)
 
 
-@pytest.mark.pymc
+@pytest.mark.usefixtures("exact_draws")
 def test_users_text_stays_text(cli, frame, tmp_path, open_report):
     columns, groups = ['<script>a"b', "$x_1$ [red] a/b"], ["=1+1", "_[/]日本 $y$"]
     frame.set_axis([*columns, "<i>"], axis=1).assign(**{"<i>": groups * 20}).to_csv(
@@ -80,10 +80,10 @@ def test_twenty_columns_fit_the_page(tmp_path, open_report):
 
 
 @pytest.mark.pymc
-def test_the_demo_passes_the_right_run_and_catches_the_mistake(cli, tmp_path, open_report):
+def test_the_demo_passes_the_right_run_and_catches_the_mistake(cli, tmp_path, undrawn):
     assert cli("demo").exit_code == 0
     result = json.loads((tmp_path / "report/result.json").read_text())
     assert (result["status"], result["mistake"]["status"]) == ("agree", "disagree")
     assert result["mistake"]["verdict"]["findings"][0]["aspect"] == "spread"
-    page = open_report(tmp_path / "report/report.html")
-    assert page.locator(".callout.disagree").count() == 1
+    assert "Iris setosa" in result["source"]
+    assert (tmp_path / "report/report.html").read_text().count('"callout disagree"') == 1

@@ -23,18 +23,15 @@ def as_trace(draws):
     return arviz.from_dict({"posterior": draws})
 
 
-def posterior_draws(model, exact):
-    """Draw exactly where the free variables are the family's own, which spares compiling."""
-    if {variable.name for variable in model.free_RVs} == set(exact.variables):
-        draws = {
-            name: each.reshape(2, 150, *each.shape[1:])
-            for name, each in exact.sample(300, 0).items()
-        }
-        return as_trace(draws)
-    options = {"random_seed": 0, "nuts_sampler": "pymc", "progressbar": False, **uncompiled()}
-    trace = pm.sample(200, tune=80, chains=1, **options)
-    assert pe.validate(trace, exact, alpha=0.001).status != "disagree"
-    return trace
+def posterior_draws(model, prior, exact):
+    """Give exact draws of the model's free variables, which spares sampling it uncompiled."""
+    draws = exact.sample(300, 0)
+    if "cov" in draws:
+        bartlett = np.linalg.solve(np.linalg.cholesky(draws["cov"]), np.linalg.cholesky(prior.psi))
+        draws["bartlett_squares"] = np.diagonal(bartlett, axis1=1, axis2=2) ** 2
+        draws["bartlett_lower"] = bartlett[:, 1, :1]
+    free = {variable.name: draws[variable.name] for variable in model.free_RVs}
+    return as_trace({name: x.reshape(2, 150, *x.shape[1:]) for name, x in free.items()})
 
 
 @pytest.mark.parametrize("name", PROPER)
@@ -43,7 +40,7 @@ def test_the_usual_pymc_workflow(name, cases):
     with pe.build_model(prior, data) as model:
         gradient = model.compile_dlogp(mode="FAST_COMPILE")(model.initial_point())
         assert np.isfinite(gradient).all()
-        few = posterior_draws(model, prior.update(data))
+        few = posterior_draws(model, prior, prior.update(data))
         pm.compute_log_likelihood(few, progressbar=False, **uncompiled())
         new = pm.sample_posterior_predictive(few, random_seed=0, progressbar=False, **uncompiled())
 
@@ -70,6 +67,13 @@ def test_the_prior_predictive_draws_from_the_prior(name, cases):
     )
     assert pe.validate(dict(drawn["prior"].data_vars), prior, alpha=0.001)
     assert not pe.validate(dict(drawn["prior"].data_vars), prior.update(data), alpha=0.001)
+
+
+def test_nuts_moves_through_the_bartlett_factor(cases):
+    options = {"random_seed": 0, "nuts_sampler": "pymc", "progressbar": False, **uncompiled()}
+    with pe.build_model(*cases["inverse_wishart"][:2]):
+        trace = pm.sample(10, tune=10, chains=1, compute_convergence_checks=False, **options)
+    assert np.ptp(trace["posterior"]["cov"].values, axis=1).all()
 
 
 def test_the_wishart_scale_is_not_taken_for_its_inverse():

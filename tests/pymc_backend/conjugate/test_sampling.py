@@ -19,8 +19,8 @@ def test_every_family_agrees(case):
 
 
 def test_pymc_can_do_the_sampling(cases):
-    prior, data, *_ = cases["inverse_gamma"]
-    assert verdict(prior, data, sampler="pymc", chains=2).status == "agree"
+    prior, data, *_ = cases["gamma"]
+    assert verdict(prior, data, sampler="pymc", chains=2, tune=100).status == "agree"
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 1e8), (0, 1e-8), (1e9, [1e-3, 1e8])])
