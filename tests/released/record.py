@@ -68,9 +68,14 @@ def classifiers(rows):
         "known-noise": pe.GaussianClassifier(prior=pe.MvNormalMean.noninformative(np.eye(2))),
         "gibbs": pe.GibbsClassifier(random_state=0, n_draws=2),
         "gibbs-per-row": pe.GibbsClassifier(prior=wishart, draw="per_row", random_state=0),
+        "gibbs-known": pe.GibbsClassifier("diagonal", random_state=0, prior=pe.NormalMean(0, 3, 1)),
         "gibbs-label": pe.GibbsClassifier(draw="label", random_state=np.random.default_rng(0)),
     }
     fitted = {name: each.fit(rows[MIXED], rows.kind) for name, each in unfitted.items()}
+    for name, columns in {"complete": NUMBERS, "levels": ["colour", "flag"]}.items():
+        for suffix, prior in {"": "auto", "-known": pe.NormalMean(0, 3, 1)}.items():
+            model = pe.GibbsClassifier("diagonal", random_state=0, prior=prior)
+            fitted[name + suffix] = model.fit(rows[columns], rows.kind)
     numbered = rows[NUMBERS].to_numpy(), (rows.kind == "yes").to_numpy(int)
     fitted["declared"] = pe.GaussianClassifier(class_priors=[0.5, 0.5, 0]).partial_fit(
         *numbered, classes=[0, 1, 2]
