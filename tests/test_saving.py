@@ -3,6 +3,7 @@
 import json
 import os
 import warnings
+from contextlib import suppress
 from copy import deepcopy
 
 import numpy as np
@@ -12,9 +13,18 @@ import ppl_estimation as pe
 from ppl_estimation.conjugate.storage import dumps, provenance_of, with_provenance
 from ppl_estimation.saving import Fingerprint, LearntBatch, Provenance
 from tests.released.record import answers
-from tests.released.test_saved import ROWS, SAVED, SECOND
+from tests.released.test_saved import ROWS, SECOND
 
 WRONG = [None, "x", -1, float("nan"), [], {}, [[1]], {"x": 1}]
+DAMAGED = {
+    **dict.fromkeys(["normal", "categorical", "poisson-groups", "formula", "classify"]),
+    **dict.fromkeys(["known-noise", "known-noises", "covariance"], ("parameters",)),
+    **dict.fromkeys(["target", "formula-splines"], ("design",)),
+    **dict.fromkeys(["classifier-ml", "classifier-map"], ("parameters",)),
+    "classifier-gibbs": ("parameters", "drawn"),
+    "classifier-declared": ("classes", "declared_type", "label_type", "columns"),
+}
+"""Files that have every key between them, and the keys to damage in each if not all."""
 HISTORY = Provenance({"missing": ["?"]}, (LearntBatch(3, {"set": Fingerprint("0" * 16, -9.0)}),))
 
 
@@ -26,9 +36,9 @@ def places(node, path=()):
             yield from places(node[key], (*path, key))
 
 
-def mutations(document):
+def mutations(document, keys):
     """Yield the place, the old value, what is done to it, and the document after that."""
-    for path in places(document):
+    for path in (each for each in places(document) if not keys or each[0] in keys):
         for change in [*WRONG, "remove", "rename"]:
             parent = changed = deepcopy(document)
             for key in path[:-1]:
@@ -45,10 +55,11 @@ def mutations(document):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("source", SAVED, ids=lambda path: path.stem)
-def test_damage_to_any_key_is_bad_input_or_harmless(source, tmp_path):
+@pytest.mark.parametrize(("name", "keys"), DAMAGED.items())
+def test_damage_to_any_key_is_bad_input_or_harmless(name, keys, tmp_path):
     path, faults = tmp_path / "damaged.json", []
-    for place, old, change, document in mutations(json.loads(source.read_text())):
+    whole = json.loads((SECOND / "saved" / f"{name}.json").read_text())
+    for place, old, change, document in mutations(whole, keys):
         path.write_text(json.dumps(document))
         try:
             found = answers(pe.load(path), ROWS)
@@ -136,6 +147,18 @@ def test_provenance_outlasts_updates_and_saves_but_is_no_part_of_equality(tmp_pa
     assert (pe.load(path), provenance_of(pe.load(path))) == (plain.update([1.0]), HISTORY)
     path.write_text(dumps(with_provenance({"a": plain, "b": plain}, HISTORY)))
     assert provenance_of(pe.load(path)) == provenance_of(pe.load(path)["b"]) == HISTORY
+
+
+def test_damage_to_the_history_is_bad_input(tmp_path):
+    whole = json.loads(dumps(with_provenance(pe.NormalMean(0, 1, 1), HISTORY)))
+    accepted = set()
+    for place, _, change, document in mutations(whole, ["batches"]):
+        (tmp_path / "fit.json").write_text(json.dumps(document))
+        with suppress(pe.InputError), warnings.catch_warnings(action="ignore"):
+            pe.load(tmp_path / "fit.json")
+            accepted.add((place[-1], str(change)))
+    removals = {each for each in accepted if each[1] in ("remove", "rename", "[]", "{}")}
+    assert accepted - removals == {("log_chance", "-1")}
 
 
 def test_a_classifier_keeps_its_reading_options_until_it_is_fitted_afresh(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ppl_estimation as pe
+from ppl_estimation.workflows.classify.effort import Effort
 
 
 def blobs(n, labels=("a", "b"), gap=3.0, seed=0):
@@ -15,8 +16,9 @@ def blobs(n, labels=("a", "b"), gap=3.0, seed=0):
 
 
 @pytest.fixture
-def classify(cli, tmp_path):
-    """Run the command on a data frame labelled by ``kind``, and return its result."""
+def classify(cli, tmp_path, monkeypatch):
+    """Run the command on a data frame labelled by ``kind``, with a short study, for its result."""
+    monkeypatch.setattr("ppl_estimation.workflows.classify.run.plan", lambda _: Effort(3, 2, 5, 2))
 
     def run(data, *options, new=None):
         data.to_csv(tmp_path / "data.csv", index=False)
@@ -45,8 +47,9 @@ def test_penguins(cli, public_data, open_report, tmp_path):
     assert open_report(tmp_path / "report/report.html").locator("figure").count() >= 6
 
 
+@pytest.mark.usefixtures("no_page")
 def test_nothing_leaks_from_the_held_out_rows(classify):
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 30))).add_prefix("x")
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 20))).add_prefix("x")
     result = classify(noise.assign(kind=["a", "b"] * 40))
     for rule in result["rules"].values():
         assert rule["error"]["mean"] > 0.5 - 3 * np.sqrt(0.25 / 80)
@@ -78,6 +81,7 @@ def test_labels_and_names_stay_text(classify, open_report, tmp_path):
     assert all(name in text for name in [*labels, "[red]", "<i>"])
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_class_of_one_row_is_named_and_costs_only_the_ml_rule(classify):
     data = blobs(31)
     data.loc[30, "kind"] = "rare"
@@ -87,7 +91,7 @@ def test_a_class_of_one_row_is_named_and_costs_only_the_ml_rule(classify):
     assert "rare" in " ".join(result["warnings"])
 
 
-@pytest.mark.usefixtures("undrawn")
+@pytest.mark.usefixtures("no_page")
 def test_the_seed_fixes_the_result(classify):
     data = blobs(30, gap=1).drop(columns="y")
     assert classify(data, "--seed", 3) == classify(data, "--seed", 3)

@@ -92,9 +92,14 @@ def test_a_classifier_on_the_cluster(client, files):
     np.testing.assert_allclose(predicted, local.predict_proba(x), atol=1e-10)
 
 
-def test_the_command_reads_on_the_cluster(client, files, cli):
+@pytest.mark.usefixtures("no_page")
+def test_the_command_reads_on_the_cluster(client, files, cli, tmp_path):
+    fingerprints = []
+
     def exact(*flags):
+        flags += ("--save", "fit.json")
         run = cli("estimate", files / "*", "--columns", "x", "--no-sample", "--json", *flags)
+        fingerprints.append(json.loads((tmp_path / "fit.json").read_text())["batches"])
         (fit,) = json.loads(run.stdout)["fits"]
         return [value for each in fit["parameters"] for value in each["exact"].values()]
 
@@ -102,6 +107,7 @@ def test_the_command_reads_on_the_cluster(client, files, cli):
     remote = exact("--scheduler", client.scheduler.address)
     assert sum("scan_file" in task["key"] for task in client.get_task_stream()) == 12
     np.testing.assert_allclose(remote, exact(), rtol=1e-10)
+    assert fingerprints[0] == fingerprints[1] != []
 
 
 def test_a_bad_cell_on_a_worker_is_named(client, tmp_path):

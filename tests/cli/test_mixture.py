@@ -88,6 +88,7 @@ def test_interleaved_sequences_come_back_in_the_order_of_the_file(mixture):
     assert "the first 90 of the 120 rows" in page
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_doubtful_series_is_reported_with_its_causes(mixture):
     data = pd.DataFrame({"day": pd.date_range("2020", periods=30)[::-1], "x": [0, 1] * 15, "c": 4})
     options = "--time-series", "--time", "day", "--components", 2, "--rule", "ml"

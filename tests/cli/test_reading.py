@@ -1,12 +1,13 @@
 import dataclasses
+import io
 import json
-import os
 from typing import Annotated
 
 import pytest
 import typer
 from typer.testing import CliRunner
 
+from ppl_estimation.cli import main
 from ppl_estimation.cli.reading import reads_tables
 from ppl_estimation.io.tables.options import ReadOptions
 
@@ -40,13 +41,18 @@ def test_every_option_has_a_flag(invoke):
         assert "--" + field.name.replace("_", "-") in text
 
 
-def test_names_survive_a_terminal_that_cannot_encode_them(command, tmp_path):
+def test_names_survive_a_terminal_that_cannot_encode_them(tmp_path, monkeypatch, no_page):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gc.set_threshold", lambda _: None)
     (tmp_path / "a.csv").write_text("größe\n1\n2\n4\n8\n", encoding="utf-8")
-    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    table, document = (
-        command("estimate", "a.csv", "--no-sample", *flags, env=ascii_only, encoding="utf-8")
-        for flags in ([], ["--json"])
-    )
-    assert table.returncode == document.returncode == 0
-    assert r"mu[gr\xf6\xdfe]" in table.stdout
-    assert json.loads(document.stdout)["columns"] == ["größe"]
+
+    def printed(*flags):
+        monkeypatch.setattr("sys.argv", ["", "estimate", "a.csv", "--no-sample", *flags])
+        monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+        with pytest.raises(SystemExit, match="0"):
+            main()
+        terminal.seek(0)
+        return terminal.read()
+
+    assert r"mu[gr\xf6\xdfe]" in printed()
+    assert json.loads(printed("--json"))["columns"] == ["größe"]
