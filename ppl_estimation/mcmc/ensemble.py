@@ -1,87 +1,132 @@
-"""Draws under way: which moves they take, and how those are tuned without spoiling the test."""
+"""An ensemble of chains: which kernels move it, and how they are tuned without biasing it."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from ..aliases import Array, Index
 from ..progress import Progress
+from .decentring import Interweaving
 from .geometry import Geometry
 from .hamiltonian import Hamiltonian
-from .metropolis import DifferenceMove, axis_moves
+from .metropolis import DifferentialEvolution, axis_kernels, pair_kernels
 from .particles import Kernel, Particles
 
-_BLOCK_CELLS, _COSTLY_SWEEP = 1 << 19, 2e6
+_BLOCK_CELLS = 1 << 17
+"""Chains are advanced in blocks of a megabyte, which stay in the processor's cache."""
+_COSTLY_SWEEP = 2e6
+"""Arithmetic operations beyond which a sweep over the axes costs more than poor trajectories."""
 _FEWEST_FOR_TUNING, _MOST_FOR_TUNING = 600, 1500
+"""Five draws to a coordinate give a usable covariance. More than the most add little."""
+_REPEATS = 2
+"""A kernel that costs one evaluation accepts about half its proposals, and so is applied twice."""
 
 
-def choose_moves(geometry: Geometry, particles: Particles) -> list[Kernel]:
-    """Tune one transition on a particles's points.
+def choose_kernels(geometry: Geometry, particles: Particles) -> list[Kernel]:
+    """Tune the kernels that make up one transition, on some chains.
 
-    Hamiltonian moves serve wherever they work. Whole numbers, edges, jumps in the density and a
-    missing gradient call for moves along one axis at a time.
+    Hamiltonian trajectories serve wherever they work. Integers, edges, jumps in the density and a
+    missing gradient call for Metropolis within Gibbs.
     """
-    discrete = geometry.density.discrete
-    moves: list[Kernel] = [geometry.jump] if geometry.jump else []
+    discrete, points = geometry.density.discrete, particles.points
+    cheap: list[Kernel] = [*geometry.blocks.jumps.values(), *geometry.slow]
+    kernels: list[Kernel] = [geometry.jump] if geometry.jump else []
+    kernels += cheap * (_REPEATS if len(cheap) <= 16 else 1)
     is_smooth = False
-    if geometry.has_gradient:
-        hamiltonian = Hamiltonian.tuned(particles)
-        is_smooth = hamiltonian.acceptance > 0.6 and hamiltonian.blocked < 0.05
+    if geometry.pilot.has_gradient:
+        trajectories, best = _trajectories(geometry, particles)
+        is_smooth = best.acceptance > 0.6 and best.outside < 0.05
         is_costly = len(discrete) * geometry.density.cost > _COSTLY_SWEEP
-        is_smooth |= is_costly and hamiltonian.acceptance > 0.2
-        moves += hamiltonian.trajectories() * int(hamiltonian.acceptance > 0.1)
+        is_smooth |= is_costly and best.acceptance > 0.2
+        kernels += trajectories
     if not is_smooth:
-        moves += axis_moves(particles.points, np.flatnonzero(~discrete), is_integer=False)
-    moves += axis_moves(particles.points, np.flatnonzero(discrete), is_integer=True)
-    return [*moves, DifferenceMove(particles.points[:300].copy())]
+        kernels += axis_kernels(points, np.flatnonzero(~discrete), is_integer=False)
+    kernels += axis_kernels(points, np.flatnonzero(discrete), is_integer=True)
+    kernels += pair_kernels(np.flatnonzero(discrete))
+    return [*kernels, DifferentialEvolution(points[:300].copy())]
+
+
+def _trajectories(geometry: Geometry, particles: Particles) -> tuple[list[Kernel], Hamiltonian]:
+    """Tune Hamiltonian kernels in each system of coordinates, and name the best."""
+    own = best = Hamiltonian.tuned(particles)
+    kernels: list[Kernel] = []
+    if (coordinates := geometry.decentred) and len(
+        (inner := coordinates.particles(particles)[0]).points
+    ) > 8:
+        other = Hamiltonian.tuned(inner)
+        if other.acceptance > 0.1:
+            kernels += [Interweaving(coordinates, each) for each in other.trajectories()]
+        if other.efficiency > own.efficiency:
+            # The model's own coordinates are then a safeguard, and get no more of the effort.
+            time = min(own.integration_time, other.leapfrog_steps * own.step_size)
+            return [*kernels, replace(own, integration_time=time)], other
+    return [*kernels, *(own.trajectories() if own.acceptance > 0.1 else [])], best
 
 
 class Ensemble:
-    """Points (chain, draw, size) that move in place.
+    """Points (chain, draw, size), each the start of a chain of its own.
 
-    Each half of every chain takes moves that were tuned on the other half. A move that had seen
-    the point that it moves would no longer leave the target unchanged.
+    Each half of the draws takes kernels that were tuned on the other half. A kernel that had been
+    tuned on the point that it moves would no longer leave the target invariant.
+
+    The points are thinned, down to ``fewest``, until a transition takes so many ``evaluations``.
     """
 
-    def __init__(self, geometry: Geometry, points: Array, rng: np.random.Generator) -> None:
-        self._terrain, self._rng, (chains, length, size) = geometry, rng, points.shape
-        self.points, self._flat = points, points.reshape(-1, size)
-        self.log_density = geometry.density.log_density(self._flat)
+    def __init__(
+        self,
+        geometry: Geometry,
+        points: Array,
+        rng: np.random.Generator,
+        evaluations: float,
+        fewest: int,
+    ) -> None:
+        chains, length, size = points.shape
+        self.points, flat = points, points.reshape(-1, size)
+        log_density = geometry.density.log_density(flat)
+        self._all = Particles(geometry.density, flat, log_density, rng, geometry.cells)
         self.transitions = self.evaluations = 0
         self._is_early = np.tile(np.arange(length) < length // 2, chains)
         wanted = np.clip(5 * size, _FEWEST_FOR_TUNING, _MOST_FOR_TUNING)
-        self._moves = [
-            choose_moves(geometry, self._particles(rng.permutation(rows)[:wanted]))
+        self._kernels = [
+            choose_kernels(geometry, self._all.take(rng.permutation(rows)[:wanted]))
             for rows in reversed(self._halves)
         ]
+        self._keep(evaluations, fewest)
+
+    @property
+    def log_density(self) -> Array:
+        """The log density at each point (chain, draw)."""
+        return self._all.log_density.reshape(self.points.shape[:2])
 
     @property
     def _halves(self) -> tuple[Index, Index]:
         return np.flatnonzero(self._is_early), np.flatnonzero(~self._is_early)
 
-    def thin(self, evaluations: float, fewest: int) -> None:
-        """Drop points, down to ``fewest``, until a transition takes so many evaluations."""
-        pilot = self._particles(self._halves[0][:8])
-        for move in self._moves[0]:
-            move(pilot)
+    def _keep(self, evaluations: float, fewest: int) -> None:
+        """Copy the points that will move."""
+        pilot = self._all.take(self._halves[0][:8])
+        for kernel in self._kernels[0]:
+            kernel(pilot)
         count = max(evaluations * len(pilot.points) / max(pilot.evaluations, 1), fewest)
         chains, length, size = self.points.shape
-        if (step := min(int(len(self._flat) / count), length // 16)) > 1:
-            rows = np.arange(chains * length).reshape(chains, length)[:, ::step].ravel()
-            self._flat, self.log_density = self._flat[rows], self.log_density[rows]
-            self.points, self._is_early = self._flat.reshape(chains, -1, size), self._is_early[rows]
-
-    def _particles(self, rows: Index) -> Particles:
-        density, cells = self._terrain.density, self._terrain.cells
-        return Particles(density, self._flat[rows], self.log_density[rows], self._rng, cells)
+        kept = max(int(min(count / chains, length)), min(16, length))
+        draws = np.linspace(0, length - 1, kept if kept < 0.8 * length else length).round()
+        rows = (length * np.arange(chains)[:, None] + draws.astype(int)).ravel()
+        self._all, self._is_early = self._all.take(rows), self._is_early[rows]
+        self.points = self._all.points.reshape(chains, -1, size)
 
     def advance(self, transitions: int, progress: Progress) -> None:
         """Give every point some more transitions."""
-        for half, moves in zip(self._halves, self._moves, strict=True):
-            for rows in np.array_split(half, len(half) * self._flat.shape[1] // _BLOCK_CELLS + 1):
-                particles = self._particles(rows)
-                for move in moves * transitions:
+        size = self.points.shape[-1]
+        for half, kernels in zip(self._halves, self._kernels, strict=True):
+            blocks = min(len(half) * size // _BLOCK_CELLS + 1, len(half) // 32 + 1)
+            for rows in np.array_split(half, blocks):
+                particles = self._all.take(rows)
+                for kernel in kernels * transitions:
                     before = particles.evaluations
-                    move(particles)
+                    kernel(particles)
                     progress.add(particles.evaluations - before)
-                self._flat[rows], self.log_density[rows] = particles.points, particles.log_density
+                self._all.points[rows] = particles.points
+                self._all.log_density[rows] = particles.log_density
                 self.evaluations += particles.evaluations
         self.transitions += transitions

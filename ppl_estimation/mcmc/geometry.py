@@ -1,4 +1,4 @@
-"""What is learnt of a density before any draw is moved: its gradient, its modes, their labels."""
+"""What is learnt of a density before any draw is moved, and so decides the kernels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,46 +7,64 @@ import numpy as np
 
 from ..aliases import Array, Index
 from ..targets.log_density import Density
-from .gradients import wrong_gradients
-from .modes import ModeJump, Search, can_search
+from .blocks import BlockUpdates, block_updates
+from .decentring import Decentred
+from .jumps import Jump
+from .modes import find_modes, jump_between
+from .pilot import Pilot
 from .relabelling import Labels
+from .slow_directions import RandomWalk, slow_directions
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """A density, and what the choice of kernels for it rests on.
+    """The features of a posterior that defeat a sampler, each with a way to move through it.
 
     Attributes
     ----------
-    wrong_gradients : the variables whose gradient is not that of the log density
     is_searched : whether a search for modes could be made
     labels : the modes, sorted into distinct ones and relabellings
     jump : the kernel that moves between distinct modes, if there are several
+    decentred : coordinates without the model's funnels, if its structure shows any
+    blocks : joint updates of scales and integers with the coordinates that they hold in place
+    slow : kernels along directions in which the posterior is far wider than the draws
     """
 
-    density: Density
-    wrong_gradients: list[str]
+    pilot: Pilot
     is_searched: bool
     labels: Labels
-    jump: ModeJump | None
+    jump: Jump | None
+    decentred: Decentred | None
+    blocks: BlockUpdates
+    slow: list[RandomWalk]
 
     @classmethod
-    def around(cls, density: Density, points: Array, rng: np.random.Generator) -> "Geometry":
-        """Explore a density from some points (chain, draw, size), all inside its support."""
-        flat = points.reshape(-1, points.shape[-1])
-        wrong = wrong_gradients(density, flat, rng) if density.has_gradient else []
-        has_gradient = density.has_gradient and not wrong
-        is_searched = can_search(density, has_gradient)
-        modes = Search(density, points, has_gradient, rng).modes() if is_searched else []
-        labels = Labels(modes, density)
-        jump = ModeJump(labels.distinct, density) if len(labels.distinct) > 1 else None
-        jump = jump if jump and len(jump.modes) > 1 else None
-        return cls(density, wrong, is_searched, labels, jump)
+    def of(cls, pilot: Pilot, rng: np.random.Generator) -> "Geometry":
+        """Explore a density from some of its draws."""
+        density = pilot.density
+        is_searched = pilot.gradient is not None or not len(pilot.free)
+        labels = Labels(find_modes(pilot, rng) if is_searched else [], density)
+        return cls._with(pilot, is_searched, labels, rng)
+
+    def relabelled(self, pilot: Pilot, rng: np.random.Generator) -> "Geometry":
+        """Learn all but the modes again, from draws whose chains now share one labelling."""
+        return self._with(pilot, self.is_searched, self.labels, rng)
+
+    @classmethod
+    def _with(
+        cls, pilot: Pilot, is_searched: bool, labels: Labels, rng: np.random.Generator
+    ) -> "Geometry":
+        decentred = Decentred.suited_to(pilot)
+        served = decentred.changed if decentred else np.zeros_like(pilot.density.discrete)
+        blocks = block_updates(pilot, served)
+        slow = slow_directions(pilot, rng)
+        return cls(
+            pilot, is_searched, labels, jump_between(labels.distinct), decentred, blocks, slow
+        )
 
     @property
-    def has_gradient(self) -> bool:
-        """Whether there is a gradient that can be trusted."""
-        return self.density.has_gradient and not self.wrong_gradients
+    def density(self) -> Density:
+        return self.pilot.density
 
     @property
     def cells(self) -> Callable[[Array], Index] | None:

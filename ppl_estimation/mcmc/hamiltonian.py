@@ -1,4 +1,4 @@
-"""Hamiltonian moves, which forget a draw in a few dozen gradients whatever the dimension."""
+"""Hamiltonian Monte Carlo with a fixed integration time, for many chains at once."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,17 +9,28 @@ from ..aliases import Array
 from .metric import Metric, spread_of
 from .particles import Particles
 
-_PILOTS, _MOST_LEAPFROG_STEPS, _TRIES = 96, 48, 8
-_AMPLE = 0.85
-"""A rate of acceptance that a shorter step is not worth improving."""
-_QUARTER, _LONGEST_STRETCH = math.pi / 2, 6
+# These are a judgement of effort. So many pilot chains give an acceptance rate to within 0.05.
+_PILOTS, _MOST_TRIES, _MOST_LEAPFROG_STEPS = 96, 8, 48
+_TARGET_ACCEPTANCE = 0.85
+"""A little above Stan's 0.8, since every rejected draw hides its error for another transition."""
+_QUARTER_PERIOD = math.pi / 2
+"""The integration time after which a standard normal is independent of its start."""
+_LONGEST_STRETCH = 6
+"""A coordinate that is wider than the metric says gets at most this many times as long."""
 _UNEVEN = 2.5
 """The steepest gradients of a Gaussian are less than this many times the typical one."""
 
 
 @dataclass(frozen=True)
 class Hamiltonian:
-    """A quarter turn of the widest coordinate, by leapfrog steps and a Metropolis correction.
+    """Hamiltonian Monte Carlo: leapfrog steps of a jittered size, and a Metropolis correction.
+
+    Attributes
+    ----------
+    integration_time : a quarter period of the widest coordinate
+    log_step_range : some chains take steps up to e to this power times shorter, as a neck needs
+    acceptance : the mean acceptance probability in tuning
+    outside : the share of trajectories in tuning that ended outside the support
 
     References
     ----------
@@ -27,66 +38,70 @@ class Hamiltonian:
     """
 
     metric: Metric
-    step: float
-    duration: float
-    depth: float
-    """Some points take steps up to e^depth times shorter, with which they can enter a funnel."""
+    step_size: float
+    integration_time: float
+    log_step_range: float = 0.0
     acceptance: float = 0.0
-    blocked: float = 0.0
-    """The share of trajectories that ended outside the support."""
+    outside: float = 0.0
 
     @classmethod
     def tuned(cls, particles: Particles) -> "Hamiltonian":
-        """Learn the metric and the step from some particles, which are left where they are."""
-        free = ~particles.density.discrete
+        """Adapt the metric and the step size to some chains, which are left where they are."""
+        free = _continuous(particles)
         points, gradients = particles.points[:, free], particles.gradient(particles.points)[:, free]
         metric = Metric.fit(points, gradients)
         stretch = np.clip(np.max(spread_of(points) / metric.sd), 1, _LONGEST_STRETCH)
-        steepness = np.linalg.norm(
-            metric.whiten_gradient(gradients - np.median(gradients, axis=0)), axis=1
-        )
-        typical, steepest = np.quantile(np.nan_to_num(steepness), [0.5, 0.995])
+        white = metric.whiten_gradient(gradients - np.median(gradients, axis=0))
+        typical, steepest = np.quantile(np.nan_to_num(np.linalg.norm(white, axis=1)), [0.5, 0.995])
         unevenness = min(steepest / max(typical, 2), 100)
-        depth = math.log(3 * unevenness) if unevenness > _UNEVEN else 0.0
         rows = particles.rng.permutation(len(points))[:_PILOTS]
-        tried, step = [], min(1.1 * free.sum() ** -0.25, 0.8)
-        for _ in range(_TRIES):
-            move = cls(metric, step, _QUARTER * stretch, 0.0)
-            odds = move(
-                replace(
-                    particles,
-                    points=particles.points[rows],
-                    log_density=particles.log_density[rows],
-                )
-            )
-            chances, inside = np.exp(np.minimum(odds, 0)), odds > -np.inf
-            tried.append(replace(move, acceptance=chances.mean(), blocked=1 - inside.mean()))
-            if chances.sum() > _AMPLE * inside.sum() and inside.mean() > 0.2:
+        # The best step shrinks as the fourth root of the dimension (Neal, section 5.4.4).
+        tried, step_size = [], min(1.1 * points.shape[1] ** -0.25, 0.8)
+        for _ in range(_MOST_TRIES):
+            kernel = cls(metric, step_size, _QUARTER_PERIOD * stretch)
+            log_ratio = kernel(particles.take(rows))
+            chances, inside = np.exp(np.minimum(log_ratio, 0)), log_ratio > -np.inf
+            tried.append(replace(kernel, acceptance=chances.mean(), outside=1 - inside.mean()))
+            if chances.sum() > _TARGET_ACCEPTANCE * inside.sum() and inside.mean() > 0.2:
                 break
-            step *= 0.6 if chances.mean() > 0.1 else 0.25
-        return replace(max(tried, key=cls._efficiency), depth=depth)
+            step_size *= 0.6 if chances.mean() > 0.1 else 0.25
+        best = max(tried, key=lambda each: each.efficiency)
+        return replace(best, log_step_range=math.log(3 * unevenness) if unevenness > _UNEVEN else 0)
+
+    @property
+    def efficiency(self) -> float:
+        """How fast autocorrelation decays for each evaluation of the gradient."""
+        return -math.log1p(-min(self.acceptance, 0.9)) * self.step_size
+
+    @property
+    def leapfrog_steps(self) -> int:
+        return min(math.ceil(self.integration_time / self.step_size), _MOST_LEAPFROG_STEPS)
 
     def trajectories(self) -> list["Hamiltonian"]:
-        """Add a short one to a long one, which may just mirror the narrow coordinates."""
-        return (
-            [self, replace(self, duration=_QUARTER)] if self.duration > 1.3 * _QUARTER else [self]
-        )
-
-    def _efficiency(self) -> float:
-        """Return how fast autocorrelation fades for each gradient."""
-        return -math.log1p(-min(self.acceptance, 0.9)) * self.step
+        """Add a short trajectory to a long one, which may just mirror the narrow coordinates."""
+        if self.integration_time > 1.3 * _QUARTER_PERIOD:
+            return [self, replace(self, integration_time=_QUARTER_PERIOD)]
+        return [self]
 
     def __call__(self, particles: Particles) -> Array:
-        free, rng, count = ~particles.density.discrete, particles.rng, len(particles.points)
-        part = slice(None) if free.all() else free
-        leapfrog_steps = min(math.ceil(self.duration / self.step), _MOST_LEAPFROG_STEPS)
-        steps = min(self.duration / leapfrog_steps, self.step) * rng.uniform(0.8, 1.2, (count, 1))
-        steps *= np.exp(-self.depth * rng.uniform(-1.5, 1, (count, 1)).clip(0))
-        points, momenta = particles.points.copy(), rng.standard_normal((count, free.sum()))
-        energy = np.sum(momenta**2, axis=1) / 2
-        for leap in range(leapfrog_steps + 1):
-            force = self.metric.whiten_gradient(particles.gradient(points)[:, part])
-            momenta += (steps if 0 < leap < leapfrog_steps else steps / 2) * force
-            if leap < leapfrog_steps:
-                points[:, part] += steps * self.metric.colour(momenta)
-        return particles.propose(points, energy - np.sum(momenta**2, axis=1) / 2)
+        """Move the chains, and return the log acceptance ratios."""
+        free, rng, steps = _continuous(particles), particles.rng, self.leapfrog_steps
+        points, count = particles.points.copy(), len(particles.points)
+        size = min(self.integration_time / steps, self.step_size) * rng.uniform(
+            0.8, 1.2, (count, 1)
+        )
+        size *= np.exp(-self.log_step_range * rng.uniform(-1.5, 1, (count, 1)).clip(0))
+        momenta = rng.standard_normal((count, len(self.metric.scale)))
+        kinetic = np.vecdot(momenta, momenta) / 2
+        for step in range(steps + 1):
+            force = self.metric.whiten_gradient(particles.gradient(points)[:, free])
+            force *= size if 0 < step < steps else size / 2
+            momenta += force
+            if step < steps:
+                points[:, free] += self.metric.colour(size * momenta)
+        return particles.propose(points, kinetic - np.vecdot(momenta, momenta) / 2)
+
+
+def _continuous(particles: Particles) -> np.ndarray | slice:
+    discrete = particles.density.discrete
+    return ~discrete if discrete.any() else slice(None)

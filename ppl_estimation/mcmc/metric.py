@@ -1,4 +1,4 @@
-"""A linear map under which a posterior is about round, learnt from draws and their gradients."""
+"""The metric, or inverse mass matrix: a linear map that whitens a posterior."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,8 +9,9 @@ from scipy.sparse.linalg import svds
 from ..aliases import Array
 
 MOST_DENSE = 500
-"""The most scalars for which a full matrix is kept."""
+"""The most scalars for which a dense matrix is kept. Its products then rival a gradient's cost."""
 _RANK = 30
+"""Beyond that, the leading directions of the draws and of the gradients that are corrected."""
 _LEAST_CURVATURE = 0.1
 """Right draws of a smooth density give at least 1. A flat one between edges gives 0."""
 
@@ -28,13 +29,16 @@ class Metric:
         """Take the geometric mean of the draws' covariance and the gradients' precision.
 
         For a Gaussian target that is the target's own covariance, even if the draws are wrong.
+        nutpie adapts its metric on the same principle.
         """
+        if not points.shape[1]:
+            return cls(np.empty(0), np.empty((0, 0)), np.empty((0, 0)))
         scale = spread_of(points)
-        draws = _tamed((points - np.median(points, axis=0)) / scale)
+        draws = _winsorised((points - np.median(points, axis=0)) / scale)
         scores = None
         if gradients is not None:
             scores = np.nan_to_num(gradients * scale, posinf=0, neginf=0).clip(-1e100, 1e100)
-            scores = _tamed(scores - np.median(scores, axis=0))
+            scores = _winsorised(scores - np.median(scores, axis=0))
             balance = np.maximum(scores.var(axis=0), _LEAST_CURVATURE) ** -0.25
             scale, draws, scores = scale * balance, draws / balance, scores * balance
         count, size = draws.shape
@@ -62,29 +66,30 @@ class Metric:
             return rows @ self._dense
         return rows + rows @ self.basis @ self.inner @ self.basis.T
 
-    def colour(self, rounded: Array) -> Array:
-        """Map displacements in the round space to the points' own."""
-        return self._stretch(rounded) * self.scale
+    def colour(self, white: Array) -> Array:
+        """Map displacements in the whitened space to the points' own."""
+        return self._stretch(white) * self.scale
 
     def whiten_gradient(self, gradients: Array) -> Array:
-        """Map gradients to the round space."""
+        """Map gradients to the whitened space."""
         return self._stretch(gradients * self.scale)
 
     @property
     def sd(self) -> Array:
-        """The sd of each coordinate, where the round space is standard normal."""
+        """The sd of each coordinate, where the whitened space is standard normal."""
         change = self.basis @ (2 * self.inner + self.inner @ self.inner)
         return self.scale * np.sqrt(np.maximum(1 + np.sum(change * self.basis, axis=1), 1e-12))
 
 
 def spread_of(points: Array) -> Array:
     """Return a robust sd of each column. A constant one is given a small share of its size."""
+    # The central 86% of a Gaussian spans 2.95 sd.
     low, middle, high = np.quantile(points, [0.07, 0.5, 0.93], axis=0)
     spread = np.where(high > low, (high - low) / 2.95, np.ptp(points, axis=0) / 6)
     return np.where(spread > 0, spread, 1e-3 * np.where(middle == 0, 1, np.abs(middle)))
 
 
-def _tamed(rows: Array) -> Array:
+def _winsorised(rows: Array) -> Array:
     """Pull in the longest rows, so that a heavy tail does not decide a covariance."""
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     longest = 1.5 * np.quantile(lengths, 0.9)

@@ -1,4 +1,4 @@
-"""Moves that need no gradient: along one axis at a time, and along differences between draws."""
+"""Metropolis kernels that need no gradient: along axes, pairs, and differences between draws."""
 
 from dataclasses import dataclass
 
@@ -12,11 +12,14 @@ from .particles import Kernel, Particles
 _KNOTS = np.array([-3.0, -2, -1.2, -0.6, 0, 0.6, 1.2, 2, 3])
 """Points of a standard logistic distribution, which are matched to the draws' quantiles."""
 _FEW_VALUES = 30
-_WANDERING = 0.25
+"""With no more distinct values, some hundreds of draws give the frequency of each."""
+_MOST_PAIRS = 8
+"""Joint steps of two integers in a transition. Over a thousand chains, they try most pairs."""
+_RANDOM_WALK_SHARE = 0.25
 """The share of points that take a random step along an axis, in place of a fresh value."""
 
 
-class _Smooth:
+class _PiecewiseLogistic:
     """A distribution like that of some values, with tails that go on beyond them."""
 
     def __init__(self, values: Array, spread: float) -> None:
@@ -35,8 +38,8 @@ class _Smooth:
         return -size - 2 * np.log1p(np.exp(-size)) - np.log(self._slopes[piece])
 
 
-class _Tally:
-    """The frequencies of a few whole numbers, with some room for their neighbours."""
+class _Frequencies:
+    """The frequencies of a few integers, with some room for their neighbours."""
 
     def __init__(self, values: Array) -> None:
         seen = np.unique(values)
@@ -48,12 +51,12 @@ class _Tally:
         return rng.choice(self._values, count, p=self._chances)
 
     def log_density(self, values: Array) -> Array:
-        at = np.searchsorted(self._values[:-1], whole := np.round(values))
-        return np.where(self._values[at] == whole, np.log(self._chances[at]), -np.inf)
+        at = np.searchsorted(self._values[:-1], nearest := np.round(values))
+        return np.where(self._values[at] == nearest, np.log(self._chances[at]), -np.inf)
 
 
-class AxisMove:
-    """Changes the position ``points[:, columns] @ reading``, by moving along ``direction``.
+class AxisUpdate:
+    """Metropolis within Gibbs, for the position ``points[:, columns] @ reading`` on ``direction``.
 
     Most points are offered a fresh position like those of the draws. The rest are offered a step
     of any size from a hundredth of an sd to a hundred, in case the draws are far from right.
@@ -66,44 +69,69 @@ class AxisMove:
         positions, self._is_integer = points[:, columns] @ reading, is_integer
         self._spread = max(spread_of(positions[:, None]).item(), is_integer)
         is_few = is_integer and len(np.unique(positions)) <= _FEW_VALUES
-        self._fresh = _Tally(positions) if is_few else _Smooth(positions, self._spread)
+        self._fresh = (
+            _Frequencies(positions) if is_few else _PiecewiseLogistic(positions, self._spread)
+        )
 
     def __call__(self, particles: Particles) -> None:
         rng, count = particles.rng, len(particles.points)
         here = particles.points[:, self._columns] @ self._reading
-        # A whole number stands for any point of the unit interval around it.
+        # An integer stands for any point of the unit interval around it.
         blurred = here + rng.uniform(-0.5, 0.5, count) * self._is_integer
         fresh = self._fresh.sample(count, rng)
         correction = self._fresh.log_density(blurred) - self._fresh.log_density(fresh)
-        wanders = rng.random(count) < _WANDERING
+        is_random_walk = rng.random(count) < _RANDOM_WALK_SHARE
         steps = self._spread * 10 ** rng.triangular(-2, 0, 2.5, count) * rng.normal(size=count)
-        change = np.where(wanders, steps, fresh - here)
+        change = np.where(is_random_walk, steps, fresh - here)
         points = particles.points.copy()
         points[:, self._columns] += np.outer(
             change.round() if self._is_integer else change, self._direction
         )
-        particles.propose(points, np.where(wanders, 0, correction))
+        particles.propose(points, np.where(is_random_walk, 0, correction))
 
 
-def axis_moves(points: Array, columns: Index, is_integer: bool) -> list[Kernel]:
+def axis_kernels(points: Array, columns: Index, is_integer: bool) -> list[Kernel]:
     """Kernel along each of some coordinates, and along whitened axes too if they are correlated."""
     one = np.ones(1)
-    moves: list[Kernel] = [AxisMove(points, at, one, one, is_integer) for at in columns[:, None]]
+    kernels: list[Kernel] = [
+        AxisUpdate(points, at, one, one, is_integer) for at in columns[:, None]
+    ]
     if is_integer or not 1 < len(columns) <= min(MOST_DENSE, len(points) / 4):
-        return moves
+        return kernels
     scale = spread_of(points[:, columns])
     rows = ((points[:, columns] - np.median(points[:, columns], axis=0)) / scale).clip(-6, 6)
     values, vectors = np.linalg.eigh(np.cov(rows.T))
     if values[0] > 0.5 * (1 - np.sqrt(len(columns) / len(points))) ** 2:
-        return moves
-    return moves + [
-        AxisMove(points, columns, vector / scale, vector * scale, False) for vector in vectors.T
+        return kernels
+    return kernels + [
+        AxisUpdate(points, columns, vector / scale, vector * scale, False) for vector in vectors.T
     ]
 
 
 @dataclass(frozen=True)
-class DifferenceMove:
-    """Adds a multiple of the difference between two draws, which keeps any linear constraint.
+class PairUpdate:
+    """Changes two integers at once, as a constraint or a strong coupling between them demands."""
+
+    columns: Index
+
+    def __call__(self, particles: Particles) -> None:
+        rng, count, size = particles.rng, len(particles.points), len(self.columns)
+        first = rng.integers(size, size=count)
+        pair = self.columns[[first, (first + rng.integers(1, size, count)) % size]]
+        points, rows = particles.points.copy(), np.arange(count)
+        stepped = points[rows, pair] + rng.choice([-1, 1], pair.shape)
+        points[rows, pair] = np.where(rng.random(count) < 1 / 3, points[rows, pair[::-1]], stepped)
+        particles.propose(points)
+
+
+def pair_kernels(integers: Index) -> list[Kernel]:
+    """Return the joint steps of a transition, if there are two integers or more."""
+    return [PairUpdate(integers)] * min(len(integers), _MOST_PAIRS) if len(integers) > 1 else []
+
+
+@dataclass(frozen=True)
+class DifferentialEvolution:
+    """Differential evolution, whose steps between two draws keep any linear constraint.
 
     References
     ----------

@@ -1,201 +1,243 @@
-"""Separated modes: a search for them, and moves between them. Local moves are blind to both."""
+"""A multistart search for separated modes, to which local kernels are blind."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import special
 
-from ..aliases import Array, Index
+from ..aliases import Array, Index, Mask
 from ..targets.log_density import Density
-from .lbfgs import climb
-from .metric import MOST_DENSE, Metric
-from .particles import Particles
+from .gradients import curvature
+from .jumps import Jump, Laplace
+from .lbfgs import maximise
+from .metric import MOST_DENSE
+from .pilot import Pilot
 
+# The sizes of the search are a judgement of effort: it takes about a tenth of a check.
 _OWN_STARTS, _FAR_STARTS, _SUGGESTED_STARTS = 8, 36, 12
 _ITERATIONS = 120
-_MOST_DIFFERENCED = 40
-"""The most scalars for which differences stand in for a missing gradient."""
-_MOST_MODES = 12
+_MOST_MODES, _MOST_ROUGH = 12, 6
+_SWEEPS = 3
+_WEIGHING_DRAWS = 64
+_INTEGER_STEPS = np.array([1, -1, 2, -2, 5, -5, 20, -20, 100, -100])
+"""The changes that are tried in an integer: its neighbours, and a coarse scan beyond."""
 _NEGLIGIBLE = 1e-4
-"""A mode with less than this share of the weight is dropped, unless draws lie in it."""
+"""A mode with less of the weight would hold under one of 4,000 draws. It is dropped if none do."""
+_BARRIER = 3.0
+"""A dip in log density that takes a local kernel some twenty times as long to cross."""
 
 
-@dataclass(frozen=True)
-class Mode:
-    """A local maximum, and Laplace's approximation there, in the continuous coordinates."""
+@dataclass(frozen=True, eq=False)
+class Mode(Laplace):
+    """A local maximum.
 
-    point: Array
-    height: float
-    root: Array
-    """A square root of the covariance: a matrix, or the vector on its diagonal."""
-    chains: frozenset[int]
-    """The chains whose draws climb to it."""
+    Attributes
+    ----------
+    chains : the chains whose draws climb to it
+    is_smooth : whether it is a converged maximum with a Hessian, and not a kink, an edge or a neck
+    shortfall : how far the density around it is below the approximation's, on the log scale
+    """
 
-    @property
-    def log_volume(self) -> float:
-        return np.linalg.slogdet(self.root)[1] if self.root.ndim == 2 else np.log(self.root).sum()
+    chains: frozenset[int] = frozenset()
+    is_smooth: bool = True
+    shortfall: float = 0.0
 
     @property
     def log_weight(self) -> float:
-        return self.height + self.log_volume
-
-    def spread(self, white: Array) -> Array:
-        """Map standard normal rows to offsets from the mode."""
-        return white @ self.root.T if self.root.ndim == 2 else white * self.root
-
-    def whiten(self, offsets: Array) -> Array:
-        """Invert ``spread``."""
-        if self.root.ndim == 2:
-            return offsets @ np.linalg.inv(self.root).T
-        return offsets / self.root
+        return self.log_density + self.log_volume - self.shortfall
 
 
-def can_search(density: Density, has_gradient: bool) -> bool:
-    """Tell whether there are continuous coordinates, and a way to climb along them."""
-    free = int(np.sum(~density.discrete))
-    return free > 0 and (has_gradient or free <= _MOST_DIFFERENCED)
+def find_modes(pilot: Pilot, rng: np.random.Generator) -> list[Mode]:
+    """List the distinct maxima that are reached from the draws and from far away, heaviest first.
 
-
-class Search:
-    """Climbs from some draws (chain, draw, size), and from starts scattered far around them."""
-
-    def __init__(
-        self, density: Density, points: Array, has_gradient: bool, rng: np.random.Generator
-    ) -> None:
-        self._density, self._has_gradient, self._free = density, has_gradient, ~density.discrete
-        chains, length, size = points.shape
-        rows = points[:, :: max(chains * length // max(400, min(3 * size, 1000)), 1)]
-        within = (rows - np.median(rows, axis=1, keepdims=True)).reshape(-1, size)
-        rows = rows.reshape(-1, size)
-        within = np.where(np.ptp(within, axis=0) > 0, within, rows)
-        gradients = density.gradient(rows)[:, self._free] if has_gradient else None
-        self._metric = Metric.fit(within[:, self._free], gradients)
-
-        self._chains = np.arange(max(_OWN_STARTS, min(chains, 16))) % chains
-        own = points[self._chains, rng.integers(length, size=len(self._chains))]
-        far = rows[rng.integers(len(rows), size=_FAR_STARTS)]
-        noise = rng.standard_normal((_FAR_STARTS // 2, self._free.sum()))
-        noise *= np.geomspace(3, 300, len(noise))[:, None]
-        far[:, self._free] += self._metric.colour(np.vstack([noise, -noise]))
-        mirrored = np.where(self._free, -own[:2], own[:2])
-        self._starts = np.vstack([own, far, mirrored, density.dispersed(_SUGGESTED_STARTS, rng)])
-        self._rows = rows
-
-    def modes(self) -> list[Mode]:
-        """List the distinct maxima that were reached, heaviest first."""
-
-        def moved(shifts: Array, who: Index) -> Array:
-            return self._moved(self._starts[who], shifts)
-
-        shifts, log_density = climb(
-            lambda shifts, who: self._density.log_density(moved(shifts, who)),
-            lambda shifts, who: self._slope(moved(shifts, who)),
-            np.zeros((len(self._starts), self._free.sum())),
-            _ITERATIONS,
-        )
-        ends, found = self._moved(self._starts, shifts), []
-        is_level = np.linalg.norm(self._slope(ends), axis=1) < 1 + np.sqrt(self._free.sum()) / 10
-        left = [
-            at for at in np.argsort(-log_density) if is_level[at] and np.isfinite(log_density[at])
-        ]
-        for _ in range(3 * _MOST_MODES):
-            if not left:
-                break
-            top, root = left[0], self._root(ends[left[0]])
-            mode = Mode(
-                ends[top], log_density[top], self._metric.sd if root is None else root, frozenset()
-            )
-            offsets = mode.whiten((ends[left] - mode.point)[:, self._free])
-            same = [at for at, offset in zip(left, offsets, strict=True) if offset @ offset < 1]
-            left = [at for at in left if at not in same]
-            if root is not None:
-                chains = frozenset(self._chains[at].item() for at in same if at < len(self._chains))
-                found.append(Mode(mode.point, mode.height, root, chains))
-        if found and not any(mode.chains for mode in found):
-            found.append(self._bulk())
-        return sorted(found, key=lambda mode: -mode.log_weight)
-
-    def _moved(self, points: Array, shifts: Array) -> Array:
-        points = np.array(np.broadcast_to(points, (len(shifts), len(self._free))))
-        points[:, self._free] += self._metric.colour(shifts)
-        return points
-
-    def _slope(self, points: Array) -> Array:
-        """Return the gradient in the round space."""
-        if self._has_gradient:
-            return self._metric.whiten_gradient(self._density.gradient(points)[:, self._free])
-        step, size = 1e-3, self._free.sum()
-        nudges = np.tile(step * np.vstack([np.eye(size), -np.eye(size)]), (len(points), 1))
-        log_density = self._density.log_density(
-            self._moved(points.repeat(2 * size, axis=0), nudges)
-        )
-        above, below = log_density.reshape(len(points), 2, size).swapaxes(0, 1)
-        return (above - below) / (2 * step)
-
-    def _root(self, point: Array) -> Array | None:
-        """Return a root of the covariance at a maximum, or None if it is not a smooth one."""
-        if (size := self._free.sum()) > MOST_DENSE:
-            return self._metric.sd
-        step = 1e-2
-        nudges = step * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
-        here, above, below = np.split(self._slope(self._moved(point, nudges)), [1, 1 + size])
-        curvature = (below - above) / (2 * step)
-        if not np.isfinite(curvature).all():
-            return None
-        values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
-        if values[0] <= 1e-10 * values[-1] or np.sum((here @ vectors) ** 2 / values) > 0.02:
-            return None
-        return self._metric.colour(vectors / np.sqrt(values) @ vectors.T).T
-
-    def _bulk(self) -> Mode:
-        """Stand in for the draws' own mode where they climb to none, as in a funnel."""
-        size = self._free.sum()
-        height = np.median(self._density.log_density(self._rows)) + size / 2
-        root = self._metric.sd if size > MOST_DENSE else self._metric.colour(np.eye(size)).T
-        centre = np.quantile(self._rows, 0.5, axis=0, method="nearest")
-        return Mode(centre, height, root, frozenset(self._chains.tolist()))
-
-
-class ModeJump:
-    """Carries a point to the like place in another mode, which is chosen by Laplace's weights.
-
-    References
-    ----------
-    Pompe, Holmes and Łatuszyński (2020). A framework for adaptive MCMC targeting multimodal
-    distributions. Annals of Statistics 48, 2930–2952.
+    A maximum at a kink or an edge counts too, if a barrier separates it from the others.
     """
+    starts, chains = _starts(pilot, rng)
+    ends, values = _climb(pilot, starts)
+    own = np.arange(len(chains))
+    modes, left = _smooth_modes(pilot, ends, values, chains)
+    # A climb into a funnel's neck never ends, so there the chain's own centre stands for its mode.
+    centres = pilot.chain_centres[chains]
+    offsets = (ends[own] - centres)[:, pilot.free] / pilot.metric.sd
+    has_left = np.sum(offsets**2, axis=1) > len(pilot.free) + 1
+    replaced = own[has_left & np.isin(own, left)]
+    ends[replaced] = centres[replaced]
+    values[replaced] = pilot.density.log_density(centres[replaced])
+    for at in sorted(left, key=lambda at: (at >= len(own), -values[at])):
+        joined = frozenset(chains[at : at + 1].tolist())
+        is_apart = are_separated(pilot.density, ends[at], [mode.point for mode in modes])
+        if not is_apart.all():
+            first = int(is_apart.argmin())
+            modes[first] = replace(modes[first], chains=modes[first].chains | joined)
+        elif joined or sum(not mode.is_smooth for mode in modes) < _MOST_ROUGH:
+            modes.append(_rough_mode(pilot, ends[at], values[at], joined))
+    white = rng.standard_normal((_WEIGHING_DRAWS, len(pilot.free)))
+    modes = [replace(mode, shortfall=_shortfall(pilot.density, mode, white)) for mode in modes]
+    return sorted(modes, key=lambda mode: -mode.log_weight)
 
-    def __init__(self, modes: list[Mode], density: Density) -> None:
-        weights = special.softmax([mode.log_weight for mode in modes])
-        kept = [at for at, mode in enumerate(modes) if mode.chains or weights[at] > _NEGLIGIBLE]
-        kept = sorted(sorted(kept, key=lambda at: not modes[at].chains)[:_MOST_MODES])
-        self.modes, self.weights = [modes[at] for at in kept], weights[kept]
-        self._free = ~density.discrete
-        self._chances = 0.9 * self.weights / self.weights.sum() + 0.1 / len(kept)
 
-    def _whitened(self, points: Array, mode: Mode) -> Array:
-        return mode.whiten((points - mode.point)[:, self._free])
+def _starts(pilot: Pilot, rng: np.random.Generator) -> tuple[Array, Index]:
+    """Return the starts, and the chains from which the first of them were drawn."""
+    density, (count, length, _) = pilot.density, pilot.chains.shape
+    chains = np.arange(max(_OWN_STARTS, min(count, 16))) % count
+    own = pilot.chains[chains, rng.integers(length, size=len(chains))]
+    far = pilot.points[rng.integers(len(pilot.points), size=_FAR_STARTS)]
+    for column in rng.permutation(np.flatnonzero(density.discrete)):
+        tried = far.copy()
+        tried[:, column] += rng.choice([0, 1, -1, *_INTEGER_STEPS[: 2 * rng.integers(6)]], len(far))
+        far = np.where(density.log_density(tried)[:, None] > -np.inf, tried, far)
+    noise = rng.standard_normal((_FAR_STARTS // 2, len(pilot.free)))
+    noise *= np.geomspace(3, 300, len(noise))[:, None]
+    far[:, pilot.free] += pilot.metric.colour(np.vstack([noise, -noise]))
+    # Signs and binary labels are the commonest symmetries.
+    mirrored = np.vstack(
+        [np.where(density.discrete, each, -own[:1]) for each in (own[:1], 1 - own[:1])]
+        + [np.where(density.discrete, 1 - own[1:2], own[1:2])]
+    )
+    return np.vstack([own, far, mirrored, density.dispersed(_SUGGESTED_STARTS, rng)]), chains
 
-    def nearest(self, points: Array) -> Index:
-        """Give each point to the mode under which it is likeliest."""
-        distances = [
-            np.sum(self._whitened(points, mode) ** 2, axis=1) / 2 + mode.log_volume
-            for mode in self.modes
-        ]
-        return np.argmin(distances, axis=0)
 
-    def __call__(self, particles: Particles) -> None:
-        here = self.nearest(particles.points)
-        there = particles.rng.choice(len(self.modes), len(here), p=self._chances)
-        points, white = particles.points.copy(), np.empty((len(here), self._free.sum()))
-        for at, mode in enumerate(self.modes):
-            white[here == at] = self._whitened(points[here == at], mode)
-        for at, mode in enumerate(self.modes):
-            rows = np.flatnonzero((there == at) & (here != at))
-            points[rows[:, None], self._free] = mode.point[self._free] + mode.spread(white[rows])
-            wholes = np.array([(mode.point - each.point)[~self._free] for each in self.modes])
-            points[rows[:, None], ~self._free] += wholes[here[rows]]
-        gain = np.array([mode.log_volume for mode in self.modes]) - np.log(self._chances)
-        particles.propose(
-            points, np.where(self.nearest(points) == there, gain[there] - gain[here], -np.inf)
-        )
+def _climb(pilot: Pilot, starts: Array) -> tuple[Array, Array]:
+    """Alternate L-BFGS in the continuous coordinates with coordinate ascent in the integers."""
+    points = starts.copy()
+    for sweep in range(_SWEEPS + 1):
+        values = _ascend_continuous(pilot, points)
+        if sweep == _SWEEPS or not _ascend_integers(pilot.density, points, values):
+            break
+    return points, values
+
+
+def _ascend_continuous(pilot: Pilot, points: Array) -> Array:
+    """Move the points in place, and return their log densities."""
+    density, free, metric = pilot.density, pilot.free, pilot.metric
+    if not len(free) or (gradient := pilot.gradient) is None:
+        return density.log_density(points)
+
+    def moved(shifts: Array, rows: Index) -> Array:
+        result = points[rows]
+        result[:, pilot.free_part] += metric.colour(shifts)
+        return result
+
+    shifts, values = maximise(
+        lambda *where: density.log_density(moved(*where)),
+        lambda *where: metric.whiten_gradient(gradient(moved(*where))[:, pilot.free_part]),
+        np.zeros((len(points), len(free))),
+        _ITERATIONS,
+    )
+    points[...] = moved(shifts, np.arange(len(points)))
+    return values
+
+
+def _ascend_integers(density: Density, points: Array, values: Array) -> bool:
+    """Sweep the integers by iterated conditional modes, in place. Tell whether any changed."""
+    before, everyone = values.copy(), np.arange(len(points))
+    for column in np.flatnonzero(density.discrete):
+        for _ in range(_MOST_MODES):
+            tried = np.repeat(points[None], len(_INTEGER_STEPS), axis=0)
+            tried[..., column] += _INTEGER_STEPS[:, None]
+            found = density.log_density(tried.reshape(-1, points.shape[1])).reshape(len(tried), -1)
+            best = found.argmax(axis=0)
+            better = everyone[found[best, everyone] > values]
+            points[better], values[better] = (
+                tried[best[better], better],
+                found[best[better], better],
+            )
+            if not (np.ptp(points[:, column]) > 1 and len(better)):
+                break
+    return bool((values > before).any())
+
+
+def _smooth_modes(
+    pilot: Pilot, ends: Array, values: Array, chains: Index
+) -> tuple[list[Mode], list[int]]:
+    """Group the ends that reached a smooth maximum, and list the others."""
+    waiting = [at for at in np.argsort(-values).tolist() if np.isfinite(values[at])]
+    if not 0 < len(pilot.free) <= MOST_DENSE or pilot.gradient is None:
+        return [], waiting
+    gradients = pilot.metric.whiten_gradient(pilot.gradient(ends)[:, pilot.free])
+    is_level = np.linalg.norm(gradients, axis=1) < 1 + np.sqrt(len(pilot.free)) / 10
+    rough, waiting = [at for at in waiting if not is_level[at]], [a for a in waiting if is_level[a]]
+    modes: list[Mode] = []
+    for _ in range(3 * _MOST_MODES):
+        if not waiting:
+            break
+        root, decrement = _root(pilot, ends[waiting[0]], step=1e-2)
+        mode = Mode(ends[waiting[0]], values[waiting[0]], pilot.free, root)
+        is_same = np.sum(mode.whiten(ends[waiting]) ** 2, axis=1) < 1
+        is_same &= (ends[waiting] == mode.point)[:, pilot.density.discrete].all(axis=1)
+        same = np.array(waiting)[is_same]
+        waiting = np.array(waiting)[~is_same].tolist()
+        if decrement < 0.02:
+            modes.append(replace(mode, chains=frozenset(chains[same[same < len(chains)]].tolist())))
+        else:
+            rough += same.tolist()
+    return modes, rough + waiting
+
+
+def _root(pilot: Pilot, point: Array, step: float) -> tuple[Array, float]:
+    """Return a root of the inverse Hessian and the squared Newton decrement, if it has both.
+
+    Otherwise return the draws' own root, and infinity.
+    """
+    if not 0 < len(pilot.free) <= MOST_DENSE:
+        return pilot.metric.sd, np.inf
+    basis = pilot.metric.colour(np.eye(len(pilot.free)))
+    if pilot.gradient is not None:
+        (gradient,), (hessian,) = curvature(pilot.gradient, point[None], pilot.free, basis, step)
+        if np.isfinite(hessian).all():
+            values, vectors = np.linalg.eigh(hessian)
+            if values[0] > 1e-10 * values[-1] > 0:
+                root = basis.T @ (vectors / np.sqrt(values)) @ vectors.T
+                return root, float(np.sum((gradient @ vectors) ** 2 / values))
+    return basis.T, np.inf
+
+
+def _rough_mode(pilot: Pilot, point: Array, value: float, chains: frozenset[int]) -> Mode:
+    """Describe a mode by secants over a whole sd, which smooth its kinks away."""
+    return Mode(point, value, pilot.free, _root(pilot, point, step=1)[0], chains, is_smooth=False)
+
+
+def _shortfall(density: Density, mode: Mode, white: Array) -> float:
+    """Compare the density with the approximation at draws of it, as importance sampling does.
+
+    The upper quartile of the ratios is steadier than their mean, and outlasts an edge.
+    """
+    ratios = density.log_density(mode.colour(white)) + np.sum(white**2, axis=1) / 2
+    upper = np.quantile(ratios, 0.75, method="higher") - mode.log_density
+    return float(np.clip(-upper, 0, len(mode.columns) + 5 if upper == -np.inf else np.inf))
+
+
+def are_separated(density: Density, point: Array, others: Sequence[Array]) -> Mask:
+    """Tell for each other point whether the straight line to it crosses a barrier."""
+    if not len(others):
+        return np.ones(0, bool)
+    lines = np.linspace(point, np.array(others), 24)
+    lines = np.where(density.discrete, lines.round(), lines)
+    values = density.log_density(lines.reshape(-1, len(point))).reshape(len(lines), -1)
+    return values.min(axis=0) < np.minimum(values[0], values[-1]) - _BARRIER
+
+
+def jump_between(modes: list[Mode]) -> Jump | None:
+    """Return the kernel that moves between the modes that matter, if there are several."""
+    if len(modes) < 2:
+        return None
+    weights = special.softmax([mode.log_weight for mode in modes])
+    kept = [at for at, mode in enumerate(modes) if mode.chains or weights[at] > _NEGLIGIBLE]
+    modes = [
+        modes[at] for at in sorted(sorted(kept, key=lambda a: not modes[a].chains)[:_MOST_MODES])
+    ]
+    return Jump(modes, partial(_nearest, modes)) if len(modes) > 1 else None
+
+
+def _nearest(modes: list[Mode], points: Array) -> Index:
+    """Give each point to the mode under whose approximation it is likeliest."""
+    integers = np.setdiff1d(np.arange(points.shape[1]), modes[0].columns)
+    distances = [
+        np.sum(mode.whiten(points) ** 2, axis=1) / 2
+        + np.abs(points[:, integers] - mode.point[integers]).sum(axis=1)
+        + mode.log_volume
+        for mode in modes
+    ]
+    return np.argmin(distances, axis=0)

@@ -1,7 +1,7 @@
-"""Many points that move at once under Metropolis' rule."""
+"""Many Markov chains that advance at once under the Metropolis–Hastings rule."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,12 @@ from ..targets.log_density import Density
 
 @dataclass
 class Particles:
-    """Points with their log densities, or log_density. Whatever is proposed, the target is kept.
+    """The states of some chains, as rows. Whatever is proposed, the target stays invariant.
+
+    Attributes
+    ----------
+    cells : names each point's cell, as a row. No point leaves its cell.
+    evaluations : how many times the density or its gradient has been evaluated
 
     References
     ----------
@@ -24,8 +29,13 @@ class Particles:
     log_density: Array
     rng: np.random.Generator
     cells: Callable[[Array], Index] | None = None
-    """Names each point's cell, as a row. No point leaves its cell."""
     evaluations: int = 0
+
+    def take(self, rows: Index) -> "Particles":
+        """Return a copy of some of the chains."""
+        return replace(
+            self, points=self.points[rows], log_density=self.log_density[rows], evaluations=0
+        )
 
     def gradient(self, points: Array) -> Array:
         """Evaluate the gradient, and count the work."""
@@ -33,7 +43,7 @@ class Particles:
         return self.density.gradient(points)
 
     def propose(self, points: Array, correction: Array | float = 0.0) -> Array:
-        """Kernel each point to its proposal or leave it, and return the log odds of moving.
+        """Accept or reject each chain's proposal, and return the log acceptance ratios.
 
         ``correction`` is the log of the proposal's density back over its density forth.
         """
@@ -41,13 +51,14 @@ class Particles:
         new = (points != self.points).any(axis=1) & (log_density + correction > -np.inf)
         if self.cells is not None and new.any():
             new[new] = (self.cells(points[new]) == self.cells(self.points[new])).all(axis=1)
-        log_density[new] = self.density.log_density(points[new])
+        log_density[new] = self.density.log_density(points if new.all() else points[new])
         self.evaluations += int(new.sum())
-        odds = np.where(new, log_density - self.log_density + correction, -np.inf)
-        moves = odds > -self.rng.exponential(size=len(odds))
-        self.points[moves], self.log_density[moves] = points[moves], log_density[moves]
-        return odds
+        log_ratio = np.where(new, log_density - self.log_density + correction, -np.inf)
+        accepted = log_ratio > -self.rng.exponential(size=len(log_ratio))
+        np.copyto(self.points, points, where=accepted[:, None])
+        self.log_density[accepted] = log_density[accepted]
+        return log_ratio
 
 
 Kernel = Callable[[Particles], object]
-"""One reversible step of every point."""
+"""One reversible transition of every chain, made in place."""

@@ -1,4 +1,4 @@
-"""Modes that differ only in which component of a mixture is called which."""
+"""Label switching: modes that differ only in which component of a mixture is called which."""
 
 from dataclasses import dataclass
 
@@ -10,24 +10,43 @@ from ..aliases import Array, Index, Mask
 from ..targets.log_density import Density
 from .modes import Mode
 
-_SAME_HEIGHT, _SAME_VALUE = 0.02, 0.2
-"""How alike two modes must be: in log density, and for each scalar in its sd."""
+_SAME_LOG_DENSITY, _SAME_VALUE = 0.02, 0.2
+"""How alike two smooth modes must be: in log density, and for each scalar in its sd."""
+_ROUGH_LOG_DENSITY, _ROUGH_VALUE = 0.5, 0.6
+"""The same where a climb stalled at a kink, which it does some way short of the top."""
 _MOST_SCALARS = 1000
+"""Matching takes cubic time. With more, a relabelling counts as a distinct mode."""
 
 
 @dataclass(frozen=True)
 class Relabelling:
-    """A permutation of the scalars. Some, like the weight w of two components, become 1 − w."""
+    """A permutation of a mixture's components, as it acts on the scalars.
+
+    Attributes
+    ----------
+    order : where each scalar comes from
+    flipped : the scalars that, like the weight w of two components, become 1 − w
+    assignments : the integers that say which component a row belongs to
+    codes : their new value for each old one
+    """
 
     order: Index
     flipped: Mask
+    assignments: Mask
+    codes: dict[float, float]
 
     @classmethod
-    def between(cls, source: Array, target: Array, sd: Array) -> "Relabelling | None":
+    def between(
+        cls, source: Array, target: Array, slack: Array, is_integer: Mask
+    ) -> "Relabelling | None":
         """Find the one that turns one mode's scalars into another's, if there is any."""
-        slack = _SAME_VALUE * sd + 1e-12 * np.abs(target)
-        changed = np.flatnonzero(np.abs(source - target) > slack)
-        if len(changed) > _MOST_SCALARS:
+        slack = slack + 1e-12 * np.abs(target)
+        differs = np.abs(source - target) > slack
+        assignments = is_integer & differs[is_integer].any()
+        codes = dict(zip(source[assignments].tolist(), target[assignments].tolist(), strict=True))
+        changed = np.flatnonzero(differs & ~is_integer)
+        is_recoding = len(set(codes.values())) == len(codes) and len(changed) > 1
+        if len(changed) > _MOST_SCALARS or (codes and not is_recoding):
             return None
         ours, theirs, slack = source[changed], target[changed], slack[changed]
         gaps = np.abs(theirs[:, None] - ours) / slack[:, None]
@@ -38,10 +57,15 @@ class Relabelling:
             return None
         order, flipped = np.arange(len(source)), np.zeros(len(source), bool)
         order[changed], flipped[changed] = changed[columns], rows == columns
-        return cls(order, flipped)
+        found = cls(order, flipped, assignments, codes)
+        # A row that lies between two components may have gone either way.
+        return found if np.mean(is_integer & (found(source) != target)) < 0.05 else None
 
     def __call__(self, scalars: Array) -> Array:
-        return np.where(self.flipped, 1 - scalars, scalars[..., self.order])
+        result = np.where(self.flipped, 1 - scalars, scalars[..., self.order])
+        for old, new in self.codes.items():
+            result[self.assignments & (scalars == old)] = new
+        return result
 
 
 class Labels:
@@ -62,11 +86,16 @@ class Labels:
         self.key: Index = np.empty(0, int)
         described: list[tuple[Array, Array]] = []
         links: list[Index] = []
+        is_integer = density.integer_scalars
         for mode in sorted(modes, key=lambda mode: min(mode.chains, default=np.inf)):
             scalars, sd = self._describe(mode)
             for first, (its_scalars, its_sd) in zip(self.distinct, described, strict=True):
-                is_level = abs(mode.height - first.height) < _SAME_HEIGHT
-                if is_level and (found := Relabelling.between(scalars, its_scalars, its_sd)):
+                gap, slack = _SAME_LOG_DENSITY, _SAME_VALUE * its_sd
+                if not (mode.is_smooth and first.is_smooth) or is_integer.any():
+                    gap, slack = _ROUGH_LOG_DENSITY, _ROUGH_VALUE * its_sd
+                if abs(mode.log_density - first.log_density) < gap and (
+                    found := Relabelling.between(scalars, its_scalars, slack, is_integer)
+                ):
                     self.of_chains |= dict.fromkeys(mode.chains - first.chains, found)
                     links.append(found.order)
                     break
@@ -79,9 +108,8 @@ class Labels:
 
     def _describe(self, mode: Mode) -> tuple[Array, Array]:
         """Return the user's scalars at a mode, and about their sd there."""
-        free = ~self._density.discrete
-        points = np.tile(mode.point, (31, 1))
-        points[1:, free] += mode.spread(np.random.default_rng(0).normal(size=(30, free.sum())))
+        white = np.random.default_rng(0).normal(size=(30, len(mode.columns)))
+        points = np.vstack([mode.point, mode.colour(white)])
         scalars = self._density.variables.stack(self._density.constrain(points))
         return scalars[0], np.median(np.abs(scalars[1:] - scalars[0]), axis=0) * 1.5 + 1e-300
 

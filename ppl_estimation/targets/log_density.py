@@ -13,7 +13,8 @@ from ..errors import InputError
 from ..validation import as_count
 from .variables import Shape, Variables
 
-MOST_SCALARS = 5000
+MOST_SCALARS = 25_000
+"""With 4,000 draws, a check of so many takes under 4 GB."""
 _CALL_COST = 4000
 """What one call of a Python function counts as, in arithmetic operations."""
 
@@ -28,7 +29,7 @@ class Density(ABC):
     deterministics : Variables
         Those that are functions of the variables and the data. ``named`` evaluates them.
     slices : {name: the coordinates of a point that belong to that variable}
-    discrete : mask of the coordinates that are whole numbers
+    discrete : mask of the coordinates that are integers
     has_gradient : bool
     cost : int
         About how many arithmetic operations one point takes. Effort is budgeted by this count,
@@ -44,6 +45,21 @@ class Density(ABC):
     @property
     def deterministics(self) -> Variables:
         return Variables({})
+
+    @property
+    def integer_scalars(self) -> Mask:
+        """Mark the scalars of ``variables`` that are integers."""
+        kinds = [self.discrete[part].any() for part in self.slices.values()]
+        return np.repeat(kinds, [math.prod(shape) for shape in self.variables.values()])
+
+    @property
+    def decentrable(self) -> Mask:
+        """Mark the coordinates that the model centres on a scale which it also learns."""
+        return np.zeros_like(self.discrete)
+
+    def decentred(self, chosen: Mask) -> "Density | None":
+        """Return the same posterior with some of those coordinates standardised, if it can be."""
+        return None
 
     @abstractmethod
     def log_density(self, points: Array) -> Array:
@@ -137,13 +153,13 @@ class LogDensity:
 
 
 class FunctionDensity(Density):
-    """A ``LogDensity``, once its variables and which of them are whole numbers are known."""
+    """A ``LogDensity``, once its variables and which of them are integers are known."""
 
-    def __init__(self, given: LogDensity, variables: Variables, whole: Collection[str]) -> None:
-        self._given, self._whole, self.variables = given, whole, variables
+    def __init__(self, given: LogDensity, variables: Variables, integers: Collection[str]) -> None:
+        self._given, self._integers, self.variables = given, integers, variables
         self.slices = slices_of(variables)
         sizes = [part.stop - part.start for part in self.slices.values()]
-        self.discrete = np.repeat([name in whole for name in variables], sizes)
+        self.discrete = np.repeat([name in integers for name in variables], sizes)
         self.has_gradient = given.gradient is not None and not self.discrete.all()
         self.cost = 20 * sum(sizes) + (0 if given.vectorized else _CALL_COST)
         self._has_answered: set[str] = set()
@@ -154,13 +170,13 @@ class FunctionDensity(Density):
                 raise InputError(f"f must return one number for each point, not {result!r:.60}")
             return np.asarray(result, dtype=float).reshape(lead)
 
-        heights = self._call("f", points, read, ())
-        return np.where(heights < np.inf, heights, -np.inf)
+        log_density = self._call("f", points, read, ())
+        return np.where(log_density < np.inf, log_density, -np.inf)
 
     def gradient(self, points: Array) -> Array:
         def read(result: Any, lead: Shape) -> Array:
             flat = np.zeros((*lead, points.shape[1]))
-            for name in self.slices.keys() - self._whole:
+            for name in self.slices.keys() - self._integers:
                 part = flat[..., self.slices[name]]
                 entry = result.get(name) if hasattr(result, "get") else None
                 if entry is None or (entry := np.asarray(entry)).size != part.size:
@@ -179,7 +195,7 @@ class FunctionDensity(Density):
         results = np.full((len(points), *shape), np.nan)
         rows = np.flatnonzero(np.isfinite(points).all(axis=1))
         values = self.constrain(points[rows])
-        values |= {each: values[each].astype(np.int64) for each in self._whole}
+        values |= {each: values[each].astype(np.int64) for each in self._integers}
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             if self._given.vectorized and len(rows):
                 results[rows] = read(function(values), rows.shape)

@@ -1,5 +1,6 @@
 """The names, shapes and labels of variables, apart from any distribution over them."""
 
+import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -97,4 +98,13 @@ class Variables(dict[str, Shape]):
 
     def stack(self, values: Values) -> Array:
         """Put the scalars of every variable along a last axis."""
-        return np.moveaxis(np.stack([each.of(values) for each in self.elements()]), 0, -1)
+        parts = []
+        for name, shape in self.items():
+            array = np.asarray(values[name])
+            flat = array.reshape(*array.shape[: array.ndim - len(shape)], math.prod(shape))
+            if name in self._symmetric and shape:
+                flat = flat[..., np.ravel_multi_index(np.triu_indices(shape[0]), shape)]
+            parts.append(np.moveaxis(flat, -1, 0))
+        # Each series is kept together in memory, which makes its sums several times quicker.
+        stacked = np.empty((sum(map(len, parts)), *parts[0].shape[1:]), np.result_type(*parts))
+        return np.moveaxis(np.concatenate(parts, out=stacked), 0, -1)

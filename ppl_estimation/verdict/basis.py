@@ -30,6 +30,8 @@ class Tests:
     notes: list[str] = field(default_factory=list)
     """What goes with an agreement."""
     figures: dict[str, float] = field(default_factory=dict)
+    remedy: str | None = None
+    """What to do about too little power, if a longer run would not give more."""
     reference: Reference | None = None
     """The sample of the target from which the findings' sizes come, if one had to be run."""
     moved: Reference | None = None

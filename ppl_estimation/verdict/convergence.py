@@ -9,17 +9,23 @@ from scipy import stats
 from ..aliases import Array
 from .mcse import autocorrelation_time
 from .moments import Reference
-from .ranks import rank_scores
+from .ranks import column_blocks, rank_scores
 from .record import Finding
 from .rounding import precision
 from .wording import centre_finding, in_sd, seriousness
 
 _FEWEST_DRAWS = 8
+"""Split R-hat and the effective sample size need four draws in each half of a chain."""
 MOST_R_HAT = 1.05
+"""CmdStan's limit. Chains that differ by less are compared by a test, which allows for chance."""
 MOST_DIVERGENT = 0.01
+"""A judgement: sound runs of hierarchical models often have a few in a thousand."""
 _LEVEL = 0.002
 """The chance that chains which agree are said to differ."""
-_MOST_COMPARED, _TIMES_PER_DEGREE = 6, 8
+_MOST_COMPARED = 6
+"""The scalars whose R-hat is worked out, which are those whose chains differ most."""
+_TIMES_PER_DEGREE = 8
+"""Autocorrelation times for each degree of freedom that an estimate of one has, by simulation."""
 
 
 def reasons_not_to_test(values: Array, labels: Sequence[str]) -> list[str]:
@@ -88,7 +94,8 @@ class Mixing:
     def __init__(self, values: Array, labels: Sequence[str]) -> None:
         chains, length, count = values.shape
         self._halves = values[:, length % 2 :].reshape(2 * chains, length // 2, count)
-        ratios = np.array([_variance_ratio(self._series(column)) for column in range(count)])
+        blocks = [_variance_ratio(self._series(each)) for each in column_blocks(values)]
+        ratios = np.vstack([each.reshape(2, -1).T for each in blocks])
         suspects = np.argsort(-ratios.max(axis=1))[:_MOST_COMPARED]
         r_hats = r_hat(values[..., suspects])
         self.r_hat, self.is_shuffled = float(r_hats.max()), False
@@ -103,10 +110,12 @@ class Mixing:
         for column in suspects:
             kind = int(ratios[column].argmax())
             if self.reason is None and ratios[column, kind] > 1:
-                self._compare(self._series(column)[..., [kind]], kind, labels[column], ratios.size)
+                self._compare(
+                    self._series([column])[..., [kind]], kind, labels[column], ratios.size
+                )
 
-    def _series(self, column: int) -> Array:
-        scores = rank_scores(self._halves[..., [column]])
+    def _series(self, columns: slice | list[int]) -> Array:
+        scores = rank_scores(self._halves[..., columns])
         return np.concatenate([scores, np.abs(scores)], axis=-1)
 
     def _compare(self, series: Array, kind: int, label: str, tests: int) -> None:
@@ -148,7 +157,7 @@ def remote_chains(values: Array, labels: Sequence[str], reference: Reference) ->
         rounding = min(precision(values[chain, :, column]).max(), 0.01 * (abs(median) or 1))
         if beyond[chain, column] > rounding / 2:
             right, unit = np.array(reference.moments[:2])[:, column]
-            kind = "median" + f" in chain {chain}" * (len(values) > 1)
+            kind = f"median in chain {chain}" if len(values) > 1 else "median"
             findings.append(centre_finding(labels[column], kind, median, right, unit, 0.0))
     return sorted(findings, key=seriousness, reverse=True)
 

@@ -22,12 +22,14 @@ from .rounding import rounding_steps
 from .run import Criteria, Run
 from .tolerance import within_tolerance
 from .weights import unweighted, with_pareto_k
-from .wording import in_sd, seriousness
+from .wording import in_sd, seriousness, some_of
 
 _FINE_ROUNDING = 0.02
 """The widest step between rounded draws, in posterior sd, that leaves every test honest."""
 _FEW_EFFECTIVE = 100
 """With fewer effective draws than this, batch means may let even a wild error pass."""
+_AMPLE = 60
+"""Effective draws that resolve 1 sd with room to spare: some (4 + 1.3)² are needed, twice over."""
 _GROSS = 0.5
 """An error, in posterior sd, that stands even where the Monte Carlo error is in doubt."""
 
@@ -99,8 +101,7 @@ class _Decision:
         lost_order = run.lost_order
         if not lost_order and mixing.is_shuffled:
             lost_order = "Within each chain, the draws look shuffled."
-        with np.errstate(divide="ignore", invalid="ignore"):
-            steps = np.where(self._continuous, rounding_steps(run.values) / tests.scales, 0)
+        steps = self._rounding_steps(tests)
         findings = [each for each in tests.findings if _beyond_rounding(each, run, steps)]
         if findings and (not lost_order or max(map(seriousness, findings)) > _GROSS):
             return self._disagree(findings, reasons + tests.hints)
@@ -125,18 +126,34 @@ class _Decision:
             return self._inconclusive(reasons)
         return self._agree(tests.notes)
 
+    def _rounding_steps(self, tests: Tests) -> Array:
+        """Return each scalar's, in posterior sd. A deterministic inherits the widest."""
+        values, count = self._run.values, len(self._continuous)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            steps = rounding_steps(values[..., :count]) / tests.scales[:count]
+        steps = np.where(self._continuous, steps, 0)
+        return np.append(steps, np.full(values.shape[-1] - count, steps.max()))
+
     def _too_few(self, tests: Tests, ess: Array) -> list[str]:
-        at, resolution = tests.detectable.argmax(), self._criteria.resolution
-        if self._criteria.tolerance or (detectable := tests.detectable[at]) <= resolution:
+        """Say if the draws cannot give the resolution that was asked for, and what would."""
+        run, resolution = self._run, self._criteria.resolution
+        if self._criteria.tolerance or (detectable := tests.detectable.max()) <= resolution:
             return []
-        # With little to go on, the t reference overstates the need; 50 / resolution² is ample.
-        factor = min((detectable / resolution) ** 2, max(50 / resolution**2 / ess[at], 2))
-        seen = f"an error below {in_sd(detectable)}" if detectable < 1 else "even an error of 1"
-        return [
-            f"The draws of {tests.labels[at]} are worth about {ess[at]:,.0f} independent ones, too "
-            f"few to see {seen} posterior sd, where {resolution:g} was asked for. "
-            f"Run about {np.ceil(1.2 * factor):,.0f} times as many draws."
-        ]
+        fact = (
+            f"The draws of {tests.labels[ess.argmin()]} are worth about {ess.min():,.0f} "
+            f"independent ones, too few to see an error of {resolution:g} posterior sd."
+        )
+        if tests.remedy:
+            return [f"{fact} {tests.remedy}"]
+        if (run.divergences or 0) > MOST_DIVERGENT * run.values[..., 0].size:
+            return [f"{fact} A longer run will not help while so many transitions diverge."]
+        factor = _AMPLE / resolution**2 / ess.min()
+        if ess.min() < _FEW_EFFECTIVE:
+            # A short run overstates its effective size, and its few batches the error.
+            factor *= 2
+        else:
+            factor = max(factor, 2 * (min(detectable, 1) / resolution) ** 2)
+        return [f"{fact} Run about {np.ceil(factor):,.0f} times as many draws."]
 
     def _unless_remote(self, reasons: list[str]) -> Verdict:
         self._reference = self._reference or self._comparison.reference(self._moved)
@@ -179,9 +196,11 @@ class _Decision:
         if tolerance := self._criteria.tolerance:
             summary += f" to within {tolerance:g} posterior sd, in every mean and sd."
         else:
+            named = self._criteria.var_names
+            where = f"the mean or sd of {some_of(named)}" if named else "any mean or sd"
             summary += (
-                f". An error as small as {in_sd(self._detectable or 0)} posterior sd, in any mean "
-                "or sd, would have been seen."
+                f". An error as small as {in_sd(self._detectable or 0)} posterior sd, in {where}, "
+                "would have been seen."
             )
         notes = [*notes, *self._comparison.limits]
         return replace(self._inconclusive(notes), status="agree", summary=summary)

@@ -3,22 +3,51 @@
 from dataclasses import dataclass
 
 import numpy as np
-from arviz_stats.base import array_stats
-from scipy import stats
+from scipy import fft, stats
 
 from ..aliases import Array
 
 POWER = 0.9
 """An error counts as detectable if it would be found with this probability."""
 
-_TIMES_PER_BATCH, _SHORTEST_BATCH = 5, 20
+_TIMES_PER_BATCH = 5
+"""Means of batches that span so many autocorrelation times have a correlation of about 0.05."""
+_SHORTEST_BATCH = 20
+"""The draws that it takes for the mean of a skewed series to be near Gaussian."""
 
 
 def autocorrelation_time(series: Array) -> Array:
-    """Count the draws that are worth one independent draw, for each series (chain, draw, k)."""
+    """Count the draws that are worth one independent draw, for each series (chain, draw, k).
+
+    This is Stan's estimate from split chains, by Geyer's initial monotone sequence. ArviZ gives
+    the same, but loops over series and lags in Python, which thousands of scalars cannot afford.
+
+    References
+    ----------
+    Geyer (1992). Practical Markov chain Monte Carlo. Statistical Science 7, 473–483.
+    """
+    length = series.shape[1] // 2
+    if length < 4:
+        return np.ones(series.shape[2:])
+    by_series = np.moveaxis(series, (0, 1), (-2, -1))
+    halves = np.concatenate(
+        [by_series[..., :length], by_series[..., -length:]], axis=-2, dtype=float
+    )
+    means = halves.mean(axis=-1, keepdims=True)
+    padded = fft.next_fast_len(2 * length, real=True)
+    spectrum = fft.rfft(halves - means, padded)
+    power = np.mean(spectrum.real**2 + spectrum.imag**2, axis=-2)
+    covariance = fft.irfft(power, padded)[..., : length - length % 2] / length
+    total = covariance[..., :1] + means.var(axis=-2, ddof=1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        ess = array_stats.ess(series, chain_axis=0, draw_axis=1, method="mean")
-    return np.nan_to_num(series.shape[0] * series.shape[1] / ess, nan=1.0)
+        correlation = 1 - (covariance[..., :1] * length / (length - 1) - covariance) / total
+    correlation[..., 0] = 1
+    pairs = np.minimum.accumulate(correlation[..., ::2] + correlation[..., 1::2], axis=-1)
+    first_dropped = np.minimum(np.sum(pairs > 0, axis=-1, keepdims=True), pairs.shape[-1] - 1)
+    last = np.take_along_axis(correlation, 2 * first_dropped, axis=-1)[..., 0]
+    time = 2 * pairs.clip(0).sum(axis=-1) - 1 + last.clip(0)
+    time = np.maximum(time, 1 / np.log10(series.shape[0] * series.shape[1]))
+    return np.where(np.isfinite(time) & (np.ptp(halves, axis=(-2, -1)) > 0), time, 1.0)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from scipy import special
 
 from ..aliases import Array, Mask
 from .mcse import autocorrelation_time
+from .ranks import column_blocks
 from .record import Finding
 from .wording import centre_finding, spread_finding
-
-_BLOCK = 200
 
 
 class Moments(NamedTuple):
@@ -26,7 +25,7 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: Array, by_quantiles: Mask, independent: bool = False) -> "Moments":
         """Use the mean and sd of draws (chain, draw, k), or the median and half the 68% range."""
-        blocks = [slice(at, at + _BLOCK) for at in range(0, len(by_quantiles), _BLOCK)]
+        blocks = column_blocks(values)
         parts = [_moments(values[..., each], by_quantiles[each], independent) for each in blocks]
         return cls(*np.concatenate(parts, axis=1))
 
@@ -49,6 +48,16 @@ def _moments(values: Array, by_quantiles: Mask, independent: bool) -> Array:
     return np.array([centre, spread, *(errors / np.sqrt(values[..., 0].size))])
 
 
+def kurtosis(values: Array) -> Array:
+    """Return the kurtosis of each series (chain, draw, k), which is 0 for a constant one."""
+    parts = []
+    for columns in column_blocks(values):
+        offsets = values[..., columns] - values[..., columns].mean(axis=(0, 1))
+        squares = np.square(offsets / np.maximum(np.abs(offsets).max(axis=(0, 1)), 1e-300))
+        parts.append(np.mean(squares**2, (0, 1)) / np.maximum(squares.mean((0, 1)) ** 2, 1e-300))
+    return np.concatenate(parts)
+
+
 @dataclass(frozen=True, eq=False)
 class Reference:
     """A sample (chain, draw, k) that stands for the target.
@@ -68,12 +77,9 @@ class Reference:
     @cached_property
     def heavy_tailed(self) -> Mask:
         """Mark the scalars whose sd is mostly due to a few far draws."""
-        marks = []
-        for series in self.values.reshape(-1, self.values.shape[-1]).T:
-            low, high = np.quantile(series, special.ndtr([-1, 1]))
-            squares = ((series - series.mean()) / ((high - low) or np.inf)) ** 2
-            marks.append(np.mean(squares**2) > self.most_kurtosis * squares.mean() ** 2)
-        return np.array(marks)
+        series = self.values.reshape(-1, self.values.shape[-1])
+        low, high = np.quantile(series, special.ndtr([-1, 1]), axis=0)
+        return (kurtosis(self.values) > self.most_kurtosis) & (high > low)
 
     @cached_property
     def moments(self) -> Moments:

@@ -3,10 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..aliases import Array, Index
+import numpy as np
+
+from ..aliases import Array, Index, Values
 from ..targets.variables import Variables
 from ..validation import as_level, as_positive
 from .draws import Draws, as_arrays, divergent, flattened
+
+_ROUNDING_NOISE = 1e-12
+"""A relative range that a few thousand roundings could give to a constant."""
 
 
 class Criteria(NamedTuple):
@@ -27,10 +32,15 @@ class Criteria(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Checked draws: ``arrays`` by variable, and ``values`` as (chain, draw, scalar)."""
+    """Checked draws: ``arrays`` by variable, and ``values`` as (chain, draw, scalar).
+
+    The scalars of any deterministics follow those of the variables, and are not in ``arrays``.
+    """
 
     arrays: dict[str, Array]
     labels: list[str]
+    names: list[str]
+    """The variable or deterministic that each scalar belongs to."""
     values: Array
     divergences: int | None
     notes: tuple[str, ...] = ()
@@ -41,14 +51,33 @@ class Run:
     @classmethod
     def of(cls, draws: Draws, variables: Variables) -> "Run":
         arrays, marks = as_arrays(draws, variables), divergent(draws)
-        labels = [element.label for element in variables.elements()]
+        elements = variables.elements()
+        labels, names = [each.label for each in elements], [each.variable for each in elements]
         divergences = None if marks is None else int(marks.sum())
-        return cls(arrays, labels, variables.stack(arrays), divergences, draws.notes)
+        return cls(arrays, labels, names, variables.stack(arrays), divergences, draws.notes)
 
     def take(self, rows: Index) -> "Run":
         """Rearrange the draws. ``rows`` (chain, draw) counts along the chains put end to end."""
         arrays = {name: array[rows] for name, array in flattened(self.arrays).items()}
         return replace(self, arrays=arrays, values=self.values.reshape(-1, len(self.labels))[rows])
+
+    def with_derived(self, variables: Variables, arrays: Values) -> "Run":
+        """Add the scalars of deterministics (chain, draw, ...), unless constant or infinite."""
+        elements = [
+            each
+            for each in variables.elements()
+            if np.isfinite(series := each.of(arrays)).all()
+            and np.ptp(series) > _ROUNDING_NOISE * np.abs(series).max()
+        ]
+        if not elements:
+            return self
+        series = np.concatenate([np.moveaxis(self.values, -1, 0), [e.of(arrays) for e in elements]])
+        return replace(
+            self,
+            labels=self.labels + [each.label for each in elements],
+            names=self.names + [each.variable for each in elements],
+            values=np.moveaxis(series, 0, -1),
+        )
 
     def noting(self, note: str) -> "Run":
         """Add a note."""

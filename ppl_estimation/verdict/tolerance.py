@@ -8,7 +8,7 @@ from .mcse import POWER, Batches
 from .moments import Discrepancy, Reference
 from .ranks import times_of
 from .run import Criteria, Run
-from .wording import in_sd, seriousness
+from .wording import in_sd, seriousness, some_of
 
 
 def within_tolerance(run: Run, reference: Reference, criteria: Criteria) -> Tests:
@@ -44,14 +44,14 @@ def within_tolerance(run: Run, reference: Reference, criteria: Criteria) -> Test
     if doubts:
         findings = []
     elif bounds.max() <= tolerance:
-        notes.append(f"Nearest to the tolerance is {error}. Tails and dependence were not judged.")
+        notes.append(f"The largest error may be in {error}. Tails and dependence were not judged.")
     elif not findings:
         doubts.append(
-            f"Neither within the tolerance of {tolerance:g} nor beyond it is {error}. "
+            f"The tolerance of {tolerance:g} is too close to call for {error}. "
             "A larger sample may settle it."
         )
     if not doubts and (heavy := np.flatnonzero(reference.heavy_tailed)).size:
-        names = ", ".join(run.labels[at] for at in heavy[:3]) + " and others" * (len(heavy) > 3)
+        names = some_of([run.labels[at] for at in heavy])
         notes.append(f"The tails of {names} are heavy, so medians and 68% ranges were compared.")
     margin = student.isf(alpha / (2 * count)) + student.ppf(POWER)
     return Tests(

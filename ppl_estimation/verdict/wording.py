@@ -1,5 +1,7 @@
 """Findings in words, the same whichever basis they rest on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..digits import number
@@ -9,6 +11,12 @@ from .record import Finding
 def in_sd(error: float) -> str:
     """Give a size, in posterior sd, to two digits."""
     return number(error, error, digits=2)
+
+
+def some_of(labels: Sequence[str], most: int = 3) -> str:
+    """Name the first few of some scalars or variables."""
+    shown = ", ".join(labels[:most])
+    return f"{shown} and {len(labels) - most:,} more" if len(labels) > most else shown
 
 
 def centre_finding(

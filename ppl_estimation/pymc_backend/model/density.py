@@ -1,7 +1,7 @@
 """Any PyMC model as a log density of flat points, on its sampler's own scale."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -11,13 +11,14 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError
 
-from ...aliases import Array, Values
+from ...aliases import Array, Mask, Values
 from ...errors import InputError
 from ...targets.log_density import Density, slices_of
 from ...targets.model import BROADCAST_ADVICE
 from ...targets.variables import Variables
 from ..graph.evaluator import INTERPRETED, Evaluator
 from ..graph.nodes import Tensor, is_float, is_random, rebuild
+from .decentring import decentrings
 from .variables import (
     FitVariables,
     initial_point,
@@ -156,6 +157,28 @@ class ModelDensity(Density):
             gaps = np.abs(back.reshape(given.shape) - given).max(axis=1)
             logp[~(gaps <= 1e-9 * np.abs(given).max(axis=1) + 1e-12 * np.ptp(given))] = -np.inf
         return np.where(logp < np.inf, logp, -np.inf)
+
+    @cached_property
+    def _decentrings(self) -> dict[str, Callable[[Mask], Any]]:
+        return decentrings(self._model)
+
+    @cached_property
+    def decentrable(self) -> Mask:
+        sizes = [each.size for each in self._start]
+        return np.repeat([name in self._decentrings for name in self.fit.own], sizes)
+
+    def decentred(self, chosen: Mask) -> Density | None:
+        transforms = {
+            name: self._decentrings[name](chosen[part].reshape(start.shape))
+            for name, part, start in zip(
+                self.fit.own, self.slices.values(), self._start, strict=True
+            )
+            if chosen[part].any()
+        }
+        try:
+            return ModelDensity(self.fit, transforms)
+        except InputError:
+            return None
 
     def dispersed(self, count: int, rng: np.random.Generator) -> Array:
         """Return draws from the prior, where it has any, and points around the initial one."""

@@ -1,30 +1,39 @@
 """A log density as the basis of a verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from ...aliases import Array, Mask
+from ...aliases import Array, Mask, Values
 from ...gaussian.threads import one_thread_if_narrow
 from ...mcmc.geometry import Geometry
 from ...mcmc.metric import spread_of
+from ...mcmc.pilot import Pilot
 from ...progress import announce
 from ...targets.log_density import Density
 from ..basis import Tests
-from ..moments import Reference
+from ..moments import Reference, kurtosis
+from ..priorities import Priorities, chosen_deterministics
 from ..ranks import times_of
 from ..record import BasisName, Finding
 from ..run import Criteria, Run
-from .doubts import doubts_about, too_costly
+from ..wording import some_of
+from .doubts import doubts_about, thin_tail, too_costly
 from .findings import Explanation
-from .invariance import InvarianceTest
-from .reference import MovedDraws, moved_draws, restarted, run_reference
+from .invariance import Drift, Quantities, measure_drift
+from .notes import limit_of, notes_on, remedy_for
+from .reference import MovedDraws, restarted, run_reference
 from .support import Placement
 
-_FEWEST_MOVED, _MOST_MOVED, _MOST_CELLS = 500, 12_000, 20_000_000
+_FEWEST_MOVED, _MOST_MOVED = 500, 12_000
+"""The fewest still show a gross error. The most resolve 0.07 sd, far finer than is asked."""
+_MOST_CELLS = 50_000_000
+"""The coordinates of all the moved draws: 400 MB, which are held three times over."""
 _REFERENCE_SIZE = 4000
+"""As many as a default run has, so that the reference adds no more error than the draws have."""
 _OWN_STREAM = 0x5EED_D41F
 """Keeps the moves independent of draws that were made with the same seed."""
 _CONVINCING = 0.01
@@ -56,8 +65,7 @@ class DensityBasis:
             points = self._rng.normal(0, 0.5, (3, len(density.discrete)))
             points = np.where(density.discrete, points.round(), points)
             is_fixed = np.ptp(self.variables.stack(density.constrain(points)), axis=0) < 1e-13
-        integer = {name for name, part in density.slices.items() if density.discrete[part].any()}
-        return ~is_fixed & [each.variable not in integer for each in self.variables.elements()]
+        return ~is_fixed & ~density.integer_scalars
 
     def compare(self, run: Run, criteria: Criteria) -> "DensityComparison":
         with _exploring(self._density):
@@ -71,90 +79,138 @@ class DensityComparison:
         self, density: Density, run: Run, criteria: Criteria, rng: np.random.Generator
     ) -> None:
         self._density, self._criteria, self._rng = density, criteria, rng
-        placement, geometry = Placement(density, run, rng), None
+        self._derived = chosen_deterministics(density.deterministics, criteria.var_names)
+        most = min(max(_MOST_MOVED, 150 / criteria.resolution**2), _MOST_CELLS / len(run.labels))
+        placement, geometry = Placement(density, run, self._derived, most, rng), None
         if not placement.outside.any():
-            announce("Searching for other modes")
-            geometry = Geometry.around(density, placement.points, rng)
+            announce("Searching for other modes, funnels and slow directions")
+            geometry = Geometry.of(Pilot.of(density, placement.points, rng), rng)
             if geometry.labels.of_chains:
                 run = _relabelled(run, geometry)
-                placement = Placement(density, run, rng)
-        self.run, self._placement, self._geometry = run, placement, geometry
+                placement = Placement(density, run, self._derived, most, rng)
+                geometry = geometry.relabelled(Pilot.of(density, placement.points, rng), rng)
+        self._placement, self._geometry = placement, geometry
+        self.run = run.with_derived(self._derived, placement.derived)
         self.impossible = placement.findings()
-        self.notes = _notes(geometry) if geometry else []
-        self.limits = [_limit(geometry)]
+        self.notes = notes_on(geometry) if geometry else []
+        self.limits = [limit_of(geometry)]
+        self._priorities = Priorities.of(self.run.names, criteria.var_names)
+
+    def _quantities(self, rounding: Callable[[Values], Values] = dict) -> Quantities:
+        return Quantities(self.run.labels, self._priorities, partial(self._scalars_at, rounding))
+
+    def _scalars_at(self, rounding: Callable[[Values], Values], points: Array) -> Array:
+        """Return what ``run`` would hold, had its draws been these points."""
+        density, labels = self._density, self.run.labels
+        scalars = density.variables.stack(rounding(density.constrain(points)))
+        if len(labels) == scalars.shape[1]:
+            return scalars
+        derived = self._derived.by_label(density.named(self._derived, points))
+        columns = [np.nan_to_num(derived[label]) for label in labels[scalars.shape[1] :]]
+        return np.column_stack([scalars, *columns])
+
+    @cached_property
+    def _times(self) -> Array:
+        return times_of(self.run.values)
 
     def test(self) -> Tests:
         run, alpha, geometry = self.run, self._criteria.alpha, self._geometry
         assert geometry is not None
-        if obstacle := too_costly(geometry, _REFERENCE_SIZE):
-            times, scales = times_of(run.values), spread_of(run.values[0])
-            return Tests(1.0, [], run.labels, times, times + np.inf, scales, doubts=[obstacle])
+        if obstacle := too_costly(geometry.pilot, _REFERENCE_SIZE):
+            scales, unseen = run.values.std(axis=(0, 1)), self._times + np.inf
+            return Tests(1.0, [], run.labels, self._times, unseen, scales, doubts=[obstacle])
         with _exploring(self._density):
-            test, tests = self._move(geometry)
+            drift, tests = self._move(geometry)
             if tests.p_value >= alpha:
                 return tests
             reference = self.reference(tests.moved)
             assert isinstance(reference, MovedDraws)
-            findings = Explanation(test, run.labels, reference, alpha).findings()
-            if not findings and tests.p_value > _CONVINCING * alpha:
+            explanation = Explanation(drift, run.labels, reference, alpha)
+            if not explanation.findings and tests.p_value > _CONVINCING * alpha:
                 # The reference shows nothing amiss, so the drift may be the moves' own chance.
-                test, tests = self._move(geometry)
+                drift, tests = self._move(geometry)
                 if tests.p_value >= alpha:
                     return replace(tests, reference=reference)
-            explanation = Explanation(test, run.labels, reference, alpha)
-            findings = findings or explanation.findings() or [explanation.of_the_rest()]
-            return self._rejection(replace(tests, reference=reference), findings)
+                explanation = Explanation(drift, run.labels, reference, alpha)
+            findings = explanation.findings or [explanation.of_the_rest()]
+            return self._rejection(tests, findings, reference)
 
-    def _move(self, geometry: Geometry) -> tuple[InvarianceTest, Tests]:
+    def _move(self, geometry: Geometry) -> tuple[Drift, Tests]:
         announce("Moving the draws, to see whether they drift")
         run, criteria = self.run, self._criteria
         # More scalars mean more comparisons, and so a higher threshold for each.
-        wanted = 125 * max(len(run.labels) / 500, 1) ** 0.25 / criteria.resolution**2
-        test = InvarianceTest(
+        wanted = 125 * max(len(run.labels) / 500, 1) ** 0.125 / criteria.resolution**2
+        drift = measure_drift(
             geometry,
-            self._thinned(),
+            self._placement.points,
+            self._quantities(self._placement.rounded),
             self._rng,
             alpha=criteria.alpha,
             resolution=criteria.resolution,
-            rounding=self._placement.rounded,
-            fewest=_fewest(run, wanted),
+            fewest=self._fewest(wanted),
         )
-        moved, paired = moved_draws(test, doubts_about(test, geometry, run.labels)), test.tests
-        autocorrelation = max(float(paired.autocorrelation.max()), 0)
-        return test, Tests(
-            paired.p_value,
+        moved = MovedDraws.of(drift, doubts_about(drift, geometry, run.labels))
+        thinning = run.values.shape[1] / drift.points.shape[1]
+        detectable, notes = self._detectable(drift)
+        tail = thin_tail(drift, run.labels)
+        autocorrelation = max(float(drift.tests.autocorrelation.max()), 0)
+        return drift, Tests(
+            drift.tests.p_value,
             [],
             run.labels,
-            test.times * run.values.shape[1] / moved.points.shape[1],
-            paired.detectable_errors(criteria.alpha),
-            spread_of(moved.values.reshape(-1, len(run.labels))),
-            doubts=moved.doubts,
-            figures={"transitions": test.ensemble.transitions, "autocorrelation": autocorrelation},
+            drift.times if thinning == 1 else self._times,
+            detectable,
+            spread_of(
+                moved.values[:, :: moved.values.shape[1] // 100 + 1].reshape(-1, len(run.labels))
+            ),
+            doubts=moved.doubts or ([tail] if tail else []),
+            notes=notes,
+            figures={"transitions": drift.transitions, "autocorrelation": autocorrelation},
+            remedy=remedy_for(drift, geometry, is_thinned=thinning > 1),
             moved=moved,
         )
 
-    def _thinned(self) -> Array:
-        points, resolution = self._placement.points, self._criteria.resolution
-        most = min(max(_MOST_MOVED, 150 / resolution**2), _MOST_CELLS / points.shape[2])
-        step = min(int(np.ceil(points[..., 0].size / most)), max(points.shape[1] // 16, 1))
-        return points[:, ::step].copy()
+    def _detectable(self, drift: Drift) -> tuple[Array, list[str]]:
+        """Widen the error that ranks would show to that of a plain sd, which far draws unsettle."""
+        tests, criteria = drift.tests, self._criteria
+        by_ranks = tests.detectable_errors(criteria.alpha)
+        largest = np.maximum(kurtosis(drift.before.scalars), kurtosis(drift.after.scalars))
+        # The variance of a sample's sd is proportional to its kurtosis less one.
+        plain = tests.margins(criteria.alpha) * tests.errors[1] * np.sqrt((largest - 1).clip(0) / 2)
+        is_required = self._priorities.is_required
+        heavy = [
+            self.run.labels[at]
+            for at in np.flatnonzero(is_required & (plain > criteria.resolution))
+        ]
+        notes = []
+        if heavy:
+            notes.append(
+                f"The sd of {some_of(heavy)} rests on a few far draws, so there the stated error "
+                "is that of the median and the 68% range. Quote those."
+            )
+        return is_required * np.maximum(by_ranks, np.minimum(plain, criteria.resolution)), notes
 
-    def _rejection(self, tests: Tests, found: list[Finding]) -> Tests:
-        assert tests.reference is not None
+    def _fewest(self, wanted: float) -> int:
+        """Return how many costly points to move. Draws worth few need few to compare with."""
+        effective = self.run.values[..., 0].size / self._times.max()
+        return int(np.clip(5 * effective, _FEWEST_MOVED, max(wanted, _FEWEST_MOVED)))
+
+    def _rejection(self, tests: Tests, found: list[Finding], reference: Reference) -> Tests:
         is_marginal = found[0].aspect in ("centre", "spread", "mode")
         if not is_marginal and self._placement.blur() > _SHARP:
             doubt = (
                 "The draws were saved with too few digits to judge their tails, or how they depend "
                 "on each other. Save more digits, or subtract a constant from the data."
             )
-            return replace(tests, doubts=[doubt])
+            return replace(tests, doubts=[doubt], reference=reference)
         hints = []
-        if tests.reference.doubts:
+        if reference.doubts:
             hints.append(
                 "The sizes come from a reference run that has not passed its own check, so the "
                 "true errors may be larger, and may lie in other variables too."
             )
-        return replace(tests, findings=found, hints=hints, scales=tests.reference.moments.spread)
+        scales = reference.moments.spread
+        return replace(tests, findings=found, hints=hints, scales=scales, reference=reference)
 
     def reference(self, start: Reference | None = None) -> Reference:
         announce("Running a reference")
@@ -164,27 +220,25 @@ class DensityComparison:
 
     def _reference_from(self, points: Array) -> Reference:
         run, tolerance, size = self.run, self._criteria.tolerance, points.shape[1]
-        if not len(points := points[~np.isnan(points[:, 0])]):
+        if not len(rows := np.flatnonzero(~np.isnan(points[:, 0]))):
             points = self._density.dispersed(100, self._rng)
-            points = points[self._density.log_density(points) > -np.inf]
-        if not len(points):
+            rows = np.flatnonzero(self._density.log_density(points) > -np.inf)
+        if not len(rows):
             doubt = "No draw is inside the support, so a reference run has nowhere to start."
             return Reference(run.values, doubts=[doubt])
         wanted = max(_REFERENCE_SIZE, 160 / (tolerance or 1) ** 2)
-        count = int(min(wanted, 10 * _REFERENCE_SIZE, _MOST_CELLS / size / 2)) // 4
-        points = points[np.linspace(0, len(points) - 1, 4 * count).astype(int)].reshape(4, -1, size)
-        geometry = self._geometry or Geometry.around(self._density, points, self._rng)
-        if obstacle := too_costly(geometry, 4 * count):
+        count = int(min(wanted, 10 * _REFERENCE_SIZE, _MOST_CELLS / size / 4)) // 4
+        points = points[rows[np.linspace(0, len(rows) - 1, 4 * count).astype(int)]].reshape(
+            4, -1, size
+        )
+        geometry = self._geometry or Geometry.of(
+            Pilot.of(self._density, points, self._rng), self._rng
+        )
+        if obstacle := too_costly(geometry.pilot, 4 * count):
             return Reference(run.values, doubts=[obstacle])
-        fewest = _fewest(run, wanted / (2 if tolerance else 4))
+        fewest = self._fewest(wanted / (2 if tolerance else 4))
         points = restarted(geometry, points, self._rng)
-        return run_reference(geometry, points, run.labels, self._rng, fewest)
-
-
-def _fewest(run: Run, wanted: float) -> int:
-    """Return how many costly points to move. Draws that are worth few need few to compare with."""
-    effective = run.values[..., 0].size / times_of(run.values).max()
-    return int(np.clip(5 * effective, _FEWEST_MOVED, max(wanted, _FEWEST_MOVED)))
+        return run_reference(geometry, points, self._quantities(), self._rng, fewest)
 
 
 def _relabelled(run: Run, geometry: Geometry) -> Run:
@@ -195,30 +249,3 @@ def _relabelled(run: Run, geometry: Geometry) -> Run:
         for element, series in zip(variables.elements(), relabel(run.values[chain]).T, strict=True):
             element.of(arrays)[chain] = series
     return replace(run, arrays=arrays, values=variables.stack(arrays))
-
-
-def _notes(geometry: Geometry) -> list[str]:
-    notes = []
-    if wrong := geometry.wrong_gradients:
-        notes.append(
-            f"The gradient for {', '.join(wrong)} is not that of the log density: differences "
-            "of the density give another. Mend it. The draws were judged without it."
-        )
-    if len(key := geometry.labels.key):
-        elements = geometry.density.variables.elements()
-        notes.append(
-            f"The posterior has modes that differ only by a relabelling of "
-            f"{', '.join(elements[at].label for at in key[:6])}, as a mixture's do. "
-            "That is no fault: the draws were judged within one labelling."
-        )
-    return notes
-
-
-def _limit(geometry: Geometry | None) -> str:
-    is_searched = geometry is None or geometry.is_searched
-    unseen = "a search from scattered starts missed" if is_searched else "lies far from the draws"
-    return (
-        "The basis is the log density alone: the draws did not drift under further, exact MCMC "
-        f"transitions. That cannot rule out a separate mode that {unseen}, nor tell whether "
-        "the model is the one that you meant."
-    )

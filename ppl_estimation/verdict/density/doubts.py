@@ -4,19 +4,27 @@ import numpy as np
 
 from ...digits import number
 from ...mcmc.geometry import Geometry
-from ..wording import in_sd
-from .invariance import BUDGET, MOST_AUTOCORRELATION, InvarianceTest
+from ...mcmc.modes import are_separated
+from ...mcmc.pilot import Pilot
+from ..wording import some_of
+from .invariance import BUDGET, MOST_AUTOCORRELATION, Drift
+from .paired import TAILS
 
-_WEIGHTY = 0.01
-_VALLEY = 5.0
+_WEIGHTY = 0.005
+"""A region with this share of the mass would hold twenty of 4,000 chains, if they could enter."""
 _MOST_BUDGETS = 10
+"""Beyond so many budgets, which is some minutes, a quick refusal serves the user better."""
+_THIN_TAIL = 0.6
+"""A tail that seems to hold less of its mass may lack half of it, which "agree" must rule out."""
+_SUGGESTIVE = 0.3
+"""A corrected p-value that does not reject, but that with so large an error withholds "agree"."""
 
 
-def too_costly(geometry: Geometry, count: int) -> str | None:
+def too_costly(pilot: Pilot, count: int) -> str | None:
     """Say if moving so many draws along one axis at a time would take far too long."""
-    discrete = geometry.density.discrete
-    axes = discrete.sum() / 4 + (0 if geometry.has_gradient else np.sum(~discrete))
-    if axes * count * geometry.density.cost < _MOST_BUDGETS * BUDGET:
+    density = pilot.density
+    axes = density.discrete.sum() / 4 + (0 if pilot.has_gradient else len(pilot.free))
+    if axes * count * density.cost < _MOST_BUDGETS * BUDGET:
         return None
     return (
         "There are too many scalars to move one at a time, as those that are discrete or have "
@@ -24,43 +32,86 @@ def too_costly(geometry: Geometry, count: int) -> str | None:
     )
 
 
-def doubts_about(test: InvarianceTest, geometry: Geometry, labels: list[str]) -> list[str]:
-    """List the reasons why the test may have missed an error."""
-    return [*_slow_mixing(test, labels), *_unweighed_mode(test, geometry, labels)]
-
-
-def _slow_mixing(test: InvarianceTest, labels: list[str]) -> list[str]:
-    autocorrelation = test.tests.autocorrelation
-    if autocorrelation.max() <= MOST_AUTOCORRELATION:
-        return []
-    return [
-        f"The check could not move the draws of {labels[autocorrelation.argmax()]} far enough: "
-        f"after {test.ensemble.transitions:,} transitions, {in_sd(100 * autocorrelation.max())}% "
-        "of an error would still be hidden. The posterior is hard to move through, as a funnel or "
-        "a narrow ridge is. Reparameterise the model."
+def doubts_about(drift: Drift, geometry: Geometry, labels: list[str]) -> list[str]:
+    """List the reasons why the kernels may have left part of the posterior unvisited."""
+    found = [
+        _slow_mixing(drift, labels),
+        _unweighed_mode(drift, geometry, labels),
+        _unmoved_integers(drift, geometry, labels),
     ]
+    return [each for each in found if each]
 
 
-def _unweighed_mode(test: InvarianceTest, geometry: Geometry, labels: list[str]) -> list[str]:
+def _slow_mixing(drift: Drift, labels: list[str]) -> str | None:
+    autocorrelation = drift.tests.autocorrelation
+    if autocorrelation.max() <= MOST_AUTOCORRELATION:
+        return None
+    return (
+        f"The check could not move the draws of {labels[autocorrelation.argmax()]} far enough: "
+        f"after {drift.transitions:,} transitions, {min(autocorrelation.max(), 1):.0%} of an error "
+        "would still be hidden. The posterior is hard to move through, as a funnel or a narrow "
+        "ridge is, and more draws will not help. Reparameterise the model."
+    )
+
+
+def _unweighed_mode(drift: Drift, geometry: Geometry, labels: list[str]) -> str | None:
     if (jump := geometry.jump) is None:
-        return []
-    density, autocorrelation = geometry.density, np.ones(len(jump.modes))
-    visited = np.union1d(test.before.modes, test.after.modes)
-    autocorrelation[visited] = test.tests.membership.autocorrelation[visited]
-    home = jump.modes[np.bincount(test.before.modes.ravel()).argmax()]
-    for mode, weight, kept in zip(jump.modes, jump.weights, autocorrelation, strict=True):
-        if weight < _WEIGHTY or kept < 0.5 or mode is home:
+        return None
+    density, autocorrelation = geometry.density, np.ones(len(jump.regions))
+    visited = np.union1d(drift.before.modes, drift.after.modes)
+    autocorrelation[visited] = drift.tests.membership.autocorrelation[visited]
+    at_home = np.bincount(drift.before.modes.ravel()).argmax()
+    home, centres = jump.regions[at_home].point, np.array([each.point for each in jump.regions])
+    is_open = (jump.weights > _WEIGHTY) & (autocorrelation > MOST_AUTOCORRELATION)
+    is_open &= are_separated(density, home, list(centres))
+    if not is_open.any():
+        return None
+    other = np.argmax(is_open * jump.weights)
+    ours, its = density.variables.stack(density.constrain(centres[[at_home, other]]))
+    spread = drift.before.scalars[..., : len(ours)].std(axis=(0, 1))
+    spread = np.where(density.integer_scalars, np.maximum(spread, 0.5), spread + 1e-300)
+    at = np.argmax(np.abs(its - ours) / spread)
+    return (
+        f"The posterior has another mode, near {labels[at]} = {number(its[at], spread[at], 2)}. It "
+        f"may hold about {max(jump.weights[other], 0.01):.0%} of the mass, and the check could not "
+        "weigh it. Start some chains there, or use a sampler that tempers, such as SMC."
+    )
+
+
+def _unmoved_integers(drift: Drift, geometry: Geometry, labels: list[str]) -> str | None:
+    """Doubt an integer that never changed, unless its other values were weighed and are light."""
+    density, blocks = geometry.density, geometry.blocks
+    columns, scalars = np.flatnonzero(density.discrete), np.flatnonzero(density.integer_scalars)
+    stuck = []
+    for column, at in zip(columns.tolist(), scalars.tolist(), strict=True):
+        if (drift.before.scalars[..., at] != drift.after.scalars[..., at]).any():
             continue
-        line = np.linspace(home.point, mode.point, 30)
-        line = np.where(density.discrete, line.round(), line)
-        log_density = density.log_density(line)
-        if log_density.min() < min(log_density[0], log_density[-1]) - _VALLEY:
-            ours, its = density.variables.stack(density.constrain(line[[0, -1]]))
-            spread = test.before.scalars.std(axis=(0, 1)) + 1e-300
-            at = np.argmax(np.abs(its - ours) / spread)
-            return [
-                f"The posterior has another mode, near {labels[at]} = "
-                f"{number(its[at], spread[at], 2)}. It may hold about {weight:.0%} of the "
-                "mass, and the check could not weigh it."
-            ]
-    return []
+        others = float(blocks.unfitted[column])
+        if jump := blocks.jumps.get(column):
+            others = 1 - jump.weights[jump.region_of(drift.points[0, :1])[0]]
+        if others > _WEIGHTY:
+            stuck.append(labels[at])
+    if not stuck:
+        return None
+    return (
+        f"The check could not change {some_of(stuck)}, and could not show that other values are "
+        "improbable. More draws will not help. Sum the discrete variables out."
+    )
+
+
+def thin_tail(drift: Drift, labels: list[str]) -> str | None:
+    """Name a 5% tail that seems to lack much of its mass, though too uncertainly to reject."""
+    tests, rows = drift.tests, np.flatnonzero(np.abs(TAILS - 0.5).round(2) == 0.45)
+    gap = (tests.tails.estimate / np.maximum(tests.tails.shown, 1 - MOST_AUTOCORRELATION))[rows]
+    # The tails are those of both samples together, of which the draws' part is this.
+    given = 0.05 + tests.tails.estimate[rows] / 2
+    held = given / (given - np.minimum(gap, 0))
+    is_suggestive = tests.uncorrected(tests.tails)[rows] < _SUGGESTIVE * tests.shares
+    if not (is_thin := is_suggestive & (held < _THIN_TAIL)).any():
+        return None
+    side, at = np.unravel_index(np.where(is_thin, held, 1).argmin(), held.shape)
+    return (
+        f"The draws seem to hold only {max(held[side, at], 0):.0%} of the "
+        f"{('lower', 'upper')[side]} tail of {labels[at]}, but are too autocorrelated there to "
+        "prove it. If that is the neck of a funnel, reparameterise the model."
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import stats
@@ -12,7 +13,7 @@ from ..moments import Discrepancy
 from ..ranks import rank_correlation, rank_scores
 from ..record import Finding
 from ..wording import correlation_finding, seriousness
-from .invariance import InvarianceTest
+from .invariance import Drift
 from .paired import TAILS
 from .reference import MovedDraws
 
@@ -22,20 +23,22 @@ standard errors."""
 _GROSS = 1.4
 """Beside an error of this many sd, what the tails do is no news."""
 _MOST_CORRELATED = 300
+"""The scalars among which the worst correlation is sought, at a cost quadratic in their number."""
 
 
 class Explanation:
-    """The findings behind a trial's rejection at level ``alpha``."""
+    """The findings behind a rejection at level ``alpha``."""
 
     def __init__(
-        self, trial: InvarianceTest, labels: list[str], reference: MovedDraws, alpha: float
+        self, drift: Drift, labels: list[str], reference: MovedDraws, alpha: float
     ) -> None:
-        self._trial, self._labels, self._alpha = trial, labels, alpha
-        self._tests, self._given, self._true = trial.tests, trial.before.scalars, reference.values
+        self._drift, self._labels, self._alpha = drift, labels, alpha
+        self._tests, self._given, self._true = drift.tests, drift.before.scalars, reference.values
         self._reference = reference
         self._modes, self._found = reference.modes, Discrepancy(self._given, labels, reference)
-        self._effective = 1 / (trial.times / self._given[..., 0].size + 1 / self._true[..., 0].size)
+        self._effective = 1 / (drift.times / self._given[..., 0].size + 1 / self._true[..., 0].size)
 
+    @cached_property
     def findings(self) -> list[Finding]:
         """List the faults that the reference shows too, worst first.
 
@@ -89,11 +92,11 @@ class Explanation:
         if (p_value := float(self._tests.p_values["mode"].min())) >= self._alpha:
             return
         modes = np.unique(self._modes)
-        given = np.mean(self._trial.before.modes[..., None] == modes, axis=(0, 1))
+        given = np.mean(self._drift.before.modes[..., None] == modes, axis=(0, 1))
         true = np.mean(self._modes[..., None] == modes, axis=(0, 1))
         short = int(np.argmin(given - true))
         centre = np.median(self._true[self._modes == modes[short]], axis=0)
-        elsewhere = self._given[self._trial.before.modes != modes[short]]
+        elsewhere = self._given[self._drift.before.modes != modes[short]]
         if not len(elsewhere):
             return
         spread = np.maximum(self._true[self._modes == modes[short]].std(axis=0), 1e-300)
@@ -146,7 +149,7 @@ class Explanation:
             message = f"The tails of {label} have the wrong shape."
             return Finding((label,), "tails", 0.0, p_value, message)
         gap = float(
-            np.median(self._trial.before.log_density) - np.median(self._trial.after.log_density)
+            np.median(self._drift.before.log_density) - np.median(self._drift.after.log_density)
         )
         message = (
             "Each marginal passes, but together the draws have the wrong shape: their log density "

@@ -29,12 +29,12 @@ class FunctionSubject:
         if draws is None:
             raise InputError(_NO_DRAWS)
         shapes = self.model.variables or variables_in(draws)
-        variables, whole = Variables(shapes, axes_in(draws, shapes)), []
+        variables, integers = Variables(shapes, axes_in(draws, shapes)), []
         for name, values in as_arrays(draws, variables).items():
             is_stuck = draws.posterior[name].dtype.kind == "f" and not np.ptp(values, axis=1).any()
             if (values == values.round()).all() and np.abs(values).max() < 2**23 and not is_stuck:
-                whole.append(name)
-        return FunctionDensity(self.model, variables, whole)
+                integers.append(name)
+        return FunctionDensity(self.model, variables, integers)
 
     def claim(self, closed_form: Any) -> Any:
         return closed_form

@@ -1,90 +1,109 @@
-"""Moving draws until they have forgotten where they began, and running a reference that way."""
+"""The invariance test: exact transitions leave right draws right, and carry wrong ones away."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ...aliases import Array, Values
+from ...aliases import Array
 from ...mcmc.ensemble import Ensemble
 from ...mcmc.geometry import Geometry
 from ...progress import Progress
+from ..priorities import Priorities
 from ..ranks import times_of
 from .paired import PairedTests, Sample
 
 BUDGET = 4e9
-"""Arithmetic operations for one trial, which is some 10 s. Most trials need far less."""
-_OVERRUN = 2.5
-_OVERHEAD = 150
-"""What a move costs for each point, besides the density."""
-_FEWEST_TRANSITIONS, _MOST_TRANSITIONS = 4, 256
-_FORGOTTEN = 0.2
+"""Arithmetic operations for one test, which is some 10 s. Most tests need far less."""
 MOST_AUTOCORRELATION = 0.5
-"""With more than this left, the moves cannot be trusted to have reached everywhere."""
+"""With more left after the moves, they cannot be trusted to have reached everywhere."""
+_OVERRUN = 2.5
+"""The budgets that a test may take to get below that, since giving up would waste the first."""
+_OVERHEAD = 150
+"""What a kernel costs for each point besides the density, as timed against NumPy's arithmetic."""
+_FEWEST_TRANSITIONS, _MOST_TRANSITIONS = 4, 256
+"""The fewest give each cheap kernel several tries. The most bound Python's own share."""
+_MIXED = 0.2
+"""Below this autocorrelation, more transitions would gain the test under a quarter."""
 _DECISIVE = 1e-6
-"""A p-value this many times alpha ends a trial early, which adds nothing to the false alarms."""
-
-Rounding = Callable[[Values], Values]
+"""A p-value this many times alpha ends a test early, which adds nothing to the false alarms."""
 
 
-def sample_of(ensemble: Ensemble, geometry: Geometry, rounding: Rounding = dict) -> Sample:
-    """Describe an ensemble as it stands, in the user's own scalars."""
-    density, runs = geometry.density, ensemble.points.shape[:2]
-    scalars = np.empty((*runs, len(density.variables.elements())))
-    for chain, points in zip(scalars, ensemble.points, strict=True):
-        chain[...] = density.variables.stack(rounding(density.constrain(points)))
-    flat = ensemble.points.reshape(-1, len(density.discrete))
-    modes = geometry.jump.nearest(flat) if geometry.jump else np.zeros(len(flat), int)
-    return Sample(scalars, ensemble.log_density.reshape(runs).copy(), modes.reshape(runs))
+class Quantities(NamedTuple):
+    """The scalars that are compared: their labels, their weights, and their values at points."""
+
+    labels: list[str]
+    priorities: Priorities
+    at: Callable[[Array], Array]
 
 
-class InvarianceTest:
-    """Doubles the transitions until the draws' places are forgotten, or the budget is spent.
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """Draws before and after some transitions, and the tests of the difference.
 
-    The rule looks at what the two samples have in common, and not at how they differ, so the
-    final tests keep their level. Costly draws are thinned, but not to fewer than ``fewest``.
+    Attributes
+    ----------
+    points : where the draws ended, on the density's own scale
+    times : each scalar's autocorrelation time, among the draws that were moved
+    spent : arithmetic operations
     """
 
-    def __init__(
-        self,
-        geometry: Geometry,
-        points: Array,
-        rng: np.random.Generator,
-        *,
-        alpha: float,
-        resolution: float,
-        rounding: Rounding = dict,
-        transitions: int = 2,
-        budget: float = BUDGET,
-        fewest: int,
-    ) -> None:
-        self.ensemble = ensemble = Ensemble(geometry, points, rng)
-        cost = geometry.density.cost + _OVERHEAD
-        ensemble.thin(budget / cost / _FEWEST_TRANSITIONS, fewest)
-        self.before = sample_of(ensemble, geometry, rounding)
-        self.times = times_of(self.before.scalars)
-        progress = Progress("Moving the draws", "evaluations of the density")
-        while True:
-            ensemble.advance(transitions, progress)
-            self.after = sample_of(ensemble, geometry, rounding)
-            self.tests = tests = PairedTests(self.before, self.after, self.times)
-            self.spent = ensemble.evaluations * cost
-            autocorrelation, done = tests.autocorrelation.max(), ensemble.transitions
-            is_resolved = tests.detectable_errors(alpha).max() < resolution
-            # Giving up with much autocorrelation left would waste all that was spent.
-            allowed = budget * (1 if autocorrelation < MOST_AUTOCORRELATION else _OVERRUN)
-            affordable = min(
-                int((allowed / max(self.spent, 1) - 1) * done), _MOST_TRANSITIONS - done
-            )
-            transitions = max(min(done, affordable), _FEWEST_TRANSITIONS - done)
-            enough = (
-                np.interp(done, [4, 32], [0.3, 0.9 * MOST_AUTOCORRELATION])
-                if is_resolved
-                else _FORGOTTEN
-            )
-            if (
-                autocorrelation < enough
-                or tests.marginal_p_value < _DECISIVE * alpha
-                or transitions < done / 4
-            ):
-                return
-            del self.tests, self.after, tests
+    before: Sample
+    after: Sample
+    points: Array
+    times: Array
+    tests: PairedTests
+    transitions: int
+    spent: float
+
+
+def measure_drift(
+    geometry: Geometry,
+    points: Array,
+    quantities: Quantities,
+    rng: np.random.Generator,
+    *,
+    alpha: float,
+    resolution: float,
+    fewest: int,
+    transitions: int = _FEWEST_TRANSITIONS,
+    budget: float = BUDGET,
+) -> Drift:
+    """Move a copy of some points (chain, draw, size), doubling the transitions until they mix.
+
+    The stopping rule looks at what the two samples have in common, and not at how they differ, so
+    the final tests keep their level. Costly draws are thinned, but not to fewer than ``fewest``.
+    """
+    cost = geometry.density.cost + _OVERHEAD
+    ensemble = Ensemble(geometry, points, rng, budget / cost / _FEWEST_TRANSITIONS, fewest)
+    before = _sample_of(ensemble, geometry, quantities)
+    times, (shares, is_required) = times_of(before.scalars), quantities.priorities
+    progress = Progress("Moving the draws", "evaluations of the density")
+    while True:
+        ensemble.advance(transitions, progress)
+        after = _sample_of(ensemble, geometry, quantities)
+        tests = PairedTests(before, after, times, shares)
+        spent, done = ensemble.evaluations * cost, ensemble.transitions
+        autocorrelation, enough = tests.autocorrelation.max(), _MIXED
+        if tests.detectable_errors(alpha)[is_required].max() < resolution:
+            enough = float(np.interp(done, [4, 32], [0.3, 0.9 * MOST_AUTOCORRELATION]))
+        allowed = budget * (1 if autocorrelation < MOST_AUTOCORRELATION else _OVERRUN)
+        affordable = min(int((allowed / max(spent, 1) - 1) * done), _MOST_TRANSITIONS - done)
+        transitions = min(done, affordable)
+        is_decided = tests.marginal_p_value < _DECISIVE * alpha
+        if autocorrelation < enough or is_decided or transitions < done / 4:
+            return Drift(before, after, ensemble.points, times, tests, done, spent)
+        del tests, after
+
+
+def _sample_of(ensemble: Ensemble, geometry: Geometry, quantities: Quantities) -> Sample:
+    points = ensemble.points
+    # Each scalar's series is kept together in memory, which makes its sums several times quicker.
+    scalars = np.moveaxis(np.empty((len(quantities.labels), *points.shape[:2])), 0, -1)
+    modes = np.zeros(points.shape[:2], int)
+    for chain, own in enumerate(points):
+        scalars[chain] = quantities.at(own)
+        if geometry.jump:
+            modes[chain] = geometry.jump.region_of(own)
+    return Sample(scalars, ensemble.log_density.copy(), modes)

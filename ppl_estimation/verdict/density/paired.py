@@ -1,4 +1,4 @@
-"""Tests that draws look the same before and after they were moved, corrected for their number."""
+"""Paired tests that draws look the same before and after they were moved."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -8,14 +8,14 @@ from scipy import special, stats
 
 from ...aliases import Array, Index
 from ..mcse import POWER, Batches
-from ..ranks import rank_scores
+from ..ranks import column_blocks, rank_scores
 
-# Each kind of test has a share of alpha, split evenly among the tests of that kind.
 _SHARES = {"centre": 0.27, "spread": 0.27, "tails": 0.12, "correlation": 0.15}
 _SHARES |= {"dependence": 0.05, "density": 0.09, "mode": 0.05}
-TAILS = (0.01, 0.05, 0.95, 0.99)
+"""Each kind of test's share of alpha. Most goes to the two on which ``detectable_error`` rests."""
+TAILS = np.array([0.01, 0.05, 0.95, 0.99])
 _MOST_PAIRED = {"correlation": 1000, "dependence": 200}
-_BLOCK = 100
+"""The scalars among which pairs are tested, at a cost that is quadratic in their number."""
 
 
 class Sample(NamedTuple):
@@ -27,19 +27,31 @@ class Sample(NamedTuple):
     """The mode that each draw lies in."""
 
 
-class _Change(NamedTuple):
-    """The mean change of each of k series, its error, and how much of each series was kept."""
+class Change(NamedTuple):
+    """For each of k series: its mean before less its mean after, and the error of that."""
 
     estimate: Array
     error: Array
     autocorrelation: Array
+    """Between before and after. An error fades by about this factor, so only the rest shows."""
+
+    @property
+    def shown(self) -> Array:
+        """The share of an error that shows as a change."""
+        return np.maximum(1 - self.autocorrelation, 1e-3)
 
 
 class PairedTests:
-    """All tests of a pair of samples. A p-value below alpha rejects with an overall error of alpha.
+    """Paired t tests on batch means, under a weighted Bonferroni correction.
 
     Scalars are compared as normal scores of their ranks in both samples together, so no moment
-    need exist and no wild draw can swamp a mean.
+    need exist and no wild draw can swamp a mean. A p-value below alpha rejects with an overall
+    error rate of alpha.
+
+    Parameters
+    ----------
+    times : each scalar's autocorrelation time before the moves
+    shares : each scalar's share of the level
 
     References
     ----------
@@ -49,78 +61,84 @@ class PairedTests:
     approximations. AISTATS.
     """
 
-    def __init__(self, before: Sample, after: Sample, times: Array) -> None:
-        chains, length, self._count = before.scalars.shape
-        self._times, self.batches = times, Batches.plan(chains, length, times.max())
-        self._before, self._after = before, after
-        blocks = [self._of_block(slice(at, at + _BLOCK)) for at in range(0, self._count, _BLOCK)]
-        self.centre, self.spread = (
-            _Change(*np.concatenate([block[kind] for block in blocks], axis=1)) for kind in (0, 1)
+    def __init__(self, before: Sample, after: Sample, times: Array, shares: Array) -> None:
+        self._before, self._after, self._times, self.shares = before, after, times, shares
+        self.batches = Batches.plan(*before.scalars.shape[:2], times.max())
+        blocks = [self._of_scalars(each) for each in column_blocks(before.scalars)]
+        self.centre, self.spread, self.tails = (
+            Change(*np.concatenate(kind, axis=-1)) for kind in zip(*blocks, strict=True)
         )
-        self._leading = [block[2] for block in blocks if block[2] is not None]
-        self.p_values = {
-            "centre": self._corrected("centre", self.centre),
-            "spread": self._corrected("spread", self.spread),
-            "tails": self._corrected("tails", _Change(*np.concatenate([b[3] for b in blocks], -1))),
-        }
         log_density = self._scores(before.log_density[..., None], after.log_density[..., None])
-        self.p_values["density"] = self._corrected("density", self._change(log_density))
         modes = np.arange(max(before.modes.max(), after.modes.max()) + 1)
         members = [self.batches.split(each.modes[..., None] == modes) for each in (before, after)]
         self.membership = self._change(np.stack(members).astype(float), times.max())
-        self.p_values["mode"] = self._corrected("mode", self.membership)
+        self.p_values = {
+            "centre": self._corrected("centre", self.centre, shares),
+            "spread": self._corrected("spread", self.spread, shares),
+            "tails": self._corrected("tails", self.tails, shares / len(TAILS)),
+            "density": self._corrected("density", self._change(log_density), 1),
+            "mode": self._corrected("mode", self.membership, 1 / len(modes)),
+        }
 
     def _scores(self, before: Array, after: Array) -> Array:
         """Return normal scores with the axes (before or after, batch, draw, k)."""
-        return rank_scores(np.stack([self.batches.split(each) for each in (before, after)]))
+        pair = [np.moveaxis(self.batches.split(each), -1, 0) for each in (before, after)]
+        return rank_scores(np.moveaxis(np.stack(pair, axis=1), 0, -1))
 
-    def _of_block(self, columns: slice) -> tuple[_Change, _Change, np.ndarray | None, Array]:
-        scores = self._scores(self._before.scalars[..., columns], self._after.scalars[..., columns])
-        # The scores of a few whole numbers vary by less than 1.
-        sd = scores.std(axis=(0, 1, 2))
-        standard = (scores - scores.mean(axis=(0, 1, 2))) / np.where(sd > 0, sd, 1)
-        regions = [(scores - special.ndtri(point)) * (point - 0.5) > 0 for point in TAILS]
-        tails = [self._change(each.astype(float), self._times[columns]) for each in regions]
-        is_paired = columns.start < _MOST_PAIRED["correlation"]
-        kept = standard.astype(np.float32) if is_paired else None
-        return self._change(standard), self._change(scores**2), kept, np.stack(tails, axis=1)
+    def _scores_of(self, columns: slice | Index) -> Array:
+        return self._scores(self._before.scalars[..., columns], self._after.scalars[..., columns])
 
-    def _change(self, series: Array, least_time: Array | float | None = None) -> _Change:
-        """Compare by batch means.
+    def _of_scalars(self, columns: slice) -> tuple[Change, Change, Array]:
+        scores, times = self._scores_of(columns), self._times[columns]
+        tails = [
+            self._change(((scores < edge) if edge < 0 else (scores > edge)).astype(float), times)
+            for edge in special.ndtri(TAILS)
+        ]
+        return self._change(_standardised(scores)), self._change(scores**2), np.stack(tails, axis=1)
+
+    def _change(self, series: Array, least_time: Array | float | None = None) -> Change:
+        """Compare series (before or after, batch, draw, k) by batch means.
 
         A region that is seldom visited understates its own autocorrelation, so for one the
         draws' part of the change is taken to have at least ``least_time``.
         """
-        change, variance = series[0] - series[1], series.var(axis=(0, 1, 2))
-        square = np.mean(change**2, axis=(0, 1))
-        fresh = np.divide(
-            change.var(axis=(0, 1)), 2 * variance, np.ones(len(square)), where=variance > 0
-        )
-        of_mean = self.batches.variance_of_mean(change.mean(axis=1).var(axis=0, ddof=1))
+        change, count = series[0] - series[1], self.batches.draws
+        means, square = change.mean(axis=1), np.einsum("ijk,ijk->k", change, change) / count
+        estimate = means.mean(axis=0)
+        variance = np.einsum("hijk,hijk->k", series, series) / (2 * count)
+        variance -= series.mean(axis=(0, 1, 2)) ** 2
+        fresh = np.ones(len(square))
+        np.divide(square - estimate**2, 2 * variance, fresh, where=variance > 1e-12)
+        of_mean = self.batches.variance_of_mean(means.var(axis=0, ddof=1))
         if least_time is not None:
             time = 1 + np.maximum(least_time - 1, 0) * np.minimum(fresh, 1) / 2
-            of_mean = np.maximum(of_mean, square * time / self.batches.draws)
-        error = np.sqrt(np.maximum(of_mean, 0.1 * square / self.batches.draws))
-        return _Change(change.mean(axis=(0, 1)), error, 1 - fresh)
+            of_mean = np.maximum(of_mean, square * time / count)
+        return Change(estimate, np.sqrt(np.maximum(of_mean, 0.1 * square / count)), 1 - fresh)
 
-    def _corrected(self, kind: str, change: _Change) -> Array:
-        t = change.estimate / np.maximum(change.error, 1e-300)
-        return np.minimum(self.batches.p_value(t) * t.size / _SHARES[kind], 1)
+    def _corrected(self, kind: str, change: Change, shares: Array | float) -> Array:
+        return np.minimum(self.uncorrected(change) / shares / _SHARES[kind], 1)
+
+    def uncorrected(self, change: Change) -> Array:
+        """Return the p-value of each change, as if it were the only one tested."""
+        return self.batches.p_value(change.estimate / np.maximum(change.error, 1e-300))
 
     @cached_property
     def pairs(self) -> dict[str, tuple[float, tuple[int, int]]]:
         """The corrected p-value and the columns of the worst pair, for each kind of dependence."""
-        scores = np.concatenate(self._leading, axis=-1)
-        if scores.shape[-1] < 2:
+        columns = np.argsort(-self.shares, kind="stable")[: _MOST_PAIRED["correlation"]]
+        if len(columns) < 2:
             return {}
+        scores = _standardised(self._scores_of(columns)).astype(np.float32)
         sizes = np.abs(few := scores[..., : _MOST_PAIRED["dependence"]])
         sizes -= sizes.mean(axis=(0, 1, 2))
-        return {
-            "correlation": self._worst_pair("correlation", scores, scores),
-            "dependence": self._worst_pair("dependence", sizes, np.concatenate([few, sizes], -1)),
+        factors = {
+            "correlation": (scores, scores),
+            "dependence": (sizes, np.concatenate([few, sizes], axis=-1)),
         }
+        worst = {kind: self._worst_pair(kind, *pair) for kind, pair in factors.items()}
+        return {k: (p, (int(columns[i]), int(columns[j]))) for k, (p, i, j) in worst.items()}
 
-    def _worst_pair(self, kind: str, left: Array, right: Array) -> tuple[float, tuple[int, int]]:
+    def _worst_pair(self, kind: str, left: Array, right: Array) -> tuple[float, int, int]:
         """Test the change in the mean product of every pair, by matrix products for each batch."""
         count, total, squares = left.shape[-1], np.zeros(1), np.zeros(1)
         rows = [each.reshape(-1, each.shape[-1]) for each in (left, right)]
@@ -128,11 +146,11 @@ class PairedTests:
         step = max((1 << 18) // pooled.size, 1)
         for start in range(0, self.batches.count, step):
             before, after = left[:, start : start + step].mT @ right[:, start : start + step]
-            change = ((before - after) / self.batches.length).astype(float)
+            change = (before - after) / self.batches.length
             if left is right:
                 # Less what the two spreads explain, which would drown a strong correlation.
-                own = np.diagonal(change, axis1=1, axis2=2)
-                change = change - pooled * (own[:, :, None] + own[:, None, :]) / 2
+                own = np.diagonal(change, axis1=1, axis2=2) / 2
+                change = change - pooled * (own[:, :, None] + own[:, None, :])
             total, squares = total + change.sum(axis=0), squares + np.sum(change**2, axis=0)
         mean = total / self.batches.count
         variance = np.maximum(squares - total * mean, 0) / (self.batches.count - 1) + 1e-10
@@ -141,7 +159,7 @@ class PairedTests:
         first, second = np.unravel_index(t.argmax(), t.shape)
         tests = t.size // (2 if left is right else 1)
         p_value = float(self.batches.p_value(t[first, second])) * tests / _SHARES[kind]
-        return min(p_value, 1), (int(first), int(second) % count)
+        return min(p_value, 1), int(first), int(second) % count
 
     @property
     def marginal_p_value(self) -> float:
@@ -155,27 +173,29 @@ class PairedTests:
 
     @property
     def autocorrelation(self) -> Array:
-        """How much of each scalar's place, or of its distance from the centre, outlasts the moves.
-
-        An error fades by about the same factor, so only the rest of it can show as a change.
-        """
+        """Each scalar's, between before and after: of its value or its distance from the centre."""
         return np.maximum(self.centre.autocorrelation, self.spread.autocorrelation)
 
     @property
     def errors(self) -> tuple[Array, Array]:
         """The standard errors, in posterior sd, with which each mean and each sd is checked."""
-        centre, spread = (
-            each.error / np.maximum(1 - each.autocorrelation, 1e-3)
-            for each in (self.centre, self.spread)
-        )
-        return centre, spread / 2
+        return self.centre.error / self.centre.shown, self.spread.error / self.spread.shown / 2
+
+    def margins(self, alpha: float) -> Array:
+        """Return how many standard errors an error in each scalar must be, to be found."""
+        shares, which = np.unique(self.shares, return_inverse=True)
+        critical = np.array([self.batches.critical(alpha * _SHARES["centre"] * s) for s in shares])
+        return critical[which] + stats.t.ppf(POWER, self.batches.count - 1)
 
     def detectable_errors(self, alpha: float) -> Array:
         """Return, for each scalar, the least error of its mean or sd that would be found."""
-        margin = stats.t.ppf(POWER, self.batches.count - 1)
-        centre, spread = (
-            (self.batches.critical(alpha * _SHARES[kind] / self._count) + margin) * error
-            for kind, error in zip(("centre", "spread"), self.errors, strict=True)
-        )
+        centre, spread = self.margins(alpha) * np.array(self.errors)
         # Both samples are scored together, so what shows is the log of the ratio of their sds.
         return np.maximum(centre, np.expm1(np.minimum(spread, 5)))
+
+
+def _standardised(scores: Array) -> Array:
+    """Rescale scores, which for a few integers vary by less than 1."""
+    centred = scores - scores.mean(axis=(0, 1, 2))
+    sd = np.sqrt(np.einsum("hijk,hijk->k", centred, centred) / centred[..., 0].size)
+    return centred / np.where(sd > 1e-9, sd, np.inf)

@@ -6,73 +6,80 @@ import numpy as np
 
 from ...aliases import Array, Index
 from ...mcmc.geometry import Geometry
-from ...mcmc.modes import Search, can_search
+from ...mcmc.modes import find_modes
+from ...mcmc.pilot import Pilot
 from ...targets.log_density import Density
 from ..moments import Reference
+from ..priorities import Priorities
 from .doubts import doubts_about, too_costly
-from .invariance import BUDGET, InvarianceTest
+from .invariance import BUDGET, Drift, Quantities, measure_drift
 
-_ALPHA, _MOST_ROUNDS = 0.01, 12
-_FAR_BELOW = 25.0
-_FEWEST, _MOST, _MOST_CELLS = 2000, 16_000, 4_000_000
-_CROWD = 600
+_ALPHA = 0.01
+"""The level of a run's own test. A false alarm costs only another round."""
+_MOST_ROUNDS = 12
+"""Each is longer than the last, so together they take some 150 transitions at the least."""
+_HOPELESS = 25.0
+"""A point whose surroundings weigh this much less than a mode, in log mass, is started anew."""
+_EXPLORERS, _FEWEST, _MOST, _MOST_CELLS = 600, 2000, 16_000, 4_000_000
+"""The chains that find a posterior's bulk, and those that then give a mean to within 0.02 sd."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MovedDraws(Reference):
-    """Draws after some transitions, with their points on the density's own scale."""
+    """Draws after some transitions, with their points on the density's scale and their modes."""
 
     points: Array
     modes: Index
 
-
-def moved_draws(test: InvarianceTest, doubts: list[str]) -> MovedDraws:
-    """Take the draws as a test left them."""
-    after = test.after
-    return MovedDraws(
-        after.scalars, test.tests.errors, doubts, points=test.ensemble.points, modes=after.modes
-    )
+    @classmethod
+    def of(cls, drift: Drift, doubts: list[str]) -> "MovedDraws":
+        after = drift.after
+        return cls(
+            after.scalars, drift.tests.errors, doubts, points=drift.points, modes=after.modes
+        )
 
 
 def run_reference(
-    geometry: Geometry, points: Array, labels: list[str], rng: np.random.Generator, fewest: int
+    geometry: Geometry, points: Array, quantities: Quantities, rng: np.random.Generator, fewest: int
 ) -> MovedDraws:
     """Run a chain from each point, tuning anew, until a whole round shows no more drift."""
     left = 2 * BUDGET
     for round_ in range(1, _MOST_ROUNDS + 1):
-        test = InvarianceTest(
+        drift = measure_drift(
             geometry,
             points,
+            quantities,
             rng,
             alpha=_ALPHA,
             resolution=np.inf,
-            transitions=2 * round_,
+            transitions=2 + 2 * round_,
             budget=np.clip(left, BUDGET / 4, BUDGET / 2),
             fewest=fewest,
         )
-        points = test.ensemble.points
-        drifts, left = test.tests.p_value < _ALPHA, left - test.spent
-        if not drifts or (left < 0 and round_ > 2):
+        points, left = drift.points, left - drift.spent
+        if drift.tests.p_value >= _ALPHA:
+            return MovedDraws.of(drift, doubts_about(drift, geometry, quantities.labels))
+        if left < 0 and round_ > 1:
             break
-    if drifts:
-        doubt = "A reference run was still drifting when its budget ran out, so it proves nothing."
-        return moved_draws(test, [doubt])
-    return moved_draws(test, doubts_about(test, geometry, labels))
+    doubt = "A reference run was still drifting when its budget ran out, so it proves nothing."
+    return MovedDraws.of(drift, [doubt])
 
 
 def restarted(geometry: Geometry, points: Array, rng: np.random.Generator) -> Array:
-    """Replace by draws from around the heaviest mode the points that are stuck or far below."""
+    """Replace by draws from around the heaviest mode the points that are stuck or far below it.
+
+    Mass is compared, and not density, which is unbounded in a funnel's neck.
+    """
     if not geometry.labels.distinct:
         return points
-    density, mode = geometry.density, geometry.labels.distinct[0]
-    free = ~density.discrete
-    flat = points.reshape(-1, len(free))
-    fresh = np.tile(mode.point, (len(flat), 1))
-    fresh[:, free] += mode.spread(rng.standard_normal((len(flat), free.sum())))
-    log_density = density.log_density(fresh)
-    gains = log_density - density.log_density(flat)
+    density, mode, pilot = geometry.density, geometry.labels.distinct[0], geometry.pilot
+    flat, free = points.reshape(-1, points.shape[-1]), pilot.free
+    fresh = mode.colour(rng.standard_normal((len(flat), len(free))))
+    is_inside, here = density.log_density(fresh) > -np.inf, density.log_density(flat)
+    volume = max(np.log(pilot.metric.sd).sum(), mode.log_volume)
+    is_far = here + volume + 2 * len(free) < mode.log_weight - _HOPELESS
     is_stuck = (np.ptp(points, axis=1)[:, free] == 0).any(axis=1).repeat(points.shape[1])
-    replaced = (gains > _FAR_BELOW + 2 * free.sum()) | (is_stuck & (log_density > -np.inf))
+    replaced = is_inside & (is_far | is_stuck)
     flat[replaced] = fresh[replaced]
     return points
 
@@ -87,28 +94,35 @@ def _resampled(density: Density, starts: Array, count: int, rng: np.random.Gener
 def modes_from(density: Density, starts: Array, seed: int | None) -> Array:
     """Return the local maxima that a search from a few scattered points finds."""
     rng = np.random.default_rng(seed or 0)
-    points, modes = _resampled(density, starts, _CROWD, rng), []
-    if points.size and can_search(density, density.has_gradient):
-        modes = Search(density, points, density.has_gradient, rng).modes()
+    points, modes = _resampled(density, starts, _EXPLORERS, rng), []
+    if points.size and (pilot := Pilot.of(density, points, rng)).gradient:
+        modes = find_modes(pilot, rng)
     return np.reshape([mode.point for mode in modes], (-1, starts.shape[1]))
 
 
 def reference_from(density: Density, starts: Array, seed: int | None) -> tuple[Reference, Array]:
     """Run a reference from a few scattered points, and return its points too."""
-    rng, size = np.random.default_rng(seed or 0), starts.shape[1]
-    labels = [each.label for each in density.variables.elements()]
-    points = _resampled(density, starts, _CROWD, rng)
+    rng, size, variables = np.random.default_rng(seed or 0), starts.shape[1], density.variables
+    elements = variables.elements()
+    quantities = Quantities(
+        [each.label for each in elements],
+        Priorities.of([each.variable for each in elements]),
+        lambda points: variables.stack(density.constrain(points)),
+    )
+    points = _resampled(density, starts, _EXPLORERS, rng)
     doubt: str | None = "No point inside the support was found, from which to start a run."
     if points.size:
-        geometry = Geometry.around(density, points, rng)
-        doubt = too_costly(geometry, _FEWEST)
+        doubt = too_costly(pilot := Pilot.of(density, points, rng), _FEWEST)
     if doubt:
-        return Reference(np.empty((4, 0, len(labels))), doubts=[doubt]), np.empty((0, size))
+        return Reference(np.empty((4, 0, len(elements))), doubts=[doubt]), np.empty((0, size))
     # A few chains find the posterior's bulk, and then their copies go their own ways.
-    points = run_reference(geometry, restarted(geometry, points, rng), labels, rng, _CROWD).points
+    geometry = Geometry.of(pilot, rng)
+    points = restarted(geometry, points, rng)
+    points = run_reference(geometry, points, quantities, rng, _EXPLORERS).points
     count = int(np.clip(_MOST_CELLS / size, _FEWEST, _MOST))
     points = _resampled(density, points.reshape(-1, size), count, rng)
+    geometry = Geometry.of(Pilot.of(density, points, rng), rng)
     for _ in range(2):
-        reference = run_reference(geometry, points, labels, rng, _FEWEST)
+        reference = run_reference(geometry, points, quantities, rng, _FEWEST)
         points = reference.points
     return reference, points.reshape(-1, size)

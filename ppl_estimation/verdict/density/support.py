@@ -2,39 +2,63 @@
 
 import numpy as np
 
-from ...aliases import Array, Mask, Values
+from ...aliases import Array, Index, Mask, Values
 from ...targets.log_density import Density
+from ...targets.variables import Variables
 from ..draws import flattened
 from ..record import Finding
 from ..rounding import Precision
 from ..run import Run
 
 _ATTEMPTS = 24
+"""Dithers of a draw that was rounded out of the support. If half succeed, one in 10⁷ is lost."""
 _SINGLE_PRECISION = 1e-5
 """A sampler that works in float32 keeps a constraint to about this share of the values."""
 _BLOCK_CELLS = 1 << 20
+"""Draws are placed eight megabytes at a time, so that the work holds no second copy of them."""
 
 
 class Placement:
-    """A run's draws as points (chain, draw, size). Those outside the support are NaN."""
+    """A run's draws on a density's own scale.
 
-    def __init__(self, density: Density, run: Run, rng: np.random.Generator) -> None:
+    Attributes
+    ----------
+    outside : marks the draws (chain, draw) that lie outside the support
+    points : the draws (chain, draw, size), thinned to ``most``. Those outside are NaN.
+    derived : some deterministics, at every draw
+    """
+
+    def __init__(
+        self, density: Density, run: Run, derived: Variables, most: float, rng: np.random.Generator
+    ) -> None:
         self._density, self._run, self._rng = density, run, rng
         self._values = flattened(run.arrays)
         self._precisions = {name: Precision.of(each) for name, each in self._values.items()}
         self._centres = {name: each.mean(axis=0) for name, each in self._values.items()}
-        count = run.values[..., 0].size
-        points = np.empty((count, len(density.discrete)))
-        for rows in np.array_split(np.arange(count), points.size // _BLOCK_CELLS + 1):
-            points[rows] = self._points(self._of(rows))
-            for attempt in range(_ATTEMPTS):
-                if not len(rows := rows[np.isnan(points[rows, 0])]):
-                    break
-                points[rows] = self._points(self._dithered(self._of(rows), inwards=not attempt))
-                if attempt > 2 and np.isnan(points[rows, 0]).all() and len(rows) > 50:
-                    break
-        self.points = points.reshape(*run.values.shape[:2], -1)
-        self.outside: Mask = np.isnan(self.points[..., 0])
+        (chains, length, _), size = run.values.shape, len(density.discrete)
+        step = min(int(np.ceil(chains * length / most)), max(length // 16, 1))
+        is_kept = np.tile(np.arange(length) % step == 0, chains)
+        places = np.cumsum(is_kept) - 1
+        kept, outside = np.empty((is_kept.sum(), size)), np.empty(len(is_kept), bool)
+        self.derived = {name: np.empty((chains, length, *shape)) for name, shape in derived.items()}
+        for rows in np.array_split(np.arange(len(places)), len(places) * size // _BLOCK_CELLS + 1):
+            points = self._placed(rows)
+            kept[places[rows[is_kept[rows]]]] = points[is_kept[rows]]
+            outside[rows] = np.isnan(points[:, 0])
+            for name, values in density.named(derived, points).items():
+                self.derived[name][np.divmod(rows, length)] = values
+        self.points = kept.reshape(chains, -1, size)
+        self.outside: Mask = outside.reshape(chains, length)
+
+    def _placed(self, rows: Index) -> Array:
+        points, left = self._points(self._of(rows)), np.arange(len(rows))
+        for attempt in range(_ATTEMPTS):
+            if not len(left := left[np.isnan(points[left, 0])]):
+                break
+            points[left] = self._points(self._dithered(self._of(rows[left]), inwards=not attempt))
+            if attempt > 2 and np.isnan(points[left, 0]).all() and len(left) > 50:
+                break
+        return points
 
     def _of(self, rows: np.ndarray) -> dict[str, Array]:
         return {name: each[rows] for name, each in self._values.items()}
@@ -50,8 +74,9 @@ class Placement:
         breaches = {}
         for name, back in self._density.constrain(points).items():
             given = values[name].reshape(len(points), -1)
-            slack = given.shape[1] * self._precisions[name].steps(given).max(axis=1)
-            slack += _SINGLE_PRECISION * np.abs(given).max(axis=1)
+            largest = np.abs(given).max(axis=1)
+            slack = given.shape[1] * self._precisions[name].steps(largest)
+            slack += _SINGLE_PRECISION * largest
             is_finite = np.isfinite(points[:, self._density.slices[name]]).all(axis=1)
             gaps = np.abs(back.reshape(given.shape) - given).max(axis=1)
             breaches[name] = ~(is_finite & (gaps <= slack))
@@ -97,10 +122,12 @@ class Placement:
         labelled = self._density.variables.by_label(first)
         shown = culprits or list(labelled)
         values = ", ".join(f"{label} = {labelled[label].item():.6g}" for label in shown[:6])
+        if len(shown) > 6:
+            values += ", …"
         chain, draw = np.argwhere(self.outside)[0]
         message = (
             f"{len(rows):,} draw(s) lie outside the support, where the model's density is zero. "
-            f"The first is in chain {chain}, draw {draw}: {values}{', …' * (len(shown) > 6)}."
+            f"The first is in chain {chain}, draw {draw}: {values}."
         )
         variables = tuple(culprits or self._density.variables)
         return [Finding(variables, "support", float(self.outside.mean()), 0.0, message)]

@@ -1,0 +1,56 @@
+"""What a density's geometry tells the user, besides the verdict."""
+
+from ...mcmc.geometry import Geometry
+from ..wording import some_of
+from .invariance import Drift
+
+_NEARLY_INDEPENDENT = 1.5
+"""An autocorrelation time so short that a longer run would add little to the draws moved."""
+
+
+def notes_on(geometry: Geometry) -> list[str]:
+    """Say what the user should know, whatever the verdict."""
+    notes = []
+    if wrong := geometry.pilot.wrong_gradients:
+        notes.append(
+            f"The gradient for {', '.join(wrong)} is not that of the log density: differences "
+            "of the density give another. Mend it. The draws were judged without it."
+        )
+    if len(key := geometry.labels.key):
+        elements = geometry.density.variables.elements()
+        notes.append(
+            f"The posterior has modes that differ only by a relabelling of "
+            f"{', '.join(elements[at].label for at in key[:6])}, as a mixture's do. "
+            "That is no fault: the draws were judged within one labelling."
+        )
+    return notes
+
+
+def limit_of(geometry: Geometry | None) -> str:
+    """Say what an agreement cannot rule out."""
+    is_searched = geometry is None or geometry.is_searched
+    unseen = "a search from scattered starts missed" if is_searched else "lies far from the draws"
+    return (
+        "The basis is the log density alone: the draws did not drift under further, exact MCMC "
+        f"transitions. That cannot rule out a separate mode that {unseen}, nor tell whether "
+        "the model is the one that you meant."
+    )
+
+
+def remedy_for(drift: Drift, geometry: Geometry, is_thinned: bool) -> str | None:
+    """Say what to do about too little power, where a longer run would not give more."""
+    if is_thinned and drift.times.max() < _NEARLY_INDEPENDENT:
+        return (
+            f"The density is costly, so only {drift.points[..., 0].size:,} draws were moved, and a "
+            "longer run will not help. Give var_names, or ask for a coarser resolution."
+        )
+    if (decentred := geometry.decentred) is None:
+        return None
+    slices = geometry.density.slices
+    centred = [name for name, part in slices.items() if decentred.changed[part].sum() > 1]
+    if not centred:
+        return None
+    return (
+        f"The posterior is a funnel in {some_of(centred)}, whose neck a longer run seldom fills. "
+        "Write that in the non-centred form."
+    )
