@@ -129,12 +129,14 @@ def _scales(pilot: Pilot) -> dict[int, Mask]:
         gradients = _gradients_at(pilot, column, values)
         spreads = np.subtract(*np.quantile(gradients, [0.75, 0.25], axis=1))
         growth = np.nan_to_num(spreads[1:] / spreads[0], nan=1, posinf=1).max(axis=0)
-        if (growth > _FUNNEL).any():
-            changes = np.nan_to_num(np.abs(gradients[1:] - gradients[0]) / spreads[0])
-            found.append(
-                (-np.log(growth[growth > _FUNNEL]).sum(), column, changes.max((0, 1)) > 0.1)
-            )
-    return {column: partners for _, column, partners in sorted(found, key=lambda each: each[:2])}
+        changes = np.nan_to_num(np.abs(gradients[1:] - gradients[0]) / spreads[0]).max(axis=(0, 1))
+        found.append((np.where(growth > _FUNNEL, np.log(growth), 0), column, changes > 0.1))
+    scales: dict[int, Mask] = {}
+    for log_growth, column, partners in sorted(found, key=lambda each: -each[0].sum()):
+        # A group effect that is pushed far out steepens its own scale, and is no scale for that.
+        if np.delete(log_growth, list(scales)).any():
+            scales[column] = partners
+    return scales
 
 
 def _shifted_by(pilot: Pilot, column: int, edges: Array) -> Mask:

@@ -54,28 +54,40 @@ def find_modes(pilot: Pilot, rng: np.random.Generator) -> list[Mode]:
 
     A maximum at a kink or an edge counts too, if a barrier separates it from the others.
     """
+    density, white = pilot.density, rng.standard_normal((_WEIGHING_DRAWS, len(pilot.free)))
     starts, chains = _starts(pilot, rng)
     ends, values = _climb(pilot, starts)
-    own = np.arange(len(chains))
-    modes, left = _smooth_modes(pilot, ends, values, chains)
-    # A climb into a funnel's neck never ends, so there the chain's own centre stands for its mode.
-    centres = pilot.chain_centres[chains]
-    offsets = (ends[own] - centres)[:, pilot.free] / pilot.metric.sd
-    has_left = np.sum(offsets**2, axis=1) > len(pilot.free) + 1
-    replaced = own[has_left & np.isin(own, left)]
-    ends[replaced] = centres[replaced]
-    values[replaced] = pilot.density.log_density(centres[replaced])
-    for at in sorted(left, key=lambda at: (at >= len(own), -values[at])):
-        joined = frozenset(chains[at : at + 1].tolist())
-        is_apart = are_separated(pilot.density, ends[at], [mode.point for mode in modes])
-        if not is_apart.all():
-            first = int(is_apart.argmin())
-            modes[first] = replace(modes[first], chains=modes[first].chains | joined)
-        elif joined or sum(not mode.is_smooth for mode in modes) < _MOST_ROUGH:
-            modes.append(_rough_mode(pilot, ends[at], values[at], joined))
-    white = rng.standard_normal((_WEIGHING_DRAWS, len(pilot.free)))
-    modes = [replace(mode, shortfall=_shortfall(pilot.density, mode, white)) for mode in modes]
+    smooth, left = _smooth_modes(pilot, ends, values, chains)
+    modes = [_weighed(density, mode, white) for mode in smooth]
+    for chain, centre in enumerate(pilot.chain_centres[: chains.max() + 1]):
+        # A climb may leave the draws for a funnel's neck. Then their centre stands for their mode.
+        offsets = (ends[chain] - centre)[pilot.free] / pilot.metric.sd
+        has_left = offsets @ offsets > len(offsets) + 1
+        if has_left or chain in left:
+            point = centre if has_left else ends[chain]
+            modes = _joined(pilot, modes, point, frozenset([chain]), white)
+    for at in sorted(left, key=lambda at: -values[at]):
+        has_room = sum(not (mode.is_smooth or mode.chains) for mode in modes) < _MOST_ROUGH
+        if has_room and are_separated(density, ends[at], [mode.point for mode in modes]).all():
+            modes.append(_weighed(density, _rough_mode(pilot, ends[at]), white))
     return sorted(modes, key=lambda mode: -mode.log_weight)
+
+
+def _joined(
+    pilot: Pilot, modes: list[Mode], point: Array, chains: frozenset[int], white: Array
+) -> list[Mode]:
+    """Give some chains to the heaviest mode that adjoins their point, or to a new one there."""
+    is_apart = are_separated(pilot.density, point, [mode.point for mode in modes])
+    near = [mode for mode, apart in zip(modes, is_apart, strict=True) if not apart]
+    home = max(near, key=lambda mode: mode.log_weight, default=None)
+    if home is None or home.is_smooth:
+        own = _weighed(pilot.density, _rough_mode(pilot, point), white)
+        if home is None or own.log_weight > home.log_weight + _BARRIER:
+            modes = [*modes, home := own]
+    return [
+        replace(mode, chains=mode.chains | chains if mode is home else mode.chains - chains)
+        for mode in modes
+    ]
 
 
 def _starts(pilot: Pilot, rng: np.random.Generator) -> tuple[Array, Index]:
@@ -194,19 +206,22 @@ def _root(pilot: Pilot, point: Array, step: float) -> tuple[Array, float]:
     return basis.T, np.inf
 
 
-def _rough_mode(pilot: Pilot, point: Array, value: float, chains: frozenset[int]) -> Mode:
+def _rough_mode(pilot: Pilot, point: Array) -> Mode:
     """Describe a mode by secants over a whole sd, which smooth its kinks away."""
-    return Mode(point, value, pilot.free, _root(pilot, point, step=1)[0], chains, is_smooth=False)
+    value = pilot.density.log_density(point[None]).item()
+    return Mode(point, value, pilot.free, _root(pilot, point, step=1)[0], is_smooth=False)
 
 
-def _shortfall(density: Density, mode: Mode, white: Array) -> float:
+def _weighed(density: Density, mode: Mode, white: Array) -> Mode:
     """Compare the density with the approximation at draws of it, as importance sampling does.
 
-    The upper quartile of the ratios is steadier than their mean, and outlasts an edge.
+    The upper quartile of the ratios is steadier than their mean, and outlasts an edge. Where edges
+    cut off more, each coordinate is taken to lose half.
     """
     ratios = density.log_density(mode.colour(white)) + np.sum(white**2, axis=1) / 2
-    upper = np.quantile(ratios, 0.75, method="higher") - mode.log_density
-    return float(np.clip(-upper, 0, len(mode.columns) + 5 if upper == -np.inf else np.inf))
+    upper = np.quantile(ratios, 0.75, method="higher")
+    shortfall = mode.log_density - upper if upper > -np.inf else np.log(2) * len(mode.columns)
+    return replace(mode, shortfall=max(float(shortfall), 0))
 
 
 def are_separated(density: Density, point: Array, others: Sequence[Array]) -> Mask:

@@ -91,7 +91,7 @@ def _by_samples(
     else:
         count = min(_MOST_DRAWS, _MOST_CELLS // len(labels)) // 4
         values = variables.stack(claimed.sample(4 * count, seed=1)).reshape(4, count, -1)
-    run = Run({}, labels, values.astype(float), None)
+    run = Run({}, labels, labels, values.astype(float), None)
     tests = within_tolerance(run, truth.reference(variables.stack(true)), criteria)
     findings = [
         replace(each, message=each.message.replace("the draws'", "the closed form's"))

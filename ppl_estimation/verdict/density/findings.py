@@ -49,15 +49,26 @@ class Explanation:
         return found or [*self._of_correlation()]
 
     def _of_moments(self) -> Iterator[Finding]:
-        found = self._found
-        for kind, size, error, describe in (
-            ("centre", found.shift, found.shift_error, found.of_centre),
-            ("spread", found.stretch, found.stretch_error, found.of_spread),
-        ):
-            t, paired = np.abs(size) / np.maximum(error, 1e-12), self._tests.p_values[kind]
+        """Report the centres and spreads that are off.
+
+        Heavy tails are measured by quantiles, unless the mean or sd shows the fault as a smaller
+        error: the 68% range of a spike beside a slab would make any error enormous.
+        """
+        plain = self._found
+        if self._reference.heavy_tailed.any():
+            plain = Discrepancy(
+                self._given, self._labels, replace(self._reference, most_kurtosis=np.inf)
+            )
+        for kind in ("centre", "spread"):
+            (size, t), (plain_size, plain_t) = (
+                _errors(each, kind) for each in (self._found, plain)
+            )
             own = self._tests.batches.p_value(t) * 2 * len(t)
-            p_values = np.minimum(own, np.where(t > _CONFIRMED, paired, 1))
+            p_values = np.minimum(own, np.where(t > _CONFIRMED, self._tests.p_values[kind], 1))
             for column in np.flatnonzero(p_values < self._alpha).tolist():
+                is_plain = plain_t[column] > _CONFIRMED and plain_size[column] < size[column]
+                found = plain if is_plain else self._found
+                describe = found.of_centre if kind == "centre" else found.of_spread
                 yield describe(column, p_values[column])
 
     def _of_tails(self) -> Iterator[Finding]:
@@ -157,6 +168,15 @@ class Explanation:
         )
         names = tuple(dict.fromkeys(label.partition("[")[0] for label in self._labels))
         return Finding(names, "density", gap, p_value, message)
+
+
+def _errors(found: Discrepancy, kind: str) -> tuple[Array, Array]:
+    """Return the absolute error of each centre or spread, and the same in standard errors."""
+    size, error = found.shift, found.shift_error
+    if kind == "spread":
+        # Draws that never vary have no error of their own, but the reference still has.
+        size, error = found.stretch, np.maximum(found.stretch_error, found.true.spread_error)
+    return np.abs(size), np.abs(size) / np.maximum(error, 1e-12)
 
 
 def _dependence(values: Array, pair: tuple[int, int]) -> Array:

@@ -89,7 +89,8 @@ class Placement:
             if not self._density.discrete[self._density.slices[name]].any():
                 noise = self._rng.uniform(-0.5, 0.5, each.shape)
                 noise = np.abs(noise) * np.sign(self._centres[name] - each) if inwards else noise
-                steps = self._precisions[name].steps(each)
+                # Just below a power of ten, the same digits make a step that is ten times finer.
+                steps = self._precisions[name].steps(each + 1e-9 * np.abs(each) * np.sign(noise))
                 dithered[name] = each + noise * np.maximum(steps, 4 * np.spacing(np.abs(each)))
         return dithered
 
