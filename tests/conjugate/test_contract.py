@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import ppl_estimation as pe
+from ppl_estimation.conjugate.likelihood import Observations
+from ppl_estimation.conjugate.operations import likelihood_of
 from tests.conjugate.families import FAMILIES, GAUSSIAN
 
 
@@ -105,6 +107,22 @@ def test_the_predictive_is_likelihood_times_posterior_over_the_next_posterior(fa
         expected = family.log_likelihood(row[None], **at).item()
         expected += posterior.log_density(at) - after.log_density(at)
         assert family.log_predictive(posterior, row) == pytest.approx(expected, rel=1e-10)
+
+
+def test_simulated_rows_have_the_stated_likelihood_and_give_back_their_parameters(
+    family, posterior
+):
+    likelihood, (truth,) = likelihood_of(posterior), points(posterior, 1)
+    is_regression, size = isinstance(posterior, pe.ConjugateRegression), 4000
+    design = likelihood.design(family.rows(size)[:, :-1] if is_regression else size)
+    values = {name: np.asarray(value)[None] for name, value in truth.items()}
+    (outcomes,) = likelihood.simulate(values, design, np.random.default_rng(7))
+    data = likelihood.as_data(Observations(design, outcomes))
+
+    rows = np.hstack([design, outcomes]) if is_regression else outcomes
+    (found,) = likelihood.log_density(values, likelihood.from_data(data))
+    assert_allclose(found, np.ravel(family.log_likelihood(rows, **truth)))
+    assert max(map(abs, family.flat.update(data).scores(truth).values())) < 4.5
 
 
 def test_the_mode_maximises_prior_times_likelihood(family, posterior):

@@ -70,9 +70,10 @@ def test_the_prior_predictive_draws_from_the_prior(name, cases):
 
 
 def test_nuts_moves_through_the_bartlett_factor(cases):
-    options = {"random_seed": 0, "nuts_sampler": "pymc", "progressbar": False, **uncompiled()}
+    options = {"random_seed": 0, "chains": 1, "progressbar": False, **uncompiled()}
     with pe.build_model(*cases["inverse_wishart"][:2]):
-        trace = pm.sample(10, tune=10, chains=1, compute_convergence_checks=False, **options)
+        step = pm.NUTS(max_treedepth=2, early_max_treedepth=2, **uncompiled())
+        trace = pm.sample(10, tune=20, step=step, compute_convergence_checks=False, **options)
     assert np.ptp(trace["posterior"]["cov"].values, axis=1).all()
 
 
