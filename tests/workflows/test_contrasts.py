@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import ppl_estimation as pe
 from ppl_estimation.targets.variables import Element
-from ppl_estimation.workflows.estimate.differences import (
+from ppl_estimation.workflows.estimate.contrasts import (
     Difference,
     ScalarMarginal,
     chances_of_highest,

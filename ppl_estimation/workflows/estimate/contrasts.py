@@ -1,17 +1,20 @@
-"""How groups differ, from their exact and independent posteriors."""
+"""How groups differ, by quadrature over their exact and independent posteriors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import optimize, special
 
+from ...aliases import Array, Distribution
 from ...conjugate.family import Conjugate
-from ...criticism.curves import Curve
+from ...criticism.curves import POINTS, Curve, window
 from ...criticism.parameters import Parameter, Summary
 from ...targets.exact import INTERVAL
-from .differences import Difference, ScalarMarginal, chances_of_highest
+from ...targets.variables import Element
 
 FEW_GROUPS = 6
 """Up to this many groups, every pair is shown."""
@@ -19,6 +22,15 @@ _MOST_PAIRED, _MOST_CONTRASTS = 12, 400
 """Each contrast takes two root searches over a quadrature, so these limits bound the time."""
 _MOST_DENSITIES = 4
 """As many comparisons as the opening figure shows."""
+
+_LEVELS = special.ndtr(np.arange(-6.5, 6.6, 0.5))
+"""Cells half a normal score wide, which leave out a probability of 8e-11."""
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
+"""In such cells, four Gauss-Legendre nodes give a probability to about 1e-6."""
+_CELL_ERROR = 1e-6
+"""A thousandth of the smallest probability that a report prints."""
+_MOST_HALVINGS = 60
+"""A float has 53 bits, so a cell cannot be halved more often."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +82,121 @@ class GroupPosterior(NamedTuple):
     label: str
     posterior: Conjugate
     parameters: Sequence[Parameter]
+
+
+@dataclass(frozen=True)
+class ScalarMarginal:
+    """One entry of a frozen SciPy distribution, or its negative. It is far cheaper to make."""
+
+    family: Any
+    shapes: tuple[float, ...]
+    options: dict[str, float]
+    negated: bool = False
+
+    @classmethod
+    def of(cls, marginal: Distribution, element: Element) -> "ScalarMarginal":
+        """Pick an entry of a variable's marginal."""
+
+        def pick(value: Any) -> float:
+            return float(np.asarray(value)[element.position if np.ndim(value) else ()])
+
+        options = {name: pick(value) for name, value in marginal.kwds.items()}
+        return cls(marginal.dist, tuple(map(pick, marginal.args)), options)
+
+    def cdf(self, x: Any) -> Array:
+        if self.negated:
+            return self.family.sf(-x, *self.shapes, **self.options)
+        return self.family.cdf(x, *self.shapes, **self.options)
+
+    def ppf(self, level: Any) -> Array:
+        if self.negated:
+            return -self.family.isf(level, *self.shapes, **self.options)
+        return self.family.ppf(level, *self.shapes, **self.options)
+
+    @cached_property
+    def quantiles(self) -> Array:
+        """Points that divide the distribution evenly in normal score."""
+        return self.ppf(_LEVELS)
+
+
+def _comparable(scalars: Sequence[ScalarMarginal]) -> Sequence[ScalarMarginal]:
+    """Take 1 from proportions that are all near it, where floats are too coarse to order them."""
+    if all(each.family.name == "beta" and each.shapes[0] > each.shapes[1] for each in scalars):
+        return [replace(each, shapes=each.shapes[::-1], negated=True) for each in scalars]
+    return scalars
+
+
+class Difference:
+    """The distribution of ``first − second``."""
+
+    def __init__(self, first: ScalarMarginal, second: ScalarMarginal) -> None:
+        self._first, self._second = _comparable([first, second])
+
+    def cdf(self, gap: float) -> float:
+        """Average the first's cdf over the second's quantiles.
+
+        Cells end at the quantiles of both, so neither changes much within one, whatever their
+        widths and tails.
+        """
+        first, second = self._first, self._second
+        edges = np.union1d(_LEVELS, np.clip(second.cdf(first.quantiles - gap), *_LEVELS[[0, -1]]))
+        half = np.diff(edges)[:, None] / 2
+        below = first.cdf(gap + second.ppf(edges[:-1, None] + half * (1 + _NODES)))
+        return float(np.clip(np.sum(half * _WEIGHTS * below) / (edges[-1] - edges[0]), 0, 1))
+
+    def ppf(self, level: float) -> float:
+        """Find a quantile, between bounds that hold for any two distributions."""
+        ends = np.array([level / 4, 1 - (1 - level) / 4])
+        low, high = self._first.ppf(ends) - self._second.ppf(1 - ends)
+
+        def miss(gap: float) -> float:
+            return special.ndtri(np.clip(self.cdf(gap), 1e-12, 1 - 1e-12)) - special.ndtri(level)
+
+        if miss(low) * miss(high) > 0:  # Floats cannot tell the bounds apart.
+            return float(low + high) / 2
+        return optimize.brentq(miss, low, high, xtol=max(1e-9 * (high - low), 1e-300))
+
+    def density(self, lower: float, upper: float) -> Curve:
+        """Return the density about a 95% interval, well enough to draw."""
+        edges = np.linspace(*window(lower, upper), POINTS + 1)[:, None]
+        levels = (np.arange(100) + 0.5) / 100
+        first, second = self._first.ppf(levels), self._second.ppf(levels)
+        if np.ptp(first) > np.ptp(second):
+            below = self._first.cdf(edges + second).mean(axis=1)
+        else:
+            below = 1 - self._second.cdf(first - edges).mean(axis=1)
+        return Curve((edges[1:, 0] + edges[:-1, 0]) / 2, np.diff(below) / np.diff(edges[:, 0]))
+
+
+def chances_of_highest(scalars: Sequence[ScalarMarginal]) -> Array:
+    """Return the probability that each is the highest.
+
+    The highest has the cdf M = ΠF, so dM = M Σ d log F, and each scalar's term is its share of
+    that. Cells are halved until M changes little in each.
+    """
+    scalars = _comparable(scalars)
+    low, high = np.array([each.quantiles[[0, -1]] for each in scalars]).T
+    in_the_race = np.flatnonzero(high >= low.max()).tolist()
+
+    def logs_at(points: Array) -> Array:
+        return np.log(np.maximum([scalars[at].cdf(points) for at in in_the_race], 1e-300))
+
+    points = np.union1d(scalars[low.argmax()].quantiles, scalars[high.argmax()].quantiles)
+    logs = logs_at(points)
+    for _ in range(_MOST_HALVINGS):
+        total = logs.sum(axis=0)
+        cells = np.flatnonzero(np.diff(np.exp(total)) * np.minimum(np.diff(total), 1) > _CELL_ERROR)
+        middles = (points[cells] + points[cells + 1]) / 2
+        splits = (points[cells] < middles) & (middles < points[cells + 1])
+        if not splits.any():
+            break
+        logs = np.insert(logs, cells[splits] + 1, logs_at(middles[splits]), axis=1)
+        points = np.insert(points, cells[splits] + 1, middles[splits])
+    steps = np.maximum(np.diff(logs, prepend=np.log(1e-300) - 1), 0)
+    mass = np.diff(np.exp(logs.sum(axis=0)), prepend=0)
+    chances = np.zeros(len(scalars))
+    chances[in_the_race] = steps / np.maximum(steps.sum(axis=0), 1e-300) @ mass
+    return np.clip(chances / chances.sum(), 0, 1)
 
 
 def compare_groups(
