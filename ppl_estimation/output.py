@@ -7,6 +7,7 @@ there. A file that does not match it is the user's, however it got there.
 import csv
 import hashlib
 import json
+import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -249,16 +250,25 @@ def _is_listed_by_result(path: Path, has_manifest: bool) -> bool:
         last = times.pop(RESULT)
         if path.name == RESULT:
             return last - max(times.values(), default=last) <= _WRITING_SECONDS
-        first = times.get(REPORT, last - _WRITING_SECONDS)
-        if not first - _COPYING_SECONDS <= times[path.name] <= last + _COPYING_SECONDS:
-            return False
-        if path.name == DRAWS:
-            with path.open("rb") as store:
-                return result["has_draws"] is True and store.read(4) == b"\x89HDF"
-        with path.open(encoding="utf-8", newline="") as file:
-            if path.name == REPORT:
-                footer = file.read().rpartition("<footer>")[2].strip()
-                return footer.startswith(f"ppl-estimation {version}") and footer.endswith("</html>")
-            rows = result["rows_predicted" if path.name == PREDICTIONS else "rows"]
-            return sum(1 for _ in csv.reader(file)) - 1 == rows
+        # Predictions are made before the sampler runs, and keep that date.
+        first = (
+            -math.inf if path.name == PREDICTIONS else times.get(REPORT, last - _WRITING_SECONDS)
+        )
+        is_in_time = first - _COPYING_SECONDS <= times[path.name] <= last + _COPYING_SECONDS
+        return is_in_time and _is_as_described(path, result, version)
     return False
+
+
+def _is_as_described(path: Path, result: Mapping[str, Any], version: str) -> bool:
+    if path.name == DRAWS:
+        with path.open("rb") as store:
+            return result["has_draws"] is True and store.read(4) == b"\x89HDF"
+    with path.open(encoding="utf-8", newline="") as file:
+        if path.name == REPORT:
+            footer = file.read().rpartition("<footer>")[2].strip()
+            return footer.startswith(f"ppl-estimation {version}") and footer.endswith("</html>")
+        lines = csv.reader(file)
+        header = set(next(lines, ()))
+        rows = result["rows_predicted" if path.name == PREDICTIONS else "rows"]
+        has_our_columns = "row" in header or header >= {"mean", "lower", "upper"}
+        return has_our_columns and sum(1 for _ in lines) == rows

@@ -176,6 +176,7 @@ def released():
     (OUT / RESULT).write_text(to_json(result | {"has_draws": True}))
     for second, name in enumerate(ALL):
         os.utime(OUT / name, (1e9, 1e9 + second))
+    os.utime(OUT / PREDICTIONS, (1e9, 1e9 - 600))  # They are made before the sampler runs.
 
 
 @pytest.mark.usefixtures("released")
