@@ -23,7 +23,10 @@ from .class_stats import FEW_ROWS, rows_for_prior
 from .training import Training
 
 STRENGTHS = np.geomspace(1, 4096, 9)
+"""The grid of t, in rows. It runs from next to no shrinkage to more than ``FEW_ROWS`` can undo."""
+
 SHARES = np.array([0.03, 0.1, 0.3, 0.6, 1.0])
+"""The grid of a. It stops short of 0, so that the target is regular when the pooled one is not."""
 
 _CELLS = 3, 3
 """Neighbouring pairs are merged into this many shares by this many strengths, to predict faster."""
@@ -41,18 +44,21 @@ _MOST_PATTERNS = 16
 """Rows with missing cells are left out in turn only if theirs is among the commonest patterns."""
 
 _LEAST_WEIGHT = 1e-6
+"""A prior with less is dropped: it costs a pass over the rows, and moves no probability more."""
+
 _BLOCK_CELLS = 1 << 18
+"""Rows are left out in blocks whose arrays take 2 MB, which trades calls against cache misses."""
 
 
-class Rows(NamedTuple):
+class WeightedRows(NamedTuple):
     """Rows (n, d), the index of each one's class, and their weights."""
 
     values: Array
     classes: Index
     weights: Array
 
-    def take(self, which: Mask | Index | slice) -> "Rows":
-        return Rows(self.values[which], self.classes[which], self.weights[which])
+    def take(self, which: Mask | Index | slice) -> "WeightedRows":
+        return WeightedRows(self.values[which], self.classes[which], self.weights[which])
 
 
 class AutomaticPrior:
@@ -68,7 +74,7 @@ class AutomaticPrior:
         scores = np.array([model.left_out_score(share, rows) for share in self.shares])
         self.weights = special.softmax(_TEMPER * scores)
 
-    def _can_leave(self, rows: Rows) -> Mask:
+    def _can_leave(self, rows: WeightedRows) -> Mask:
         return self.model.counts[rows.classes] > rows.weights.clip(max=1)
 
     def priors(self) -> list[tuple[float, BlockPrior]]:
@@ -88,7 +94,7 @@ class AutomaticPrior:
         total = sum(weight for weight, _ in priors)
         return [(weight / total, prior) for weight, prior in priors]
 
-    def left_out(self, rows: Rows) -> tuple[Array, Mask]:
+    def left_out(self, rows: WeightedRows) -> tuple[Array, Mask]:
         """Return log likelihoods (k, n), up to a term for each row, and the rows that have any."""
         logs = np.zeros((len(self.model.counts), len(rows.classes)))
         done, can_leave = np.zeros(len(rows.classes), dtype=bool), self._can_leave(rows)
@@ -105,10 +111,10 @@ class AutomaticPrior:
         return logs, done
 
 
-def kept_rows(training: Training, most: int | None = None) -> Rows:
+def kept_rows(training: Training, most: int | None = None) -> WeightedRows:
     """Gather the first rows of every class, in the numeric columns that are used."""
     groups = training.groups
-    return Rows(
+    return WeightedRows(
         np.vstack([group.rows[:most, training.used] for group in groups]),
         np.repeat(np.arange(len(groups)), [len(group.rows[:most]) for group in groups]),
         np.hstack([group.weights[:most] for group in groups]),
@@ -118,7 +124,7 @@ def kept_rows(training: Training, most: int | None = None) -> Rows:
 class Shrinkage:
     """The family of priors for one data set."""
 
-    def __init__(self, groups: Sequence[GaussianStats], shape: Shape, rows: Rows) -> None:
+    def __init__(self, groups: Sequence[GaussianStats], shape: Shape, rows: WeightedRows) -> None:
         self.counts = np.array([group.n for group in groups], dtype=float)
         self.means = np.array([group.mean for group in groups])
         self.scatters = shape.tie(np.array([shape.split(group.scatter) for group in groups]))
@@ -138,7 +144,7 @@ class Shrinkage:
         )
         return part
 
-    def _diagonal(self, rows: Rows) -> Array:
+    def _diagonal(self, rows: WeightedRows) -> Array:
         """Return D: the columns' squared ranges, scaled as a whole to the pooled variances.
 
         A range, unlike a variance, does not take a column that is seldom far from its usual value
@@ -168,7 +174,7 @@ class Shrinkage:
         nu = self.pooled.shape[-1] + strength
         return BlockPrior(self.means[0], 0.0, nu, strength * self._target(share))
 
-    def left_out_score(self, share: float, rows: Rows) -> Array:
+    def left_out_score(self, share: float, rows: WeightedRows) -> Array:
         """Return Σ log P(class | row, the other rows) for each of ``STRENGTHS``.
 
         The classes are as likely beforehand as they are common among ``rows``.
@@ -181,7 +187,9 @@ class Shrinkage:
             score += block.weights @ logs[block.classes, np.arange(len(block.classes))]
         return score
 
-    def left_out_logs(self, share: float, rows: Rows) -> Iterator[tuple[Rows, Array]]:
+    def left_out_logs(
+        self, share: float, rows: WeightedRows
+    ) -> Iterator[tuple[WeightedRows, Array]]:
         """Yield blocks of complete rows, with their densities (k, n, t) given all other rows.
 
         In a basis where the target is the identity and a scatter is diagonal, every strength is
@@ -195,7 +203,9 @@ class Shrinkage:
             block = rows.take(slice(start, start + step))
             yield block, self._left_out_densities(share, block, basis, inverses)
 
-    def _left_out_densities(self, share: float, rows: Rows, basis: Array, inverses: Array) -> Array:
+    def _left_out_densities(
+        self, share: float, rows: WeightedRows, basis: Array, inverses: Array
+    ) -> Array:
         """Return log predictive densities (k, n, t), up to terms that all classes have.
 
         Leaving a row out takes one multiple of uuᵀ, for its residual u, from its own class's

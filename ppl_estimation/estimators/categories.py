@@ -21,7 +21,10 @@ from ..names import find_levels
 from .levels import LevelCounts, Texts
 
 STRENGTHS = np.geomspace(0.5, 32, 7)
+"""The grid of t, in rows for each level. It doubles from ½, the weight of Jeffreys's prior."""
+
 POWERS = np.linspace(0.05, 1, 20)
+"""The grid of powers that temper the likelihood. At 1 the columns count as independent."""
 
 _ML_ROWS = 1e-10
 """What ML adds to a class's counts, lest a row that every class rules out have no probabilities."""

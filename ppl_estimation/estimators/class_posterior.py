@@ -21,6 +21,7 @@ from ..gaussian.stats import GaussianStats, take_columns, unchecked_stats
 from .training import Training
 
 _CHAINS, _LEAST_DRAWS, _THINNING = 4, 250, 2
+"""Stan's default number of chains, run to at least 1,000 draws in all and twice those wanted."""
 
 
 class Parameters(NamedTuple):

@@ -24,6 +24,8 @@ FEW_ROWS = 2000
 """Up to this many rows are all kept, for the automatic prior to be weighed on."""
 
 _LEAST_KEPT = 100
+"""About this many rows in all are kept of the longest table. A judgement of speed against noise."""
+
 _MOST_CELLS = 1 << 28
 """The scatter matrices of all classes may have this many entries, which is 2 GB."""
 

@@ -1,4 +1,4 @@
-"""From class densities to class probabilities."""
+"""Bayes's rule: from class densities, averaged over models, to class probabilities."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce

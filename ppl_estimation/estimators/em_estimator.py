@@ -15,7 +15,7 @@ from ..gaussian.linalg import first_dependent_column, is_positive_definite
 from ..gaussian.shapes import get_shape
 from ..gaussian.stats import summarise_rows
 from ..validation import as_count, as_positive, column_name
-from .em_search import RULES, Candidate, Model, Search, best_of, count_parameters
+from .em_search import RULES, Candidate, LatentModel, Search, best_of, count_parameters
 from .em_table import StandardTable
 from .inputs import RandomState, as_generator, fitted_columns
 
@@ -38,7 +38,9 @@ class LatentGaussians(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, model: Model, k: int | None, most: int) -> tuple[Array, Expectation, Index]:
+    def _fit(
+        self, model: LatentModel, k: int | None, most: int
+    ) -> tuple[Array, Expectation, Index]:
         """Set the shared attributes.
 
         Returns the table of probabilities and the last E-step, as EM left them, with the order

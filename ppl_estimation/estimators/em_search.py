@@ -1,4 +1,4 @@
-"""The search around the EM loop: restarts, a prior where ML collapses, and the choice of k."""
+"""EM with restarts, a MAP fit where ML collapses, and the choice of k by the BIC."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _PATIENCE = 3
 """The search for k ends after this many in a row have failed to lower the BIC."""
 
 
-class Model(Protocol):
+class LatentModel(Protocol):
     """What sets a mixture and a hidden Markov model apart."""
 
     @property
@@ -58,7 +58,7 @@ def count_parameters(shape: Shape, k: int, dim: int, table_rows: int) -> int:
 class Search:
     """A model with its settings. The fit for one k does not depend on which others are tried."""
 
-    model: Model
+    model: LatentModel
     shape: Shape
     rule: str
     n_init: int

@@ -16,7 +16,11 @@ from ..gaussian.stats import GaussianStats, unchecked_stats
 from ..validation import column_name
 
 _BLOCK = 256
+"""Rows in a block of the compiled loops. At 2 kB a column, a block stays in the nearest cache."""
+
 _FARTHEST = 1e100
+"""The largest scale or standardised value. Its square, summed over rows, is far from overflow."""
+
 _LEAST_LOG = -600.0
 """Smaller relative log densities are raised to this, which changes no sum and avoids subnormals."""
 

@@ -15,8 +15,13 @@ from .inputs import as_generator
 from .priors import Prior
 
 _POINTS = 8
+"""Sizes on a curve: enough to show its shape, where each costs a fit of every rule."""
+
 _GIBBS_DRAWS = 3
+"""Draws for each fit. Few are needed, since the repeats average them too."""
+
 _MOST_HELD_OUT = 2000
+"""With this many rows an error rate has a standard error of 0.011 at most."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The four rules, fitted to the same rows and tried on others."""
+"""Hold-out validation of the ML, MAP, Bayes and Gibbs rules, fitted to the same rows."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -140,7 +140,7 @@ def as_frame(rows: Array, columns: Columns | None, levels: Mapping[int, Sequence
     return pd.DataFrame(dict(zip(columns or range(len(cells)), cells, strict=True)))
 
 
-class Predictions(NamedTuple):
+class HeldOutScores(NamedTuple):
     """Arrays (draws, n) for held-out rows. Only the Gibbs rule has more than one draw."""
 
     codes: Index
@@ -157,7 +157,7 @@ def try_rules(
     prior: Prior,
     n_draws: int,
     rng: np.random.Generator,
-) -> dict[str, Predictions | InputError]:
+) -> dict[str, HeldOutScores | InputError]:
     """Return each rule's predictions, or why it cannot be fitted. ``train`` has every class."""
     # All four rules share one summary of the rows, and the last three one posterior.
     bayes = GibbsClassifier(covariance, prior=prior, random_state=rng, draw="label")
@@ -198,7 +198,7 @@ def _fault(model: BaseClassifier) -> InputError | None:
 
 def _predict(
     model: BaseClassifier, rules: Iterable[Rule], rows: Array, truth: Index
-) -> Predictions:
+) -> HeldOutScores:
     def under(rule: Rule) -> Array:
         parts = []
         for where, scores in model._chunks(rows, rule.scores):
@@ -208,4 +208,4 @@ def _predict(
         return np.hstack(parts)
 
     codes, confidence, loss = np.stack([under(rule) for rule in rules], axis=1)
-    return Predictions(codes.astype(np.intp), confidence, loss)
+    return HeldOutScores(codes.astype(np.intp), confidence, loss)

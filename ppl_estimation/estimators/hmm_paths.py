@@ -1,4 +1,4 @@
-"""Compiled recursions over the hidden paths of a Markov chain.
+"""The forward-backward and Viterbi algorithms, compiled.
 
 ``bounds`` holds the first step of each sequence, and then the total number of steps.
 """

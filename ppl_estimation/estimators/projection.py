@@ -17,6 +17,7 @@ from .inputs import check_rows, fitted_columns
 from .partitioned import by_partition
 
 _BLOCK_CELLS = 1 << 16
+"""Rows are centred in blocks of 512 kB, so that the table is never copied whole."""
 
 
 class Axes(NamedTuple):

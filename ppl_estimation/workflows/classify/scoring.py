@@ -9,7 +9,7 @@ from ...aliases import Array
 from ...errors import InputError
 from ...estimators.error_curves import ErrorCurve
 from ...estimators.gibbs import GibbsClassifier
-from ...estimators.held_out import RULES, Labelled, Predictions, try_rules
+from ...estimators.held_out import RULES, HeldOutScores, Labelled, try_rules
 from .effort import Effort
 from .record import Bin, Counts, Curve, Estimate, GibbsSpread, Score
 
@@ -32,7 +32,7 @@ def cross_validate(
     by_class = np.argsort(data.codes, kind="stable")
     scored = by_class[np.bincount(data.codes)[data.codes[by_class]] > 1]
     tests = [scored[fold :: effort.folds] for fold in range(effort.folds)]
-    found: dict[str, list[Predictions]] = {rule: [] for rule in RULES}
+    found: dict[str, list[HeldOutScores]] = {rule: [] for rule in RULES}
     faults: dict[str, InputError] = {}
     for test in tests:
         train = data.take(np.setdiff1d(by_class, test))
@@ -47,7 +47,7 @@ def cross_validate(
 
     truth, k = data.codes[np.hstack(tests)], len(data.classes)
     joined = {
-        rule: Predictions._make(map(np.hstack, zip(*parts, strict=True)))
+        rule: HeldOutScores._make(map(np.hstack, zip(*parts, strict=True)))
         for rule, parts in found.items()
         if rule not in faults
     }
@@ -60,7 +60,7 @@ def cross_validate(
     )
 
 
-def _score(own: Predictions, bayes: Predictions, truth: Counts) -> Score:
+def _score(own: HeldOutScores, bayes: HeldOutScores, truth: Counts) -> Score:
     right, draws = own.codes == truth, len(own.codes)
     places = np.digitize(own.confidence, _BIN_EDGES)
     calibration = []

@@ -6,7 +6,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import log_loss
 
 import ppl_estimation as pe
-from ppl_estimation.estimators.auto_prior import STRENGTHS, Rows, Shrinkage
+from ppl_estimation.estimators.auto_prior import STRENGTHS, Shrinkage, WeightedRows
 from ppl_estimation.gaussian.shapes import get_shape
 
 
@@ -45,7 +45,7 @@ def log_evidence(x, y, grid, shared):
 def test_left_out_probabilities_are_those_of_integrating_over_the_prior(blobs, shape, at):
     x, y = blobs(7, dim=2)
     y = np.minimum(y, 1)
-    rows, share, strength = Rows(x, y, np.ones(7)), 0.3, STRENGTHS[at]
+    rows, share, strength = WeightedRows(x, y, np.ones(7)), 0.3, STRENGTHS[at]
     model = Shrinkage(
         [pe.GaussianStats.from_data(x[y == k]) for k in (0, 1)], get_shape(shape), rows
     )
