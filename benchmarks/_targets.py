@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
+# PyMC versions of models from posteriordb, a folder to each. They are not in the repository.
+REAL_MODELS = Path(__file__).parents[2] / "shared" / "models"
 
 
 def header():

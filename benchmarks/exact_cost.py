@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pymc as pm
-from _targets import PUBLIC_DATA, header, report
+from _targets import REAL_MODELS, header, report
 
 import ppl_estimation as pe
 from ppl_estimation.pymc_backend.exact import affordable_posterior
@@ -44,7 +44,7 @@ def main():
     for name, model in blocks.items():
         is_answered, seconds = timed(pe.exact_posterior, model)
         report(name, f"{seconds:.1f} s", is_answered)
-    paths = sorted((PUBLIC_DATA.parent / "models").glob("*/model.py"))
+    paths = sorted(REAL_MODELS.glob("*/model.py"))
     results = [timed(affordable_posterior, runpy.run_path(path)["model"]()) for path in paths]
     for name, outcome, limit in (("refused", False, 1), ("solved", True, 3)):
         if times := [seconds for is_answered, seconds in results if is_answered == outcome]:

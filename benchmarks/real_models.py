@@ -15,20 +15,19 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
-from _targets import PUBLIC_DATA, header, report
+from _targets import REAL_MODELS, header, report
 
 import ppl_estimation as pe
 
-MODELS = PUBLIC_DATA.parent / "models"
-
 
 def load(name):
-    return runpy.run_path(MODELS / name / "model.py")["model"]()
+    return runpy.run_path(REAL_MODELS / name / "model.py")["model"]()
 
 
 def stan_draws(name):
     return {
-        key: each.astype(float) for key, each in np.load(MODELS / name / "reference.npz").items()
+        key: each.astype(float)
+        for key, each in np.load(REAL_MODELS / name / "reference.npz").items()
     }
 
 
@@ -126,12 +125,12 @@ def advi(names):
 
 
 def has_reference(name):
-    return (MODELS / name / "reference.npz").exists()
+    return (REAL_MODELS / name / "reference.npz").exists()
 
 
 def main():
     parts = {each.__name__: each for each in (own, references, advi)}
-    everything = sorted(path.parent.name for path in MODELS.glob("*/model.py"))
+    everything = sorted(path.parent.name for path in REAL_MODELS.glob("*/model.py"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--models", nargs="+", choices=everything, default=everything)
