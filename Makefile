@@ -9,13 +9,15 @@ INSTALL ?= $(BIN)/python -m pip install
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 PYTEST := $(ONE_THREAD) $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo quick test lint examples gallery benchmarks
+.PHONY: demo install quick test lint examples docs gallery benchmarks
 
 demo: $(VENV)/.installed
 	$(BIN)/ppl-estimation demo --out demo-report
 
+install: $(VENV)/.installed-dev $(VENV)/.installed-examples $(VENV)/.installed-docs
+
 quick: $(VENV)/.installed-dev
-	$(PYTEST) -m 'not slow'
+	$(PYTEST) -m 'not pymc and not slow'
 
 test: $(VENV)/.installed-dev
 	$(PYTEST)
@@ -26,7 +28,11 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 
 examples: $(VENV)/.installed-examples
-	$(ONE_THREAD) $(BIN)/python scripts/run_examples.py docs/*.ipynb README.md docs/*.md
+	$(ONE_THREAD) $(BIN)/python scripts/run_examples.py README.md docs/*.md docs/*.ipynb
+
+docs: $(VENV)/.installed-docs
+	rm -rf docs/api build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/docs
 
 gallery: $(VENV)/.installed-dev
 	$(BIN)/python scripts/make_gallery.py

@@ -8,7 +8,7 @@ from importlib.metadata import packages_distributions
 from tests.test_layout import PACKAGE, imported
 
 PROJECT = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-FOR_DEVELOPERS = ("dev", "examples", "benchmarks")
+FOR_DEVELOPERS = ("dev", "examples", "docs", "benchmarks")
 
 
 def canonical(requirement):

@@ -24,12 +24,12 @@ class FisherDiscriminant(Projection):
 
     Attributes
     ----------
-    components_ : array of shape (n_components_, d)
+    components_ : array of shape (n_components, d)
         Scaled so that the variance within classes, with divisor n − classes, is 1. In each, the
         largest entry in standard deviations is positive.
-    explained_variance_ : array of shape (n_components_,)
+    explained_variance_ : array of shape (n_components,)
         Fisher's criterion: the scatter between classes over that within them.
-    explained_variance_ratio_ : array of shape (n_components_,)
+    explained_variance_ratio_ : array of shape (n_components,)
     classes_ : array of shape (k,)
     mean_ : array of shape (d,)
     rank_ : int

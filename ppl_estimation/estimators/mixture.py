@@ -72,7 +72,7 @@ class GaussianMixture(DensityMixin, LatentGaussians):
     converged_ : bool
     rule_ : {"ml", "map"}
     n_iter_ : int
-    history_ : array of shape (n_iter_ + 1,)
+    history_ : array of shape (n_iter + 1,)
         The objective by iteration: the log-likelihood, plus the log prior under "map".
     bics_ : dict
         The BIC for each number of components that was tried. NaN if that fit was degenerate.

@@ -32,9 +32,9 @@ class PCA(Projection):
 
     Attributes
     ----------
-    components_ : array of shape (n_components_, d)
+    components_ : array of shape (n_components, d)
         Orthonormal. The largest entry of each is positive.
-    explained_variance_, explained_variance_ratio_ : arrays of shape (n_components_,)
+    explained_variance_, explained_variance_ratio_ : arrays of shape (n_components,)
     mean_, scale_ : arrays of shape (d,)
         What is subtracted from each column, and what it is then divided by.
     rank_ : int
