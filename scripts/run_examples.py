@@ -35,9 +35,15 @@ def commands(page, folder):
         return
     blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
     for language, interpreter in (("sh", ["sh", "-e"]), ("python", [sys.executable])):
-        script = folder / f"examples.{language}"
-        script.write_text("\n".join(code for kind, code in blocks if kind == language), "utf-8")
-        yield [*interpreter, script]
+        if own := [code for kind, code in blocks if kind == language]:
+            script = folder / f"examples.{language}"
+            script.write_text("\n".join(own), encoding="utf-8")
+            yield [*interpreter, script]
+
+
+def models_in(page):
+    """Count the models that a page compiles, roughly. Starting on the most keeps all cores busy."""
+    return len(re.findall(r"\.sample\(|pe\.check\(|models/\w+\.py", page.read_text("utf-8")))
 
 
 def run_page(page):
@@ -57,8 +63,8 @@ def run_page(page):
 
 
 if __name__ == "__main__":
-    pages = [Path(name) for name in sys.argv[1:]]
-    parallel = joblib.Parallel(min(joblib.cpu_count(), 4), prefer="threads")
+    pages = sorted(map(Path, sys.argv[1:]), key=models_in, reverse=True)
+    parallel = joblib.Parallel(min(joblib.cpu_count(), 4), prefer="threads", batch_size=1)
     passed = parallel(joblib.delayed(run_page)(page) for page in pages)
     if failed := [str(page) for page, ok in zip(pages, passed, strict=True) if not ok]:
         sys.exit(f"An example failed in {', '.join(failed)}.")

@@ -1,9 +1,8 @@
+import gc
 import os
-import re
 import shutil
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -24,37 +23,34 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-
-IMPORTS_PYMC = re.compile(r"\b(import|from) (pymc|pytensor|nutpie|bambi)\b")
-IMPORTS_ARVIZ = re.compile(r"\b(import|from) (arviz|xarray)")
 SLOW_FIXTURES = {"cli", "command", "open_report"}
 
 
-@cache
-def marks_of_file(path):
-    text, parts = path.read_text(encoding="utf-8"), path.relative_to(ROOT).parts
-    if "pymc_backend" in parts or IMPORTS_PYMC.search(text):
-        return {"pymc"}
-    return {"both_stacks"} if "verdict" in parts or IMPORTS_ARVIZ.search(text) else set()
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the libraries' objects from the garbage collector, which would scan them many times."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark each test by what its file imports and by its fixtures, and start on the slow files.
+    """Mark the backend's tests and those of commands, and put the files with slow tests first.
 
-    A test needs a mark of its own only if it reaches PyMC, or is slow, in some other way.
+    xdist hands out whole files in this order, so the quick ones fill the cores at the end.
     """
-    slow_files = set()
     for item in items:
-        marks = marks_of_file(item.path) | {mark.name for mark in item.iter_markers()}
-        if "pymc" in marks:
-            marks |= {"both_stacks", "slow"}
+        if "pymc_backend" in item.path.relative_to(ROOT).parts:
+            item.add_marker("pymc")
         if SLOW_FIXTURES.intersection(getattr(item, "fixturenames", ())):
-            marks.add("slow")
-        for name in marks & {"pymc", "both_stacks", "slow"}:
-            item.add_marker(name)
-        if "slow" in marks:
-            slow_files.add(item.path)
+            item.add_marker("slow")
+    slow_files = {
+        item.path for item in items if any(map(item.get_closest_marker, ["pymc", "slow"]))
+    }
     items.sort(key=lambda item: item.path not in slow_files)
 
 
