@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.pymc
+pytestmark = [pytest.mark.pymc, pytest.mark.usefixtures("undrawn")]
 
 MODELS = sorted((Path(__file__).parents[1] / "models").glob("*.py"))
 EXPECTED = {
