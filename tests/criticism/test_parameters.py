@@ -10,6 +10,8 @@ from ppl_estimation.verdict.draws import as_draws
 from ppl_estimation.verdict.exact.basis import exact_reference
 from ppl_estimation.verdict.run import Run
 
+pytestmark = pytest.mark.both_stacks
+
 POSTERIOR = pe.MvNormalMean([0, 10, 20], np.diag([1.0, 4, 9]), np.eye(3))
 RIGHT = POSTERIOR.sample(4000, seed=0)["mu"].reshape(4, 1000, 3)
 # The last scalar is one sd too high, and half as wide as it should be.

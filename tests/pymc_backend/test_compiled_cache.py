@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+pytestmark = pytest.mark.both_stacks
+
 PRINT_MEANS = """
 import sys
 import pymc as pm

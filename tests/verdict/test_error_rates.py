@@ -7,6 +7,8 @@ from scipy import stats
 import ppl_estimation as pe
 from benchmarks.verdict import RIGHT, WRONG, autoregressive
 
+pytestmark = pytest.mark.slow
+
 NORMAL = {"x": stats.norm()}
 
 

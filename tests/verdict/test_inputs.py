@@ -9,6 +9,8 @@ from scipy import stats
 
 import ppl_estimation as pe
 
+pytestmark = pytest.mark.both_stacks
+
 NORMAL = {"x": stats.norm()}
 COV = np.array([[4.0, 3.0], [3.0, 9.0]])
 NAMED = pe.MvNormalMean.noninformative(COV).update(pd.DataFrame({"a": [0.0], "b": [50.0]}))

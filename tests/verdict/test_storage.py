@@ -16,7 +16,10 @@ from ppl_estimation.targets.variables import Axis, Variables
 from ppl_estimation.verdict.alignment import aligned
 from ppl_estimation.verdict.exact.marginals import Marginals
 
-pytestmark = pytest.mark.filterwarnings("ignore::ppl_estimation.EstimationWarning")
+pytestmark = [
+    pytest.mark.both_stacks,
+    pytest.mark.filterwarnings("ignore::ppl_estimation.EstimationWarning"),
+]
 
 MEANS = 5.0 * np.arange(9).reshape(3, 3)
 """Square, so that a transposed matrix has the right shape, and far apart."""

@@ -14,6 +14,8 @@ from scipy import special, stats
 import ppl_estimation as pe
 from benchmarks.verdict import autoregressive
 
+pytestmark = pytest.mark.both_stacks
+
 NORMAL = {"x": stats.norm()}
 
 

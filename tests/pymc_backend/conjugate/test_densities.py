@@ -6,6 +6,8 @@ import pytest
 import ppl_estimation as pe
 from ppl_estimation.pymc_backend.conjugate.sampling import model_of
 
+pytestmark = pytest.mark.both_stacks
+
 UNCOMPILED = {"mode": "FAST_COMPILE", "on_unused_input": "ignore"}
 
 

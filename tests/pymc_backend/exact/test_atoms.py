@@ -8,6 +8,8 @@ import pytest
 import ppl_estimation as pe
 from ppl_estimation.pymc_backend.model.atoms import atoms
 
+pytestmark = pytest.mark.both_stacks
+
 normal = pm.Normal.dist
 
 

@@ -12,6 +12,8 @@ from ppl_estimation.pymc_backend.exact.graph import degree, dependence, reading
 from ppl_estimation.pymc_backend.exact.quadrature import grid, integration
 from ppl_estimation.pymc_backend.graph import kernels
 
+pytestmark = pytest.mark.both_stacks
+
 
 def assert_refused(model, reason="failed its audit"):
     with pytest.raises(pe.NoExactPosterior, match=reason):

@@ -7,6 +7,8 @@ import pytest
 
 from ppl_estimation.pymc_backend.exact.graph.degree import degree
 
+pytestmark = pytest.mark.both_stacks
+
 A = np.array([[2.0, 0, 0], [1, 3, 0], [-1, 0.5, 1]])
 TWICE = np.array([0, 0, 2])
 LINEAR = {

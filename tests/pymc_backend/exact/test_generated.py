@@ -8,6 +8,8 @@ import ppl_estimation as pe
 from benchmarks._generated.models import KINDS, draw
 from benchmarks._generated.reference import TOLERANCE, error_of
 
+pytestmark = pytest.mark.both_stacks
+
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_generated_models(kind):

@@ -7,6 +7,8 @@ from scipy import integrate, stats
 
 import ppl_estimation as pe
 
+pytestmark = pytest.mark.both_stacks
+
 
 def test_data_are_copied_and_the_model_is_left_alone():
     with pm.Model() as model:
