@@ -50,11 +50,11 @@ class Provenance(Schema, frozen=True, omit_defaults=True):
     Attributes
     ----------
     reading : dict
-        The options that gave its table's cells their meaning, by their names in ``ReadOptions``.
+        What gave its table's cells their meaning, as ``columns.reading.Reading`` writes it.
     batches : tuple of LearntBatch
     """
 
-    reading: dict[str, str | list[str] | None] = {}
+    reading: dict[str, str | list[str] | dict[str, dict[str, str]] | None] = {}
     batches: tuple[LearntBatch, ...] = ()
 
 

@@ -167,4 +167,4 @@ def test_a_classifier_keeps_its_reading_options_until_it_is_fitted_afresh(tmp_pa
     model.partial_fit(x, ROWS.kind).save(path)
     assert json.loads(path.read_text())["reading"]["missing"] == ["NA", "?"]
     model.fit(x, ROWS.kind).save(path)
-    assert "reading" not in json.loads(path.read_text())
+    assert "missing" not in json.loads(path.read_text()).get("reading", {})

@@ -1,13 +1,10 @@
 """The report of ``estimate``, as one call from Python."""
 
-import dataclasses
 import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
-
-import numpy as np
 
 from ..conjugate.storage import Saved, dumps, load
 from ..files import Content, to_json
@@ -84,17 +81,15 @@ def report(
         The address of a Dask cluster to read the files on.
     seed : int
     **reading
-        How to read a file, such as ``sheet``, ``delimiter`` or ``missing``.
+        How to read a file, such as ``sheet`` or ``delimiter``, and what its cells mean, such as
+        ``missing``, ``categorical``, ``numeric``, ``date_order`` or ``censored``.
 
     Returns
     -------
     dict
         The content of ``result.json``.
     """
-    if unknown := reading.keys() - {field.name for field in dataclasses.fields(ReadOptions)}:
-        raise TypeError(f"report() got an unexpected keyword argument {min(unknown)!r}")
-    if (missing := reading.get("missing")) is not None:
-        reading["missing"] = tuple(map(str, np.atleast_1d(np.array(missing, dtype=object))))
+    options = ReadOptions.of(**reading)
     sampling = None if no_sample or sampler is None else Sampling(sampler=sampler)
     output = estimate_output(out, data, predict, prior, save, sampling)
     numbers = {"prior_mean": prior_mean, "prior_sd": prior_sd, "noise_sd": noise_sd}
@@ -111,7 +106,7 @@ def report(
         predict=output.to_read(predict),
         sampling=sampling,
         seed=seed,
-        reading=ReadOptions(**{name: x for name, x in reading.items() if x is not None}),
+        reading=options,
         scheduler=scheduler,
         will_save=save is not None,
         allow_repeats=allow_repeats,

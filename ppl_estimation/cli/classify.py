@@ -1,7 +1,5 @@
 """The ``classify`` command."""
 
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -26,9 +24,6 @@ def classify(
             metavar="A,B",
             help="Columns to use; quote one with a comma. Default: all but IDs and free text.",
         ),
-    ] = None,
-    categorical: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Columns whose numbers are codes of levels.")
     ] = None,
     predict: Annotated[
         str | None,
@@ -65,24 +60,19 @@ def classify(
     fit = None if save is None else SaveTarget(save, CLASSIFIER)
     output = Output(out, [data, predict], {PREDICTIONS: predict is not None}, fit)
 
+    from ..estimators.base_classifier import dumps
     from ..files import Content
     from ..io.tables.table import open_table
     from ..reporting.classify.page import classify_page, classify_summary
-    from ..workflows.classify.final import saved_text
-    from ..workflows.classify.run import Settings, study_classes
+    from ..workflows.classify.run import ClassifySettings, study_classes
 
-    names = split_names(columns), split_names(categorical) or ()
-    settings = Settings(label, *names, covariance, rule, save, max_rows, seed)
-    with ExitStack() as stack:
-        new = None
-        if predict is not None:
-            scratch = Path(context.with_resource(TemporaryDirectory()))
-            table = open_table(output.to_read(predict), replace(reading, last_row=None))
-            new = stack.enter_context(table), scratch
-        result, model, written = study_classes(
-            stack.enter_context(open_table(output.to_read(data), reading)), new, settings
-        )
+    settings = ClassifySettings(label, split_names(columns), covariance, rule, save, max_rows, seed)
+    new = None
+    if predict is not None:
+        new = output.to_read(predict), Path(context.with_resource(TemporaryDirectory()))
+    with open_table(output.to_read(data), reading) as table:
+        result, model, written = study_classes(table, new, settings)
     extra: dict[Path, Content] = {out / PREDICTIONS: written.write} if written else {}
     if save is not None and model is not None:
-        extra[save] = saved_text(model, reading)
+        extra[save] = dumps(model)
     return Outcome(output, result, classify_page(result), classify_summary(result), extra)

@@ -69,9 +69,9 @@ def mixture(
     from ..io.tables.table import open_table
     from ..io.tables.writing import csv_content
     from ..reporting.mixture.page import mixture_page, mixture_summary
-    from ..workflows.mixture.run import Settings, study_mixture
+    from ..workflows.mixture.run import MixtureSettings, study_mixture
 
-    settings = Settings(
+    settings = MixtureSettings(
         columns=split_names(columns),
         components=components,
         covariance=covariance.value,

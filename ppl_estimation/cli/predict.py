@@ -25,14 +25,14 @@ def predict(
 ) -> Outcome:
     """Classify a table's rows with a saved classifier, into predictions.csv.
 
-    Columns are found by name. --missing and --similar-labels are by default those of training.
+    Columns are found by name. Cells mean what they did in training, unless a flag says otherwise.
     """
     from ..output import PREDICTIONS, Output
 
     output = Output(out, [file, new], {PREDICTIONS: True})
 
     from ..reporting.classify.predicted import predict_page, predict_summary
-    from ..workflows.classify.saved import predict_saved
+    from ..workflows.classify.predictions import predict_saved
 
     scratch = Path(context.with_resource(TemporaryDirectory()))
     result, written = predict_saved(file, output.to_read(new), reading, scratch)

@@ -22,6 +22,10 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {
     "last_row": (int, "N", "The last row to read, numbered as in a spreadsheet."),
     "missing": (list[str], "TEXT", "Means missing, in place of NA, NaN and so on. Repeatable."),
     "similar_labels": (str, "keep|merge", "What to do with labels such as 'male' and 'Male'."),
+    "categorical": (list[str], "A,B", "Columns to read as categories, whatever they hold."),
+    "numeric": (list[str], "A,B", "Columns to read as numbers, though they look like codes."),
+    "date_order": (str, "dmy|mdy|ymd", "How to read a date such as 01/02/2024."),
+    "censored": (str, "limit|half|missing", "Read <4.0 as 4, as 2, or as missing."),
 }
 
 
@@ -30,12 +34,9 @@ def reads_tables(command: Callable[..., _T]) -> Callable[..., _T]:
 
     @functools.wraps(command)
     def run(*arguments: Any, **options: Any) -> _T:
-        given = {name: value for name in _FLAGS if (value := options.pop(name, None)) is not None}
-        if missing := given.pop("missing", None):
-            given["missing"] = tuple(missing)
-        if given.get("delimiter") in ("tab", r"\t"):
-            given["delimiter"] = "\t"
-        return command(*arguments, **options, reading=ReadOptions(**given))
+        # Some versions of Typer give an empty list for a repeatable flag that is absent.
+        given = {name: value for name in _FLAGS if (value := options.pop(name, None)) != []}
+        return command(*arguments, **options, reading=ReadOptions.of(**given))
 
     signature = inspect.signature(command)
     parameters = [own for name, own in signature.parameters.items() if name != "reading"]

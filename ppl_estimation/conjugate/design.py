@@ -1,6 +1,5 @@
 """How a regression gets X and y from a table's own columns. It is saved with the posterior."""
 
-import unicodedata
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -9,11 +8,12 @@ import numpy as np
 
 from ..aliases import Array, Columns, Values
 from ..errors import BadRow, InputError
-from ..names import find_levels, unseen
+from ..names import find_levels, matching_names, unseen
 from ..validation import as_floats
 from .frequencies import plain
 
 if TYPE_CHECKING:
+    from ..columns.reading import Reading
     from .formula import Formula
 
 INTERCEPT = "intercept"
@@ -95,34 +95,43 @@ class Design:
         """Return y."""
         return values[self.response] if self.formula is None else self.parsed.target(self, values)
 
-    def read(self, frame: Any, names: Columns) -> dict[str, Array]:
-        """Take some columns of a data frame, in the form that the other methods need."""
-        values = {}
-        for name in names:
-            series = frame[_spelling(name, list(frame.columns))]
-            if (missing := np.flatnonzero(series.isna())).size:
-                raise BadRow(missing[0], f"column {name!r} has a missing value; drop such rows")
-            if levels := self.text_levels.get(name):
-                codes, distinct = series.factorize()
-                values[name] = find_levels(levels, distinct)[codes].astype(float)
-                for at in np.flatnonzero(values[name] < 0)[:1]:
-                    raise BadRow(at, f"in {name!r}, {unseen(plain(series.iloc[at]), levels)}")
-            else:
-                values[name] = as_floats(series, "the data")
+    def read(self, frame: Any, names: Columns, record: Mapping[str, Any]) -> dict[str, Array]:
+        """Take some columns of a data frame, in the form that the other methods need.
+
+        ``record`` is the fit's account of how its own table was read.
+        """
+        from ..columns.reading import Reading
+
+        reading = Reading.restored(record)
+        values = {name: self._column(name, _series(frame, name), reading) for name in names}
+        for name, column in values.items():
+            for at in np.flatnonzero(np.isnan(column))[:1]:
+                raise BadRow(at, f"column {name!r} has a missing value; drop such rows")
         return values
+
+    def _column(self, name: str, series: Any, reading: "Reading") -> Array:
+        from ..columns.frames import needs_reading, new_numbers
+
+        if not (levels := self.text_levels.get(name)):
+            if needs_reading(name, series, reading):
+                return new_numbers(name, series, reading)
+            return as_floats(series, "the data")
+        codes, distinct = series.factorize()
+        found = find_levels(levels, distinct, similar=reading.options.similar_labels != "keep")
+        missing = {"", *reading.options.missing}
+        for code in np.flatnonzero(found < 0):
+            if str(value := plain(distinct[code])).strip() not in missing:
+                raise BadRow(int(np.argmax(codes == code)), f"in {name!r}, {unseen(value, levels)}")
+        return np.append(np.where(found < 0, np.nan, found), np.nan)[codes]
 
     def document(self) -> dict[str, Any]:
         """Return the design as it is saved."""
         return asdict(self)
 
 
-def _spelling(name: str, columns: list[Any]) -> Any:
+def _series(frame: Any, name: str) -> Any:
     """Find a column whatever its letter case, as the commands do."""
-
-    def key(text: Any) -> list[str]:
-        return unicodedata.normalize("NFKC", str(text)).casefold().replace("_", " ").split()
-
-    found = [own for own in columns if own == name] or [c for c in columns if key(c) == key(name)]
-    if len(found) != 1:
+    columns = list(frame.columns)
+    if len(found := matching_names(name, columns)) != 1 or columns.count(found[0]) > 1:
         raise InputError(f"the regression needs one column {name!r}, and the data have {columns}")
-    return found[0]
+    return frame[found[0]]

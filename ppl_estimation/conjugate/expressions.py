@@ -55,6 +55,8 @@ _CODINGS = {
     },
 }
 _LARGEST_SIZE = 200
+"""The most columns of one transform: as many as a whole regression may have."""
+
 _QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 
 
@@ -108,6 +110,8 @@ def _read(node: ast.expr) -> Node:
             return _operation(node, op, operand)
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return _operation(node, op, left, right)
+        case ast.BinOp(op=ast.BitXor()):
+            raise InputError(f"^ is no power in {ast.unparse(node)[:80]}; write **, as in I(x**2)")
         case ast.Compare(left, [comparison], [right]) if type(comparison) in _OPERATORS:
             return _operation(node, comparison, left, right)
         case ast.Call(ast.Name("Q"), [ast.Constant(value=str() as name)], []):

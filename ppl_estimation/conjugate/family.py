@@ -226,6 +226,10 @@ class Conjugate(ExactPosterior):
 
     def _rows(self, data: Any, name: str = "x") -> tuple[Array, Columns | None]:
         """Return the rows and their names, with the columns in this prior's order."""
+        if self._provenance.reading:
+            from ..columns.frames import as_fitted
+
+            data = as_fitted(data, self._provenance.reading)
         rows, columns = as_rows(data, name)
         if not len(rows):
             raise InputError(f"{name} has no rows")

@@ -2,26 +2,44 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import formulaic
 import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
+from formulaic.materializers.types import FactorValues
+from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.algos import tokenize
 from formulaic.parser.algos.sanitize_tokens import sanitize_python_code
-from formulaic.parser.types import Factor, Term, Token
+from formulaic.parser.types import ASTNode, Factor, Term, Token
 
 from ..aliases import Array, Columns, Values
 from ..errors import BadRow, InputError
 from ..names import find_levels, unseen
-from .design import Design
 from .expressions import BY_MOMENTS, BY_QUANTILES, Call, Column, Node, parse, walk
 
 _LITERAL, _LOOKUP = Factor.EvalMethod.LITERAL, Factor.EvalMethod.LOOKUP
+_AVAILABLE = "__formulaic_variables_available__"
+
+SUMS_TO_ONE = "sums_to_one"
+"""In the state of a spline whose columns add up to an intercept."""
+
+
+class Learnt(Protocol):
+    """What a formula has learnt from its data. ``Design`` describes each part."""
+
+    @property
+    def levels(self) -> Mapping[str, tuple[Hashable, ...]]: ...
+
+    @property
+    def text_levels(self) -> Mapping[str, tuple[Hashable, ...]]: ...
+
+    @property
+    def state(self) -> Mapping[str, Any]: ...
 
 
 class Formula:
@@ -29,7 +47,8 @@ class Formula:
 
     def __init__(self, text: str, available: Columns) -> None:
         with _explained(f"cannot read the formula {text!r}"):
-            sides, meanings = _expanded(text, available)
+            self._symbolic = symbolic = _Symbolic(text, available)
+            sides, meanings = symbolic.expanded(), symbolic.meanings
         left, right = getattr(sides, "lhs", None), getattr(sides, "rhs", None)
         if not all(isinstance(side, formulaic.SimpleFormula) and side for side in (left, right)):
             raise InputError(f"a formula has the form 'y ~ x + ...', and {text!r} does not")
@@ -58,7 +77,21 @@ class Formula:
         operands = [call.operands[0] for call in calls if call.name == "C"]
         self.categorical = {each.name for each in operands if isinstance(each, Column)}
 
-    def most_columns(self, design: Design) -> int:
+    @property
+    def named(self) -> Columns:
+        """The columns that the text itself names, also those that it subtracts."""
+        return self._symbolic.named
+
+    @property
+    def has_dot(self) -> bool:
+        """Whether it uses a dot, for all other columns."""
+        return "." in self._symbolic.parts
+
+    def require_every_operator_to_count(self) -> None:
+        """Refuse ``x**2`` and ``x * x``, which look like a square and expand to ``x``."""
+        self._symbolic.require_no_square()
+
+    def most_columns(self, design: Learnt) -> int:
         """Bound the columns that the categories and their interactions could take."""
         sizes = {
             text: max((len(design.levels.get(name, "1")) for name in _columns(node)), default=1)
@@ -66,7 +99,7 @@ class Formula:
         }
         return sum(math.prod(sizes.get(f.expr, 1) for f in term.factors) for term in self._terms)
 
-    def matrix(self, design: Design, values: Values, size: int) -> tuple[Array, Columns]:
+    def matrix(self, design: Learnt, values: Values, size: int) -> tuple[Array, Columns]:
         """Return X and the names of its columns."""
         context = {text: evaluate(node, design, values) for text, node in self.factors.items()}
         with _explained("cannot use the formula"), np.errstate(over="ignore"):
@@ -75,13 +108,13 @@ class Formula:
             )
             return built.to_numpy(dtype=float), tuple(built.model_spec.column_names)
 
-    def target(self, design: Design, values: Values) -> Array:
+    def target(self, design: Learnt, values: Values) -> Array:
         """Return y."""
         y = evaluate(self.outcome, design, values)
         if type(y) is not np.ndarray or y.ndim != 1:
             raise InputError(
-                f"the response {self.response!r} must be one column of numbers; "
-                "for the proportions of labels, use --family categorical"
+                f"the response {self.response!r} must be one column of numbers; name it in "
+                "--numeric if it is, and for the proportions of labels, use --family categorical"
             )
         return y
 
@@ -92,7 +125,7 @@ def parse_formula(text: str, available: Columns) -> Formula:
     return Formula(text, available)
 
 
-def evaluate(node: Node, design: Design, values: Values) -> Any:
+def evaluate(node: Node, design: Learnt, values: Values) -> Any:
     """Compute one factor, and refuse a row for which it is not a finite number."""
     result = _evaluate(node, design, values)
     if isinstance(result, np.ndarray) and result.dtype == bool:
@@ -108,14 +141,14 @@ def as_matrix(result: Any) -> Array:
     return np.column_stack(list(result.values()) if isinstance(result, dict) else [result])
 
 
-def transformed(call: Call, design: Design, values: Values, state: dict[str, Any]) -> Any:
+def transformed(call: Call, design: Learnt, values: Values, state: dict[str, Any]) -> Any:
     """Apply a transform that has a state. It fills an empty one from these values."""
     operand = _numbers(call, _evaluate(call.operands[0], design, values))
     with _explained(f"cannot compute {call.text}"), np.errstate(all="ignore"):
         return call.function(operand, *call.settings, **call.options, _state=state)
 
 
-def _evaluate(node: Node, design: Design, values: Values) -> Any:
+def _evaluate(node: Node, design: Learnt, values: Values) -> Any:
     if isinstance(node, Column):
         is_text = node.name in design.text_levels
         return _categories(node.name, design, values) if is_text else values[node.name]
@@ -130,6 +163,9 @@ def _evaluate(node: Node, design: Design, values: Values) -> Any:
         result = transformed(node, design, values, state)
         if state.keys() != saved.keys():
             raise InputError(f"the saved state of {node.text} is damaged")
+        if saved.get(SUMS_TO_ONE):
+            # Like a category, it then loses its first column wherever an intercept would repeat it.
+            result = FactorValues(result, spans_intercept=True, drop_field=1)
     else:
         operands = [_evaluate(each, design, values) for each in node.operands]
         if node.name in ("equal", "not_equal") and any(isinstance(x, str) for x in operands):
@@ -144,7 +180,10 @@ def _evaluate(node: Node, design: Design, values: Values) -> Any:
 
 def _numbers(call: Call, operand: Any) -> Array:
     if not isinstance(operand, float) and type(operand) is not np.ndarray:
-        raise InputError(f"{call.text} in the formula needs a column of numbers")
+        raise InputError(
+            f"{call.text} in the formula needs a column of numbers; if one that is read as "
+            "categories holds numbers, name it in --numeric"
+        )
     return np.asarray(operand, dtype=float)
 
 
@@ -157,7 +196,7 @@ def _is_level(call: Call, *operands: Any) -> Any:
     return np.asarray(column == level)
 
 
-def _categories(name: str, design: Design, values: Values) -> pd.Series:
+def _categories(name: str, design: Learnt, values: Values) -> pd.Series:
     """Give a column all of its levels, whichever of them these rows have."""
     if name not in design.levels:
         raise InputError(f"the saved regression lacks the levels of {name!r}")
@@ -170,7 +209,7 @@ def _categories(name: str, design: Design, values: Values) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(codes.astype(int), list(levels)))
 
 
-def _coded(call: Call, design: Design, values: Values) -> Any:
+def _coded(call: Call, design: Learnt, values: Values) -> Any:
     (operand,), options = call.operands, dict(call.options)
     if isinstance(operand, Column):
         column = _categories(operand.name, design, values)
@@ -191,38 +230,92 @@ def _decoded(saved: Any) -> Any:
     return np.array(saved, dtype=float) if isinstance(saved, list) else saved
 
 
-def _expanded(text: str, available: Columns) -> tuple[Any, dict[str, tuple[str, Node]]]:
-    """Expand a formula in which each factor is a symbol, and give each symbol's name and tree.
+class _Symbolic:
+    """A formula in which each factor is a symbol, with each symbol's name and tree.
 
     formulaic evaluates some calls even as it parses, so it is shown none.
     """
-    symbols: dict[str, str] = {}
-    meanings: dict[str, tuple[str, Node]] = {}
 
-    def symbol(name: str, node: Node) -> str:
-        meanings.setdefault(symbols.setdefault(name, f"v{len(symbols)}"), (name, node))
-        return symbols[name]
+    def __init__(self, text: str, available: Columns) -> None:
+        self._symbols: dict[str, str] = {}
+        self.meanings: dict[str, tuple[str, Node]] = {}
+        self.parts: list[str] = []
+        responses = None
+        for token in tokenize(text):
+            self.parts.append(self._part(token))
+            if responses is None and "~" in self.parts[-1]:
+                responses = _columns(*(node for _, node in self.meanings.values()))
+        self.named = _columns(*(node for _, node in self.meanings.values()))
+        others = [name for name in available if name not in (responses or ())]
+        symbols = [self._symbol(name, Column(name)) for name in others]
+        self._context = {_AVAILABLE: symbols}
 
-    parts, responses = [], None
-    for token in tokenize(text):
+    def _part(self, token: Token) -> str:
         if token.kind is Token.Kind.PYTHON:
             node = parse(token.token)
-            parts.append(symbol(sanitize_python_code(token.token), node))
-        elif token.kind is Token.Kind.NAME and token.token != ".":
-            parts.append(symbol(token.token, Column(token.token)))
-        elif re.fullmatch(r"[-+*/:^~().\d]+|in", token.token):
-            parts.append("%in%" if token.token == "in" else token.token)
-        else:
-            raise InputError(f"it has {token.token!r}")
-        if responses is None and "~" in parts[-1]:
-            responses = _columns(*(node for _, node in meanings.values()))
-    others = [symbol(name, Column(name)) for name in available if name not in (responses or ())]
-    context = {"__formulaic_variables_available__": others}
-    try:
-        return formulaic.Formula.from_spec(" ".join(parts), context=context), meanings
-    except FormulaicError as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(re.sub(r"v\d+", lambda m: meanings[m[0]][0], reason)) from error
+            return self._symbol(sanitize_python_code(token.token), node)
+        if token.kind is Token.Kind.NAME and token.token != ".":
+            return self._symbol(token.token, Column(token.token))
+        if re.fullmatch(r"[-+*/:^~().\d]+|in", token.token):
+            return "%in%" if token.token == "in" else token.token
+        raise InputError(f"it has {token.token!r}")
+
+    def _symbol(self, name: str, node: Node) -> str:
+        symbol = self._symbols.setdefault(name, f"v{len(self._symbols)}")
+        self.meanings.setdefault(symbol, (name, node))
+        return symbol
+
+    def _spelt(self, text: str) -> str:
+        return re.sub(r"v\d+", lambda symbol: self.meanings[symbol[0]][0], text)
+
+    def expanded(self) -> Any:
+        """Return the terms of both sides."""
+        try:
+            return formulaic.Formula.from_spec(" ".join(self.parts), context=dict(self._context))
+        except FormulaicError as error:
+            reason = self._spelt(str(error).partition("\n")[0])
+            if re.search(
+                r"\*\*|\^|[/*] [\d.]|[\d.] \*", re.sub(r"v\d+", "v", " ".join(self.parts))
+            ):
+                reason = f"{reason.removesuffix('.')}; write arithmetic inside I(), as in I(x**2)"
+            raise InputError(reason) from error
+
+    def require_no_square(self) -> None:
+        """Refuse a power that adds no term, and a term crossed with itself."""
+        # A dot is taken for two columns, since whether it has more than one is the table's doing.
+        context = {_AVAILABLE: ["one", "other"], "__formulaic_variables_used_lhs__": []}
+        pending = [DefaultFormulaParser().get_ast(" ".join(self.parts), context=context)]
+        while pending:
+            if not isinstance(node := pending.pop(), ASTNode):
+                continue
+            pending += node.args
+            if (operator := node.operator.symbol) not in ("**", "^", "*", ":"):
+                continue
+            left, right, whole = (
+                set(each.to_terms(context=context)) for each in (*node.args, node)
+            )
+            is_power = operator in ("**", "^")
+            named = sorted(self._spelt(str(term)) for term in left if term.degree)
+            has_more = {term for term in whole if term.degree} - left - right
+            if named and not has_more and (list(right) != ["1"] if is_power else left == right):
+                power = str(next(iter(right))) if is_power else "2"
+                base, terms = named[0], " + ".join(named)
+                example = (
+                    f"I({base if base.isidentifier() or '(' in base else f'`{base}`'}**{power})"
+                )
+                raise InputError(
+                    f"in a formula {operator} crosses terms, and crossing {terms} with itself adds "
+                    f"nothing; for a power, write it inside I(), as in {example}"
+                )
+
+
+def without_in_dot(text: str, names: Collection[str]) -> str:
+    """Rewrite a formula so that its dot does not stand for these columns."""
+    removed = "".join(f" - {name if name.isidentifier() else f'`{name}`'}" for name in names)
+    dots = [token.source_start for token in tokenize(text) if token.token == "."]
+    for at in reversed(dots if removed else []):
+        text = f"{text[:at]}(.{removed}){text[at + 1 :]}"
+    return text
 
 
 def _columns(*nodes: Node) -> Columns:

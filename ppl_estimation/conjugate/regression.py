@@ -190,7 +190,9 @@ class ConjugateRegression(Conjugate):
             design = Design(None, columns[1:], ())
         if design is None:
             return super()._rows(data, name)
-        rows, names = design.matrix(design.read(data, design.predictors), len(data))
+        rows, names = design.matrix(
+            design.read(data, design.predictors, self._provenance.reading), len(data)
+        )
         require_columns(self, names)
         return rows, names
 
@@ -333,7 +335,12 @@ def pseudo_rows(prior: ConjugateRegression) -> Array:
 def design_of(prior: ConjugateRegression, data: Any) -> tuple[Array, Array, Columns | None]:
     """Check a pair (X, y), and return X, y and the names of the columns of X."""
     if prior._design and hasattr(data, "columns"):
-        data = data, prior._design.target(prior._design.read(data, prior._design.outcomes))
+        data = (
+            data,
+            prior._design.target(
+                prior._design.read(data, prior._design.outcomes, prior._provenance.reading)
+            ),
+        )
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise InputError("the data of a regression must be a pair (X, y), or GaussianStats")
     (design, columns), (y, _) = prior._rows(data[0], "X"), as_rows(data[1], "y")

@@ -13,7 +13,9 @@ from ..files import to_json
 from ..gaussian.stats import GaussianStats, summarise_rows
 from .design import Design
 from .expressions import BY_MOMENTS, Call, walk
-from .formula import as_matrix, evaluate, transformed
+from .formula import SUMS_TO_ONE, as_matrix, evaluate, transformed
+
+_CUBIC_SPLINES = ("cr", "cs", "cc")
 
 
 def with_state(
@@ -33,6 +35,8 @@ def with_state(
         states: dict[str, Any] = {call.text: {} for call in calls}
         for call in calls:
             transformed(call, design, pilot, states[call.text])
+            if call.name in _CUBIC_SPLINES and states[call.text]["constraints"] is None:
+                states[call.text][SUMS_TO_ONE] = True
         design = _stated(design, states)
         calls = [call for call in calls if call.name in BY_MOMENTS and states[call.text]]
         if batches and calls:

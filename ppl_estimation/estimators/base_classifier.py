@@ -323,9 +323,9 @@ def finish_fit(classifier: Classifier) -> Classifier:
     return classifier
 
 
-def dumps(classifier: BaseClassifier, provenance: Provenance) -> str:
+def dumps(classifier: BaseClassifier) -> str:
     """Return the text of a saved classifier."""
-    return saved_text(CLASSIFIER, classifier._document(), provenance)
+    return saved_text(CLASSIFIER, classifier._document(), classifier._provenance)
 
 
 def restored_classifier(

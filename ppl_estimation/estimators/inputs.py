@@ -1,8 +1,8 @@
 """scikit-learn's input checks, with this package's errors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,23 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from ..aliases import Array, Columns, Seed
+from ..columns.frames import (
+    is_text,
+    judge_series,
+    needs_reading,
+    new_numbers,
+    series_numbers,
+    warn_of,
+)
+from ..columns.options import CellOptions
+from ..columns.reading import Reading
+from ..columns.types import ColumnType
 from ..errors import InputError
+from ..saving import Provenance
 from ..validation import as_floats, reject_non_finite
 
 RandomState = Seed | np.random.RandomState
+Estimator = TypeVar("Estimator", bound=BaseEstimator)
 
 
 @contextmanager
@@ -34,10 +47,17 @@ def check_rows(estimator: BaseEstimator, x: Any, *, reset: bool, scan: bool = Tr
     With ``reset`` the estimator records the number and names of the columns. Without, it must be
     fitted, and they must match. A caller that finds infinite cells by itself turns ``scan`` off.
     """
-    if not reset:
+    if reset:
+        vars(estimator).pop("_provenance", None)
+    else:
         check_is_fitted(estimator)
     if hasattr(x, "isna") and x.ndim == 2:
         match_columns(estimator, x, reset=reset)
+        if isinstance(x, pd.DataFrame):
+            if reset:
+                x = first_numbers(estimator, x, text_types(x, fitted_columns(estimator)))
+            else:
+                x = later_numbers(estimator, x, range(x.shape[1]))
         rows = as_floats(x, "X")
         if not rows.size:
             raise InputError(f"X has shape {rows.shape}, but needs a row and a column")
@@ -50,6 +70,74 @@ def check_rows(estimator: BaseEstimator, x: Any, *, reset: bool, scan: bool = Tr
     if scan and np.isinf([np.fmin.reduce(rows, axis=None), np.fmax.reduce(rows, axis=None)]).any():
         reject_non_finite(rows, fitted_columns(estimator))
     return rows
+
+
+def reading_of(estimator: BaseEstimator) -> Reading:
+    """Return how the rows that an estimator was fitted to were read."""
+    reading = Reading.restored(getattr(estimator, "_provenance", Provenance()).reading)
+    # The options of a record without types were for the commands alone.
+    return Reading() if reading.types is None else reading
+
+
+def column_names(frame: pd.DataFrame, names: Columns | None) -> Columns:
+    """Call columns by their names, or else by their positions."""
+    return names or tuple(map(str, range(frame.shape[1])))
+
+
+def text_types(
+    frame: pd.DataFrame, names: Columns | None, *, is_typed: bool = True
+) -> dict[int, ColumnType]:
+    """Judge the columns of text, dates and durations, by the rule of the commands."""
+    names = column_names(frame, names)
+    return {
+        at: judge_series(names[at], frame.iloc[:, at], is_typed=is_typed)
+        for at, dtype in enumerate(frame.dtypes)
+        if holds_text_or_dates(frame, at, dtype)
+    }
+
+
+def holds_text_or_dates(frame: pd.DataFrame, at: int, dtype: Any) -> bool:
+    """Tell whether the rule has anything to decide about a column."""
+    if dtype.kind not in "OU":
+        return dtype.kind in "Mm"
+    series = frame.iloc[:, at]
+    return is_text(series) or pd.api.types.infer_dtype(series) in ("date", "datetime", "time")
+
+
+def first_numbers(
+    estimator: BaseEstimator, frame: pd.DataFrame, types: dict[int, ColumnType]
+) -> pd.DataFrame:
+    """Convert the columns that are numbers in disguise, say so, and have the estimator remember."""
+    names = column_names(frame, fitted_columns(estimator))
+    numeric = {at: own for at, own in types.items() if own.kind in ("number", "date", "time")}
+    frame = frame.copy(deep=False) if numeric else frame
+    for at, own in numeric.items():
+        frame.isetitem(at, series_numbers(names[at], frame.iloc[:, at], own, CellOptions()))
+        warn_of(own.remarks)
+    if numeric:
+        with_reading(estimator, Reading(types={names[at]: own for at, own in numeric.items()}))
+    return frame
+
+
+def with_reading(estimator: Estimator, reading: Reading) -> Estimator:
+    """Return the estimator, which from now on reads data frames in this way."""
+    estimator._provenance = Provenance(reading.document())
+    return estimator
+
+
+def later_numbers(
+    estimator: BaseEstimator, frame: pd.DataFrame, positions: Sequence[int]
+) -> pd.DataFrame:
+    """Convert the columns at these positions as those of the first rows were converted."""
+    reading, kinds = reading_of(estimator), [dtype.kind for dtype in frame.dtypes]
+    if not (reading.types or reading.options.names_missing):
+        positions = [at for at in positions if kinds[at] in "OU"]
+    names = column_names(frame, fitted_columns(estimator))
+    positions = [at for at in positions if needs_reading(names[at], frame.iloc[:, at], reading)]
+    frame = frame.copy(deep=False) if positions else frame
+    for at in positions:
+        frame.isetitem(at, new_numbers(names[at], frame.iloc[:, at], reading))
+    return frame
 
 
 def check_weights(

@@ -1,5 +1,6 @@
 """Categorical columns: telling them from numbers, naming their levels, and counting those."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -12,15 +13,25 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from ..aliases import Array, Columns, Index
-from ..errors import InputError
-from ..names import find_levels, level_text
+from ..columns.frames import is_text, warn_of
+from ..columns.identifiers import MOST_LEVELS, ROW_NUMBER, names_rows, why_not_levels
+from ..columns.kinds import JUDGED_VALUES
+from ..columns.reading import Reading
+from ..errors import BadRow, EstimationWarning, InputError
+from ..names import find_levels, level_text, quoted, similar_pair
 from ..validation import as_floats
-from .inputs import check_rows, fitted_columns, match_columns
-
-MOST_LEVELS = 1000
-"""A column with more is no longer counted, so that memory does not grow with the rows."""
-
-_FEW_LEVELS = 10
+from .inputs import (
+    check_rows,
+    column_names,
+    first_numbers,
+    fitted_columns,
+    holds_text_or_dates,
+    later_numbers,
+    match_columns,
+    reading_of,
+    text_types,
+    with_reading,
+)
 
 Known = Mapping[int, Sequence[str]]
 """The levels so far of each categorical column, by its position."""
@@ -50,27 +61,79 @@ class Cells(NamedTuple):
 def read_cells(estimator: BaseEstimator, x: Any, known: Known | None, *, reset: bool) -> Cells:
     """Check X as ``check_rows`` does, but for the ``known`` categorical columns.
 
-    With None, those are found from the types of the columns.
+    With None, those are found by the rule of the commands.
     """
-    frame = _as_frame(x, bool(known)) if known or known is None else None
-    if frame is not None and known is None:
-        known = {at: () for at, dtype in enumerate(frame.dtypes) if _holds_levels(frame, at, dtype)}
-    if frame is None or not known:
+    is_first = known is None
+    has_text = is_first or known or (reading_of(estimator).types)
+    frame = _as_frame(x, bool(known)) if has_text else None
+    if frame is not None and is_first:
+        _warn_of_ids(frame)
+    if frame is None or not (known or _has_text(frame)):
         rows = check_rows(estimator, x, reset=reset, scan=False)
         return Cells(rows, fitted_columns(estimator), ())
     match_columns(estimator, frame, reset=reset)
     if not len(frame):
         raise InputError(f"X has shape {frame.shape}, but needs a row and a column")
     names = fitted_columns(estimator)
+    if known is None:
+        frame, known = _first_batch(estimator, frame, is_typed=hasattr(x, "columns"))
     others = [at for at in range(frame.shape[1]) if at not in known]
-    return Cells(
-        as_floats(frame.iloc[:, others], "X"),
-        tuple(names[at] if names else str(at) for at in others),
-        [
-            Texts(at, names[at] if names else None, *_encode(frame.iloc[:, at], levels))
-            for at, levels in known.items()
-        ],
+    if not is_first:
+        frame = later_numbers(estimator, frame, others)
+    reading = reading_of(estimator)
+    texts = [
+        Texts(at, names[at] if names else None, *_encode(frame.iloc[:, at], levels, reading))
+        for at, levels in known.items()
+    ]
+    for own in texts if is_first else ():
+        _require_one_spelling(frame.iloc[:, own.position], own.levels)
+    columns = tuple(column_names(frame, names)[at] for at in others)
+    return Cells(as_floats(frame.iloc[:, others], "X"), columns if names or known else None, texts)
+
+
+def _has_text(frame: pd.DataFrame) -> bool:
+    """Tell whether any column holds levels, or numbers in disguise."""
+    return any(
+        _holds_levels(frame, at, dtype) or holds_text_or_dates(frame, at, dtype)
+        for at, dtype in enumerate(frame.dtypes)
     )
+
+
+def _first_batch(
+    estimator: BaseEstimator, frame: pd.DataFrame, *, is_typed: bool
+) -> tuple[pd.DataFrame, Known]:
+    """Convert the numbers in disguise, and find the categorical columns."""
+    types = text_types(frame, fitted_columns(estimator), is_typed=is_typed)
+    with_reading(estimator, Reading(types={}))
+    frame = first_numbers(estimator, frame, types)
+    for own in types.values():
+        if own.kind == "category" and not own.has_many_levels:
+            warn_of([remark for remark in own.remarks if remark.startswith("Warning")])
+    return frame, {
+        at: () for at, dtype in enumerate(frame.dtypes) if _holds_levels(frame, at, dtype)
+    }
+
+
+def _warn_of_ids(frame: pd.DataFrame) -> None:
+    """Warn of whole numbers that a command would leave out. Here the caller has chosen them."""
+    for at, (name, dtype) in enumerate(zip(frame.columns, frame.dtypes, strict=True)):
+        if dtype.kind in "iu" and isinstance(name, str):
+            numbers = frame.iloc[:JUDGED_VALUES, at].dropna().to_numpy(np.int64)
+            if len(numbers) and names_rows(name, numbers):
+                message = f"column {quoted(name)} {ROW_NUMBER}; if it is one, drop it from X"
+                warnings.warn(message, EstimationWarning, stacklevel=2)
+
+
+def _require_one_spelling(column: pd.Series, levels: Sequence[str]) -> None:
+    """Refuse labels such as male and Male, as the commands do, unless they are declared levels."""
+    if isinstance(column.dtype, pd.CategoricalDtype) or why_not_levels(len(levels), len(column)):
+        return
+    if pair := similar_pair(levels):
+        raise InputError(
+            f"column {column.name!r} of X has the labels {quoted(pair[0])} and {quoted(pair[1])}, "
+            "which differ only in case or form; give them one spelling, or keep them apart with "
+            "astype('category')"
+        )
 
 
 @contextmanager
@@ -79,11 +142,14 @@ def advice_on_late_text() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not str(error).endswith("is not numeric"):
+        fact = str(error).partition(";")[0]
+        if not fact.endswith("is not numeric") and not (
+            isinstance(error, BadRow) and fact.endswith("is not a number")
+        ):
             raise
         raise InputError(
-            f"{error}, but was numeric or empty in the first batch; if it holds levels, give it "
-            "the type 'category' or 'string' from the start"
+            f"{fact}, but the column was numeric or empty in the first batch; if it holds levels, "
+            "give it the type 'category' or 'string' from the start"
         ) from None
 
 
@@ -102,9 +168,11 @@ def _as_frame(x: Any, has_levels: bool) -> pd.DataFrame | None:
     if array.ndim != 2 or not (has_levels or array.dtype.kind in "bOU"):
         return None
     frame = pd.DataFrame(x if isinstance(x, np.ndarray) else np.array(x, dtype=object))
-    # An array has one type for all its columns, so text there may stand for numbers.
+    # An array has one type for all its columns, so text there may stand for numbers. Text
+    # with leading zeros is left for the rule to judge.
     for at in frame.columns if array.dtype.kind in "OU" else ():
-        if not any(isinstance(value, bool | np.bool_) for value in frame[at]):
+        is_read_later = is_text(frame[at]) and frame[at].str.match(r"0\d").any()
+        if not is_read_later and not any(isinstance(value, bool | np.bool_) for value in frame[at]):
             with suppress(TypeError, ValueError):
                 frame[at] = frame[at].astype(float)
     return frame
@@ -125,29 +193,29 @@ def _holds_levels(frame: pd.DataFrame, at: int, dtype: Any) -> bool:
     return any(named)
 
 
-def _encode(column: pd.Series, known: Sequence[str]) -> tuple[Index, list[str]]:
-    """Code the cells. A number or a flag has no spelling, and takes that of a ``known`` level."""
+def _encode(column: pd.Series, known: Sequence[str], reading: Reading) -> tuple[Index, list[str]]:
+    """Code the cells. One that means a ``known`` level takes that level's spelling."""
     try:
         codes, values = pd.factorize(column)
     except TypeError as error:
         raise InputError(f"column {column.name!r} of X does not hold levels: {error}") from error
     values = values.tolist()
     texts = [level_text(value) or None for value in values]
-    unspelt = [at for at, value in enumerate(values) if known and not isinstance(value, str)]
-    for at, found in zip(unspelt, find_levels(known, [texts[at] for at in unspelt]), strict=True):
+    if reading.options.names_missing:
+        texts = [None if text in reading.options.missing else text for text in texts]
+    # Declared levels are as the user wants them, so only other text may be another spelling.
+    similar = reading.matches_similar and not isinstance(column.dtype, pd.CategoricalDtype)
+    unspelt = [
+        at
+        for at, value in enumerate(values)
+        if known and texts[at] and (similar or not isinstance(value, str))
+    ]
+    places = find_levels(known, [texts[at] for at in unspelt], similar=similar)
+    for at, found in zip(unspelt, places, strict=True):
         if found >= 0:
             texts[at] = known[found]
     merged, levels = pd.factorize(np.array([*texts, None], dtype=object))
     return merged[codes], levels.tolist()
-
-
-def why_not_levels(levels: int, rows: int, classes: int) -> str | None:
-    """Say why a column with so many levels in so many rows names them, and does not group them."""
-    if levels > MOST_LEVELS:
-        return f"over {MOST_LEVELS:,} different values"
-    if levels > max(rows / 2, min(rows - 1, _FEW_LEVELS), classes):
-        return f"{levels:,} different values in {rows:,} rows"
-    return None
 
 
 @dataclass(frozen=True)

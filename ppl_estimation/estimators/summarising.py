@@ -10,6 +10,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..aliases import Array, Columns, Index
+from ..columns.kinds import JUDGED_VALUES
+from ..columns.reading import Reading
 from ..errors import InputError
 from ..gaussian.grouped import stats_by_group
 from ..gaussian.partitions import is_partitioned, reduce_partitions
@@ -24,7 +26,7 @@ from .class_stats import (
     require_few_patterns,
     require_room,
 )
-from .inputs import check_weights, record_columns
+from .inputs import check_weights, reading_of, record_columns, with_reading
 from .levels import Cells, Known, LevelCounts, Texts, read_cells
 
 _CHUNK_CELLS, _LEAST_CHUNK_ROWS = 1 << 21, 4096
@@ -55,7 +57,13 @@ def summarise_classes(
     if not is_partitioned(x):
         cells = read_cells(estimator, x, known, reset=reset)
         return _summarise(cells, y, check_weights(sample_weight, cells.numbers), diagonal)
-    summarise = partial(_summarise_partition, diagonal, known)
+    if reset and any(dtype.kind in "OUMm" for dtype in getattr(x, "dtypes", ())):
+        # The first rows settle what each column is, for every partition.
+        cells = read_cells(estimator, x.head(JUDGED_VALUES, npartitions=1), known, reset=True)
+        known = {own.position: () for own in cells.texts}
+    elif reset:
+        vars(estimator).pop("_provenance", None)
+    summarise = partial(_summarise_partition, diagonal, known, reading_of(estimator))
     stats = reduce_partitions(summarise, operator.add, x, y, sample_weight)
     names = list(getattr(x, "columns", [None]))
     columns = tuple(names) if all(isinstance(name, str) for name in names) else None
@@ -64,9 +72,9 @@ def summarise_classes(
 
 
 def _summarise_partition(
-    diagonal: bool, known: Known | None, x: Any, y: Any, sample_weight: Any
+    diagonal: bool, known: Known | None, reading: Reading, x: Any, y: Any, sample_weight: Any
 ) -> ClassStats:
-    cells = read_cells(BaseEstimator(), x, known, reset=True)
+    cells = read_cells(with_reading(BaseEstimator(), reading), x, known, reset=True)
     weights = check_weights(sample_weight, cells.numbers, all_zero_ok=True)
     return _summarise(cells, y, weights, diagonal)
 

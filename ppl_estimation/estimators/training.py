@@ -10,16 +10,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..aliases import Array, Index, Mask
+from ..columns.identifiers import MOST_LEVELS, why_not_levels
 from ..errors import EstimationWarning, InputError
 from ..gaussian.incomplete import Filled, Patterns
 from ..gaussian.linalg import RANK_TOLERANCE, first_dependent_column, standardise
 from ..gaussian.missing import MAX_ITER, TOL
 from ..gaussian.shapes import Shape
 from ..gaussian.stats import GaussianStats, take_columns, unchecked_stats
+from ..names import similar_pair
 from ..validation import column_name
 from .categories import Category
 from .class_stats import ClassStats, Group, sort_labels
-from .levels import MOST_LEVELS, why_not_levels
 
 _STEADYING_ROWS = 2.0
 
@@ -49,6 +50,8 @@ class Training:
                 f"y has {len(labels)} class(es) with values and weight, "
                 "but more than one class is needed"
             )
+        if pair := similar_pair(label for label in labels if isinstance(label, str)):
+            _warn(f"the classes {pair[0]!r} and {pair[1]!r} differ only in case or form")
         if stats.empty:
             _warn(f"{stats.empty} row(s) of X have no values, and were left out")
         return cls(stats, shape, labels, np.arange(stats.dim), _categories(stats, labels))

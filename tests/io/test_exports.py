@@ -181,7 +181,7 @@ def test_a_baseline_is_judged_from_every_row(save, small_chunks):
     text = "a,b,x\n" + "True,False,1.5\nFalse,True,2.5\n" * 600
     for last, expected in (("", ("b", "x")), ("False,False,4\n", ("a", "b", "x"))):
         with open_table(save(text + last)) as table:
-            assert table.select(booleans=True).columns == expected
+            assert tuple(table.default_columns([], predictors=True).columns) == expected
 
 
 def test_a_partitioned_folder_has_its_partition_columns(tmp_path, read):

@@ -76,13 +76,14 @@ def test_parquet_types(tmp_path, read):
     }
     pq.write_table(pa.table(columns), path := tmp_path / "t.parquet")
     assert read(path, label="day") == (
-        ("exact", "large", "a.b"),
-        [[10000000.1, 2.0**62, 1.5], [None, 1, None]],
+        ("exact", "large"),
+        [[10000000.1, 2.0**62], [None, 1]],
         ["2024-01-01", None],
     )
-    assert read(path, ["flag"])[1] == [[1], [0]]
-    with pytest.raises(InputError, match=r"'day'.* not numbers"):
-        read(path, ["day"])
+    assert read(path, ["flag", "day"])[1] == [[1, 19723], [0, None]]
+    assert read(path, ["a.b"], numeric=("a.b",))[1] == [[1.5], [None]]
+    with pytest.raises(InputError, match=r"'nested'.* not numbers"):
+        read(path, ["nested"])
     with pytest.raises(InputError, match=r"'nested'.* labels"):
         read(path, label="nested")
 
@@ -200,9 +201,10 @@ def test_automatic_choice_accounts_for_every_column(save):
     rows = [f"{i},{i + 1},{i * i % 7},{i % 3},red," for i in range(20)]
     path = save("\n".join([",id,x,y,colour,void", *rows]))
     assert notes(path, exclude=["Y"]) == (
-        "Columns used: 'id', 'x'. Columns not used: 'x1' (no name, like a row index), "
-        "'colour' (not numbers: 'red'), 'void' (empty). "
-        "Warning: column 'id' looks like a row number; leave it out with --columns."
+        "Columns used: 'x'. Columns not used: 'x1' (no name, like a row index), "
+        "'id' (looks like a row number or an ID), 'colour' (not numbers: 'red'), 'void' (empty). "
+        "Warning: column 'id' looks like a row number or an ID, and was left out; to use it, "
+        "name it in --columns."
     )
     assert notes(path, columns=["id"]) == ""
 
@@ -228,11 +230,12 @@ def test_a_column_that_starts_late_is_used(save, read, small_chunks):
     assert read(save("x,y\n" + "1,\n" * 3000 + "1,2\n"))[0] == ("x", "y")
 
 
-def test_the_limit_on_columns():
-    table = open_table(np.ones((2, 2001)))
-    with pytest.raises(InputError, match=r"limit of 2000; .* --columns"):
+def test_the_limit_on_columns(monkeypatch):
+    monkeypatch.setattr("ppl_estimation.io.tables.table.MAX_COLUMNS", 20)
+    table = open_table(np.ones((2, 21)))
+    with pytest.raises(InputError, match=r"limit of 20; .* --columns"):
         table.select()
-    assert len(table.select(exclude=["x1"]).columns) == 2000
+    assert len(table.select(exclude=["x1"]).columns) == 20
 
 
 @pytest.mark.parametrize(

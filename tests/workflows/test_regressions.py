@@ -148,7 +148,7 @@ def test_an_unseen_level_is_named_on_every_route(exact):
             prior.predictive,
             prior.update,
             lambda rows: exact(rows, prior),
-            lambda rows: exact(TABLE, prior, predict=rows),
+            lambda rows: exact(TABLE.assign(y=TABLE.y + 1), prior, predict=rows),
         ):
             with pytest.raises(pe.InputError, match=rf"row (3|index 2)\b.*'{column}'.* '?{level}"):
                 use(new)

@@ -10,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...columns.frames import as_arrow, is_text
+from ...columns.numbers import Notation, holds_text
 from ...errors import InputError
 from ...names import tidy
-from .cells import Notation
 from .margins import require_distinct
 from .options import ReadOptions
 from .source import CHUNK_CELLS, UNNAMED, Chunk, Source
@@ -64,6 +65,8 @@ class Parquet(_Columnar):
             for own, kind in zip(self.columns, schema.types, strict=False)
             if pa.types.is_dictionary(kind)
         }
+        kinds = zip(self.columns, schema.types, strict=False)
+        self.texts = {own for own, kind in kinds if holds_text(kind)}
 
     def chunks(self, positions: Sequence[int]) -> Generator[Chunk, None, None]:
         fields, start = [self._fields[i] for i in positions], 1
@@ -105,12 +108,15 @@ class Frame(_Columnar):
             for own, kind in zip(self.columns, self._frame.dtypes, strict=True)
             if isinstance(kind, pd.CategoricalDtype)
         }
+        if not isinstance(data, np.ndarray | list):  # An array has one type for all its columns.
+            columns = zip(self.columns, self._frame.items(), strict=True)
+            self.texts = {own for own, (_, series) in columns if is_text(series)}
 
     def chunks(self, positions: Sequence[int]) -> Generator[Chunk, None, None]:
         step = max(CHUNK_CELLS // len(positions), 1)
         for start in range(0, len(self._frame), step):
             part = self._frame.iloc[start : start + step]
-            columns = [_as_arrow(part.iloc[:, i]) for i in positions]
+            columns = [as_arrow(part.iloc[:, i]) for i in positions]
             yield Chunk(columns, range(start + 1, start + 1 + len(part)))
 
 
@@ -128,12 +134,4 @@ def _decoded(column: pa.Array) -> pa.Array:
         column = column.dictionary_decode()
     of_pandas = getattr(column.type, "extension_name", "").startswith("pandas.")
     is_coded = of_pandas or pa.types.is_duration(column.type)
-    return _as_arrow(column.to_pandas()) if is_coded else column
-
-
-def _as_arrow(series: pd.Series) -> pa.Array:
-    if series.dtype.kind == "m":  # Converted together, their form would depend on the chunk.
-        series = series.astype(object)
-    if series.dtype.kind not in "biuf":
-        series = series.astype("string")
-    return pa.table({"": series})[0].combine_chunks()
+    return as_arrow(column.to_pandas()) if is_coded else column

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ...columns.numbers import Notation, looks_numeric
 from ...errors import InputError
 from ...names import quoted, tidy
-from .cells import Notation, looks_numeric
 from .grid import HEAD_ROWS, Grid, as_block
 from .margins import Row, usual_width
 from .options import ReadOptions

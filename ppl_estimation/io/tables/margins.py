@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
+from ...columns.numbers import looks_numeric
+from ...columns.quantities import is_quantity
 from ...errors import InputError
 from ...names import listed, quoted
-from .cells import looks_numeric
 from .options import ReadOptions
 
 Row = list[str]
@@ -51,7 +52,7 @@ def find_header(head: Sequence[Row], source: str, options: ReadOptions) -> Heade
     first = min(rows)
     count = options.header_rows
     if count is None:
-        count = _count_header_rows(rows, source, {"", *options.missing})
+        count = _count_header_rows(rows, source, {*options.missing_numbers})
     return Header(rows[first] if count else [""] * len(rows[first]), first - 1 + count)
 
 
@@ -66,7 +67,8 @@ def _count_header_rows(rows: dict[int, Row], source: str, missing: set[str]) -> 
         return [row[i] for i in numeric if i < len(row) and row[i] not in missing]
 
     def words(row: Row) -> Row:
-        return [cell for cell in values(row) if not looks_numeric(cell)]
+        is_number = looks_numeric if row is top else is_quantity
+        return [cell for cell in values(row) if not is_number(cell)]
 
     if all(looks_numeric(cell) or cell in missing for cell in top) and len(top) == width:
         # Whole numbers may be names: years, or the 0 that pandas writes above a lone column.
@@ -82,7 +84,7 @@ def _count_header_rows(rows: dict[int, Row], source: str, missing: set[str]) -> 
                 f"row {number} like the column names; pass --skip-rows {number - 1}, "
                 f"or --header-rows 1 if the names are in row {first}"
             )
-    lead = takewhile(lambda item: words(item[1]) == values(item[1]), rest[:_TITLE_ROWS])
+    lead = takewhile(lambda item: not any(map(is_quantity, values(item[1]))), rest[:_TITLE_ROWS])
     if wordy := [(number, row) for number, row in lead if words(row)]:
         number, row = wordy[-1]
         word = words(row)[0]
@@ -147,10 +149,19 @@ def categories(rows: Iterable[Row]) -> set[str]:
 def suspects(rows: Mapping[int, Row], ignored: Collection[str]) -> list[Suspect]:
     """List the rows that a cell names as a summary, unless that cell is ``ignored``."""
     named = (
-        [Suspect(number, cell) for cell in row if _SUMMARY.fullmatch(cell) and cell not in ignored]
+        [Suspect(number, cell) for cell in _names(row) if cell not in ignored]
         for number, row in rows.items()
     )
     return [max(cells, key=lambda each: each.is_plain) for cells in named if cells]
+
+
+def _names(row: Row) -> Row:
+    """Find the names of summaries. A quartile, such as 50%, is one only at the start of a row."""
+    return [
+        cell
+        for at, cell in enumerate(row)
+        if _SUMMARY.fullmatch(cell) and not (at and cell.endswith("%"))
+    ]
 
 
 def footer(rows: Mapping[int, Row], ignored: Collection[str]) -> list[Suspect]:

@@ -1,43 +1,54 @@
 """What a user can say about a file when its contents do not settle it."""
 
 import codecs
-from dataclasses import dataclass
+import csv
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
+import numpy as np
+
+from ...columns.options import CellOptions, require_among
 from ...errors import InputError
-
-_MISSING = ("NA", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "Null", "#N/A", "<NA>")
 
 
 @dataclass(frozen=True)
-class ReadOptions:
-    """How to read a table. Each field is a flag of the commands, where it is described."""
+class ReadOptions(CellOptions):
+    """Where a table lies in its file, beside what its cells mean. Each field is a flag."""
 
     sheet: str | None = None
     encoding: str = "utf-8"
     delimiter: str | None = None
-    decimal: str | None = None
-    thousands: str | None = None
     skip_rows: int = 0
     header_rows: int | None = None
     last_row: int | None = None
-    missing: tuple[str, ...] = _MISSING
-    similar_labels: str | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        require_among("--delimiter", self.delimiter, ",;\t|: ^~")
         try:
             "".encode(codecs.lookup(self.encoding).name)
         except (LookupError, ValueError):
             raise InputError(
                 f"--encoding {self.encoding!r} is unknown; try cp1252, latin-1 or utf-16"
             ) from None
-        for flag, value, allowed in (
-            ("--delimiter", self.delimiter, tuple(",;\t|: ^~")),
-            ("--decimal", self.decimal, tuple(".,")),
-            ("--thousands", self.thousands, tuple(".,' ")),
-            ("--similar-labels", self.similar_labels, ("keep", "merge")),
-        ):
-            if value is not None and value not in allowed:
-                choices = ", ".join(map(repr, allowed))
-                raise InputError(f"{flag} must be one of {choices}, not {value!r}")
-        if self.decimal and self.decimal == self.thousands:
-            raise InputError("--decimal and --thousands must differ")
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        """Take options as a user gives them, with None for a default and one value for a list."""
+        if unknown := options.keys() - {field.name for field in fields(cls)}:
+            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+        given = {name: value for name, value in options.items() if value is not None}
+        for name in given.keys() & {"missing", "categorical", "numeric"}:
+            given[name] = tuple(map(str, np.atleast_1d(np.array(given[name], dtype=object))))
+        if given.get("delimiter") in ("tab", r"\t"):
+            given["delimiter"] = "\t"
+        return cls(**given)
+
+    def for_new_rows(self) -> Self:
+        """Drop what is about one table alone. The fit itself says what kind each column is."""
+        return replace(self, last_row=None, categorical=(), numeric=())
+
+
+def split_names(text: str) -> list[str]:
+    """Split names with commas between them, as a line of CSV."""
+    return next(csv.reader([text], skipinitialspace=True), [])

@@ -261,6 +261,7 @@ def merge_scans(*scans: Scan) -> Scan:
             total.tallies[code].extend(tally, total.rows)
         if total.fingerprints and scan.fingerprints:
             total.fingerprints.extend(scan.fingerprints)
+        total.labels.count_as_read(scan.labels)  # type: ignore[arg-type]
         total.rows += scan.rows
         total.every_pattern &= scan.every_pattern
     total.economise()

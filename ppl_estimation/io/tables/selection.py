@@ -3,16 +3,18 @@
 from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...aliases import Array, Columns, Index
+from ...columns.options import BadCell
+from ...columns.reading import Reading
+from ...columns.types import ColumnType
 from ...errors import BadRow, InputError
 from ...names import quoted
-from .cells import BadCell
 from .labels import JointLabels, Labels
 from .options import ReadOptions
 from .source import CHUNK_CELLS, Chunk, Source, explained
@@ -54,10 +56,14 @@ class Selection:
     ----------
     by : tuple of str
         The columns whose labels together name a row's group.
+    types : {column: type}
+        Of the columns that are read as numbers.
     encoders : {column: function}
         What turns the cells of a column of labels into numbers.
     derivation : Derivation or None
         If given, ``columns`` are what it makes. A row that lacks any input lacks them all.
+    groups : tuple of str
+        The groups of an earlier fit, whose spelling a similar label takes.
     """
 
     name: str
@@ -66,8 +72,17 @@ class Selection:
     notes: tuple[str, ...]
     parts: tuple[Part, ...]
     options: ReadOptions
+    types: Mapping[str, ColumnType]
     encoders: Mapping[str, Callable[[Any], Array]] = field(default_factory=dict)
     derivation: Derivation | None = None
+    groups: tuple[str, ...] = ()
+
+    @property
+    def reading(self) -> Reading:
+        """What a fit to these columns must remember, to read new rows alike."""
+        types = {name: own for name, own in self.types.items() if name not in self.encoders}
+        numeric = tuple(name for name, own in types.items() if own.is_declared)
+        return Reading(replace(self.options, numeric=numeric), types)
 
     @property
     def label(self) -> str | None:
@@ -87,8 +102,8 @@ class Selection:
     def new_labels(self) -> Labels | JointLabels:
         """Return an empty register for the labels."""
         if len(self.by) > 1:
-            return JointLabels(self.by, self.options)
-        return Labels(self.label or "", self.options)
+            return JointLabels(self.by, self.options, self.groups)
+        return Labels(self.label or "", self.options, self.groups)
 
     def require_rows(self, rows: int) -> None:
         """Refuse a table that turned out to be empty."""
@@ -137,7 +152,10 @@ class Selection:
         values = np.empty((len(chunk.rows), len(names)), order="F")
         for name, column, target in zip(names, chunk.columns, values.T, strict=False):
             with _located(source, chunk, name):
-                target[:] = self.encoders.get(name, source.notation.numbers)(column)
+                if name in self.encoders:
+                    target[:] = self.encoders[name](column)
+                else:
+                    target[:] = self.types[name].numbers(column, source.notation, self.options)
                 _require_finite(target)
         return values
 
@@ -148,7 +166,7 @@ def _located(source: Source, chunk: Chunk, name: str) -> Iterator[None]:
         yield
     except BadCell as cell:
         where = source.locate(chunk.rows[cell.index])
-        raise InputError(f"{where}, column {quoted(name)}: {cell.reason}") from None
+        raise InputError(f"{where}, column {quoted(name)}: {cell.fact}; {cell.remedy}") from None
 
 
 @contextmanager
@@ -169,4 +187,4 @@ def _require_finite(values: Array) -> None:
     if max(np.fmax.reduce(values), -np.fmin.reduce(values)) > _LARGEST:
         index = int(np.argmax(np.abs(values) > _LARGEST))
         fault = "infinite" if np.isinf(values[index]) else "too large to square"
-        raise BadCell(index, f"the value {values[index]} is {fault}; correct or empty the cell")
+        raise BadCell(index, f"the value {values[index]} is {fault}", "correct or empty the cell")

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...columns.numbers import Notation
 from ...errors import InputError
-from .cells import Notation
 
 CHUNK_CELLS = 1 << 20
 """Cells read at a time. Memory follows this, and not the length of the file."""
@@ -26,7 +26,7 @@ def explained(name: str) -> Iterator[None]:
         yield
     except MemoryError:
         raise
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, pa.ArrowException, UnicodeDecodeError) as error:
         code = getattr(error, "errno", None)
         reason = os.strerror(code) if code else " ".join(str(error).split())
         raise InputError(f"cannot read {name}: {reason}") from error
@@ -55,6 +55,8 @@ class Source(ABC):
         The columns that seem to name the rows, and not to measure them.
     categories : {column: labels}
         The columns that are declared categorical, with their order where the source gives it.
+    texts : collection of str
+        The columns that are typed as text, where they could have been typed as numbers.
     doubts : {column: sentence}
         What to warn of, if a column is used.
     notes : tuple of str
@@ -68,6 +70,7 @@ class Source(ABC):
     notation: Notation
     indices: Mapping[str, str] = {}
     categories: Mapping[str, Sequence[str]] = {}
+    texts: Collection[str] = ()
     doubts: Mapping[str, str] = {}
     notes: tuple[str, ...] = ()
     hint: str = ""

@@ -58,6 +58,8 @@ class Summary:
     rows: int
     unlabelled: int
     fingerprints: Fingerprinter | None = None
+    doubts: tuple[str, ...] = ()
+    """Warnings of labels that were read as missing."""
 
 
 def summarise(
@@ -116,4 +118,6 @@ def _finished(scan: Scan) -> Summary:
         )
     groups.sort(key=lambda group: group.label or "")
     unlabelled = scan.rows - sum(group.rows for group in groups)
-    return Summary(tuple(groups), scan.rows, unlabelled, scan.fingerprints)
+    return Summary(
+        tuple(groups), scan.rows, unlabelled, scan.fingerprints, tuple(scan.labels.doubts())
+    )

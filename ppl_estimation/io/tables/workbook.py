@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -12,9 +13,9 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
+from ...columns.numbers import Notation, is_ambiguous
 from ...errors import InputError
 from ...names import listed, quoted, tidy
-from .cells import Notation, is_ambiguous
 from .grid import HEAD_ROWS, Grid, as_block
 from .options import ReadOptions
 from .source import CHUNK_CELLS
@@ -101,12 +102,15 @@ class Sheet(Grid):
             self.notes = (f"Read sheet {quoted(title)} of {name}, and not {listed(others)}.",)
         cells = [[]] * options.skip_rows + cells[options.skip_rows : options.last_row]
         typed = [*map(tidy, {cell for row in cells for cell in row if isinstance(cell, str)})]
-        self.notation = Notation.of(typed, options, regional=any(map(is_ambiguous, typed)))
+        notation = Notation.of(typed, options, regional=any(map(is_ambiguous, typed)))
+        # The sheet's numbers are written out with this mark, so it is no guess.
+        self.notation = replace(notation, is_assumed=False)
         head = [
             [tidy(self._text(c)) for c in row] for row in cells[: options.skip_rows + HEAD_ROWS]
         ]
         super().__init__(name, head, options)
         self._apply(layout, cells)
+        self.texts = self._typed_as_text(cells[self._above : self._above + HEAD_ROWS])
         width = len(cells[-1])
         step = max(CHUNK_CELLS // width, 1)
         self._cells = [
@@ -136,6 +140,16 @@ class Sheet(Grid):
                 f"{self.name} has {len(hidden):,} hidden row(s), from row {hidden[0]}. They are "
                 "read like the rest; delete them to leave them out.",
             )
+
+    def _typed_as_text(self, rows: list[list[Any]]) -> set[str]:
+        """Find whole numbers that are kept as text. Exports that keep all so say nothing by it."""
+        if not any(type(cell) in (int, float) for row in rows for cell in row):
+            return set()
+        return {
+            name
+            for name, field in zip(self.columns, self._fields, strict=True)
+            if all(isinstance(row[field], str) and "." not in row[field] for row in rows)
+        }
 
     def _text(self, cell: Any) -> str:
         """Write a cell as the sheet's own text would be, losing no digit of a number."""

@@ -14,7 +14,7 @@ from .source import Chunk, explained
 from .table import Table
 
 
-class Rows(NamedTuple):
+class RowsWithCells(NamedTuple):
     """Some rows: the chosen columns' numbers, any labels, and every cell as the file has it."""
 
     values: Array
@@ -22,7 +22,7 @@ class Rows(NamedTuple):
     cells: list[tuple[Any, ...]]
 
 
-def with_own_cells(table: Table, selection: Selection) -> Iterator[Rows]:
+def with_own_cells(table: Table, selection: Selection) -> Iterator[RowsWithCells]:
     """Read every row of a table, of which ``selection`` was made."""
     labels, count = selection.new_labels(), 0
     for (source, chosen), (_, every) in zip(selection.parts, table.parts(), strict=True):
@@ -35,7 +35,7 @@ def with_own_cells(table: Table, selection: Selection) -> Iterator[Rows]:
                         codes = labels.encode(*piece.columns[-len(selection.by) :])
                         names = [labels.names[code] if code >= 0 else None for code in codes]
                     columns = (column[:size].to_pylist() for column in chunk.columns)
-                    yield Rows(values, names, list(zip(*columns, strict=True)))
+                    yield RowsWithCells(values, names, list(zip(*columns, strict=True)))
                     chunk, count = chunk.cut(size, None), count + size
     selection.require_rows(count)
 

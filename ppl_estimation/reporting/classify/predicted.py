@@ -1,6 +1,6 @@
 """The page and the terminal text of the ``predict`` command."""
 
-from ...workflows.classify.saved import PredictResult
+from ...workflows.classify.predictions import PredictResult
 from ..numbers import count
 from ..page import Block, Callout, Page, Section, TextTable, take_care
 

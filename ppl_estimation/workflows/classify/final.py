@@ -1,19 +1,16 @@
 """The classifier that predicts and is saved: one rule, fitted to every labelled row."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from ...errors import InputError
-from ...estimators.base_classifier import BaseClassifier, dumps, finish_fit
+from ...estimators.base_classifier import BaseClassifier, finish_fit
 from ...estimators.classifier import GaussianClassifier
 from ...estimators.gibbs import GibbsClassifier
 from ...estimators.held_out import RULES, as_frame
-from ...io.tables.options import ReadOptions
+from ...estimators.inputs import with_reading
 from ...progress import announce
-from ...saving import Provenance
 from .columns import Features
-from .sample import Sample
+from .sample import LabelledSample
 
 
 def unfitted(rule: str, covariance: str, seed: int) -> BaseClassifier:
@@ -25,7 +22,7 @@ def unfitted(rule: str, covariance: str, seed: int) -> BaseClassifier:
     return GaussianClassifier(covariance, rule)
 
 
-def fit_final(model: BaseClassifier, features: Features, sample: Sample) -> BaseClassifier:
+def fit_final(model: BaseClassifier, features: Features, sample: LabelledSample) -> BaseClassifier:
     """Fit to the sample if it is the whole table or all that EM can afford, and else stream."""
     selection = features.selection
     if sample.is_whole or not sample.streams:
@@ -37,25 +34,8 @@ def fit_final(model: BaseClassifier, features: Features, sample: Sample) -> Base
             if labels is not None and (known := pd.notna(labels)).any():
                 model.partial_fit(as_frame(values[known], selection.columns, levels), labels[known])
     try:
-        return finish_fit(model)
+        return with_reading(finish_fit(model), selection.reading)
     except InputError as error:
         raise InputError(
             str(error).replace("rule='bayes' or rule='map'", "another --rule")
         ) from None
-
-
-def saved_text(model: BaseClassifier, options: ReadOptions) -> str:
-    """Return the classifier's file, with the flags that say what a cell means."""
-    missing, similar = list(options.missing), options.similar_labels
-    return dumps(model, Provenance({"missing": missing, "similar_labels": similar}))
-
-
-def saved_reading(provenance: Provenance, given: ReadOptions) -> ReadOptions:
-    """Read cells as they were read in training, unless a flag says otherwise."""
-    saved: dict = provenance.reading
-    missing = tuple(saved.get("missing") or given.missing)
-    return replace(
-        given,
-        missing=missing if given.missing == ReadOptions().missing else given.missing,
-        similar_labels=given.similar_labels or saved.get("similar_labels"),
-    )

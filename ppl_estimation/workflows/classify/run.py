@@ -20,9 +20,9 @@ from ..cautions import collected_warnings, split_notes
 from .columns import Features, TooManyLevels, choose_features
 from .effort import plan
 from .final import fit_final, unfitted
-from .predictions import Predictions, predict
+from .predictions import ClassifiedRows, predict
 from .record import ClassifyResult
-from .sample import Sample, read_sample
+from .sample import LabelledSample, read_sample
 from .scoring import averaged, cross_validate, gibbs_spread
 from .views import halves, view_of
 
@@ -31,12 +31,11 @@ _FEATURE_CURVE_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Settings:
+class ClassifySettings:
     """The options of the command, under the same names."""
 
     label: str
     columns: Sequence[str] | None
-    categorical: Sequence[str]
     covariance: str
     rule: str
     save: Path | None
@@ -45,8 +44,8 @@ class Settings:
 
 
 def study_classes(
-    table: Table, new: tuple[Table, Path] | None, settings: Settings
-) -> tuple[ClassifyResult, BaseClassifier | None, Predictions | None]:
+    table: Table, new: tuple[Any, Path] | None, settings: ClassifySettings
+) -> tuple[ClassifyResult, BaseClassifier | None, ClassifiedRows | None]:
     """Compare the rules on the table or a sample of it, and fit one of them if it is wanted.
 
     ``new`` is a table to classify, and a scratch folder for the predictions.
@@ -62,7 +61,10 @@ def study_classes(
     if np.isnan(model.means_).all() and not model.category_posteriors_:
         raise InputError(f"no column can tell the classes apart: {'; '.join(cautions)}")
     # A fault in the new rows is found now, and not after the long work.
-    written = predict(final, *new) if new and final is not None else None
+    written = None
+    if new and final is not None:
+        reading = table.options.for_new_rows()
+        written = predict(final, selection.reading, new[0], reading, new[1])
 
     announce(f"Comparing the rules on {n:,} rows of {k:,} classes")
     # Further warnings would be of parts of the rows, and not of the user's data.
@@ -80,7 +82,6 @@ def study_classes(
             )
 
     notes, flagged = split_notes([*selection.notes, *(written.notes if written else ())])
-    doubts = [doubt for register in features.registers.values() for doubt in register.doubts()]
     result = ClassifyResult(
         source=table.name,
         label=selection.label or "",
@@ -108,21 +109,21 @@ def study_classes(
         feature_curve=by_features,
         feature_curve_rows=few if by_features else None,
         notes=notes,
-        warnings=[*flagged, *doubts, *sample.warnings, *cautions, *_lone_classes(data)],
+        warnings=[*flagged, *sample.warnings, *cautions, *_lone_classes(data)],
         seed=settings.seed,
         view=view,
     )
     return result, final, written
 
 
-def _read(table: Table, settings: Settings) -> tuple[Features, Sample, np.random.Generator]:
+def _read(
+    table: Table, settings: ClassifySettings
+) -> tuple[Features, LabelledSample, np.random.Generator]:
     """Take the sample, and start again without any column that turns out to be of IDs."""
     too_varied: list[str] = []
     while True:
         rng = np.random.default_rng(settings.seed)
-        features = choose_features(
-            table, settings.label, settings.columns, settings.categorical, too_varied
-        )
+        features = choose_features(table, settings.label, settings.columns, too_varied)
         try:
             return features, read_sample(features, settings.max_rows, rng), rng
         except TooManyLevels as error:
@@ -131,6 +132,6 @@ def _read(table: Table, settings: Settings) -> tuple[Features, Sample, np.random
 
 def _lone_classes(data: Labelled) -> list[str]:
     lone = data.classes[np.bincount(data.codes) == 1].tolist()
-    return [f"a class of one row is learned from, but cannot be scored: {listed(lone)}"] * bool(
-        lone
-    )
+    if not lone:
+        return []
+    return [f"a class of one row is learned from, but cannot be scored: {listed(lone)}"]

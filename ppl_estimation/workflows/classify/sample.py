@@ -10,16 +10,20 @@ from ...errors import InputError
 from ...estimators.held_out import Labelled
 from ...io.tables.summary import summarise
 from ...names import quoted
+from ..cautions import split_notes
 from .columns import Features
 from .effort import affordable_rows, can_fit_once
 from .record import Counts
 
 MAX_COLUMNS = 1000
 MAX_CLASSES = 1000
+"""With more of either, one fit of the many in a comparison takes minutes."""
+
 DEFAULT_ROWS = 20_000
+"""On this many rows an error rate has a standard error of at most 0.4 percentage points."""
 
 
-class Sample(NamedTuple):
+class LabelledSample(NamedTuple):
     """Rows in a stratified random order, and counts of the table that they come from."""
 
     data: Labelled
@@ -41,7 +45,7 @@ def read_sample(
     features: Features,
     max_rows: int | None,
     rng: np.random.Generator,
-) -> Sample:
+) -> LabelledSample:
     """Read the table once, and keep its rows or a sample with each class in proportion."""
     selection = features.selection
     if len(selection.columns) > MAX_COLUMNS:
@@ -56,7 +60,9 @@ def read_sample(
         sample_rows=size,
         max_groups=MAX_CLASSES,
     )
-    names, parts, counts, warnings = [], [], [], []
+    names, parts, counts = [], [], []
+    doubts = [doubt for encoder in features.encoders.values() for doubt in encoder.doubts()]
+    warnings = split_notes([*summary.doubts, *doubts])[1]
     for group in summary.groups:
         has_values = ~np.isnan(group.sample).all(axis=1)
         if not has_values.any():
@@ -86,7 +92,9 @@ def read_sample(
         # The reader's patterns may be those of the categories, which cost nothing.
         are_counted = not np.isnan(data.rows[:, data.numeric]).any()
     streams = are_counted and can_fit_once(patterns, len(numeric))
-    return Sample(data, class_rows, summary.rows, summary.unlabelled, empty, warnings, streams)
+    return LabelledSample(
+        data, class_rows, summary.rows, summary.unlabelled, empty, warnings, streams
+    )
 
 
 def _stratified(

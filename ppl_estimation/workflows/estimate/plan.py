@@ -84,12 +84,13 @@ def _categorical_plan(
 ) -> Plan:
     """Read one column of labels, as a column of 0 and 1 for each category."""
     name = _only(asked or [each for each in table.columns if each not in by], "categorical")
-    chosen = table.select([name], label=by)
+    chosen = table.select([name], label=by, levels=[name])
     (name,), declared = chosen.columns, table.categories.get(chosen.columns[0], ())
     if isinstance(prior, DirichletCategorical):
         levels: Sequence[Any] = prior.categories
     else:
-        levels = survey(chosen, {name: declared}).levels[name]
+        found = survey(chosen, {name: declared})
+        levels, chosen = found.levels[name], replace(chosen, notes=(*chosen.notes, *found.doubts))
         if len(levels) == 1:
             levels = _completed(name, levels[0], declared)
         levels = levels if declared else by_value(levels)

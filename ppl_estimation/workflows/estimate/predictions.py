@@ -62,7 +62,7 @@ def predict(
 ) -> PredictionFile:
     """Predict each row by the posterior of its group. One that lacks a value gets nothing."""
     example = next(iter(posteriors.values()))
-    selection = _selection(table, example, by)
+    selection = replace(_selection(table, example, by), groups=tuple(filter(None, posteriors)))
     used = (*(selection.derivation.inputs if selection.derivation else ()), *selection.by)
     total = unpredicted = 0
     first: list[tuple[list[Any], list[float]]] = []

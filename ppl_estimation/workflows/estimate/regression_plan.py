@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from ...aliases import Array, Columns, Values
+from ...columns.types import ColumnType
 from ...conjugate.design import INTERCEPT, Design
 from ...conjugate.family import Conjugate
 from ...conjugate.regression import ConjugateRegression, require_columns, saved_design, with_design
 from ...errors import BadRow, InputError
+from ...io.tables.choice import FEATURES, choose
 from ...io.tables.labels import KnownLevels
 from ...io.tables.selection import Derivation, Selection
 from ...io.tables.table import Table
-from ...names import quoted
+from ...names import listed, quoted
 from .plan import MAX_COLUMNS, Plan, columns_of, require_few_columns
 from .survey import survey
 
-_TYPES = {"boolean": bool, "integer": int}
 Unused = Mapping[str, Sequence[str]]
 
 
@@ -38,10 +39,11 @@ def regression_plan(
     unused: Unused = {}
     if prior and (design := saved_design(prior)):
         _require_the_same(design, table, columns, target, formula)
-        names = prior.columns or ()
+        names, is_fitted = prior.columns or (), True
     else:
+        is_fitted = False
         if formula is not None:
-            design, text, numeric = _of_formula(table, formula, by)
+            design, text, numeric = _of_formula(table, formula, by, notes)
         elif target is not None:
             design, text = _of_target(table, prior, columns, by, target, notes)
             numeric = {}
@@ -60,7 +62,7 @@ def regression_plan(
         raise InputError(f"two of the regression's columns have the same name: {list(names)}")
     if prior:
         require_columns(prior, (design.formula is None and prior.columns) or names)
-    chosen = inputs_of(table, design, design.inputs, by, unused)
+    chosen = inputs_of(table, design, design.inputs, by, unused, fitted=is_fitted)
     flat = with_design(ConjugateRegression.noninformative(len(names)), design, names)
     selection = replace(
         chosen,
@@ -74,10 +76,20 @@ def regression_plan(
 
 
 def inputs_of(
-    table: Table, design: Design, names: Columns, by: Columns, unused: Unused | None = None
+    table: Table,
+    design: Design,
+    names: Columns,
+    by: Columns,
+    unused: Unused | None = None,
+    *,
+    fitted: bool = True,
 ) -> Selection:
-    """Select some of a design's columns, with text as positions among its levels."""
-    chosen = table.select(names, label=by, may_be_empty=True)
+    """Select some of a design's columns, with text as positions among its levels.
+
+    The design was ``fitted`` to other rows, unless it has just been learnt from this table.
+    """
+    text = [name for name in names if name in design.text_levels]
+    chosen = table.select(names, label=by, levels=text, fitted=fitted, may_be_empty=True)
     encoders = {
         own: KnownLevels(own, levels, chosen.options, (unused or {}).get(name, ()))
         for name, own in zip(names, chosen.columns, strict=True)
@@ -127,22 +139,55 @@ def _require_the_same(
 
 
 def _of_formula(
-    table: Table, formula: str, by: Columns
+    table: Table, formula: str, by: Columns, notes: list[str]
 ) -> tuple[Design, list[str], dict[str, Any]]:
     """Return the design, its columns of text, and the type of each number that is a category."""
-    from ...conjugate.formula import parse_formula
+    from ...conjugate.formula import parse_formula, without_in_dot
 
     parsed = parse_formula(formula, tuple(name for name in table.columns if name not in by))
+    parsed.require_every_operator_to_count()
+    if parsed.has_dot:
+        spelt = {table.resolve(name): name for name in parsed.named}
+        taken = {*by, *table.resolve_all(parsed.outcomes)}
+        types = table.types([name for name in table.columns if name not in taken])
+        baselines = table.baselines(types) if parsed.has_intercept else {}
+        default = choose(types, FEATURES, unusable=baselines).columns
+        others = {name: own for name, own in types.items() if name in default or name not in spelt}
+        choice = choose(others, FEATURES, "--formula", baselines)
+        notes += choice._replace(columns=[]).notes
+        # Once it is saved, a dot stands for every column that the formula reads.
+        available = tuple(spelt.get(name, name) for name in default)
+        read = parse_formula(formula, available).predictors
+        formula = without_in_dot(formula, [name for name in read if name not in available])
+        parsed = parse_formula(formula, available)
     design = Design(formula, parsed.predictors, parsed.outcomes)
     if not design.outcomes:
         raise InputError(f"the response {parsed.response!r} uses no column")
-    text, numeric = [], {}
-    for name, kind in zip(design.inputs, table.kinds(design.inputs), strict=True):
-        if kind == "text" or (name in parsed.categorical and kind in ("mixed", "other")):
+    text: list[str] = []
+    numeric: dict[str, Any] = {}
+    for name, own in table.types(design.inputs).items():
+        if name not in parsed.categorical:
+            text += _if_category(name, own, notes)
+        elif own.kind == "flag":
+            numeric[name] = bool
+        elif own.is_plain:
+            numeric[name] = int if own.is_whole else float
+        else:
             text.append(name)
-        elif name in parsed.categorical:
-            numeric[name] = _TYPES.get(kind, float)
     return design, text, numeric
+
+
+def _if_category(name: str, own: ColumnType, notes: list[str]) -> list[str]:
+    """List the column if it holds categories, and refuse codes that are more like measurements."""
+    if own.kind != "category":
+        return []
+    if own.remarks and own.has_many_levels:
+        raise InputError(
+            f"column {quoted(name)} is read as labels, such as {quoted(own.example)}, but most "
+            "rows have their own; name it in --numeric if it holds numbers, or in --categorical"
+        )
+    notes += own.remarks
+    return [name]
 
 
 def _of_target(
@@ -157,18 +202,22 @@ def _of_target(
     if named and named[0] == INTERCEPT not in table.columns:
         named = named[1:]
     asked = columns and [name for name in table.resolve_all(columns) if name != target]
-    chosen = table.select(
-        columns_of(named, table, asked),
-        label=by,
-        exclude=[target],
-        booleans=True,
-        may_be_empty=bool(columns),
-    )
-    notes += chosen.notes
-    predictors = chosen.columns
+    if (given := columns_of(named, table, asked)) is None:
+        choice = table.default_columns([*by, target], predictors=True)
+        predictors, types = tuple(choice.columns), table.types([*choice.columns, *choice.left_out])
+        notes += choice.notes
+        if flags := [name for name in predictors if types[name].kind == "flag"]:
+            notes.append(f"True is read as 1 and false as 0 in {listed(flags)}.")
+        if texts := [name for name in choice.left_out if types[name].kind == "category"]:
+            notes.append(
+                f"Warning: the regression leaves out {listed(texts)}, since text is not used by "
+                "default. To use a column as categories, name it in --columns or --formula."
+            )
+    elif not (predictors := table.resolve_all(given)) and not columns:
+        raise InputError("no columns were chosen; name some with --columns")
     design = Design(None, predictors, (target,), adds_intercept=INTERCEPT not in predictors)
-    kinds = table.kinds(predictors) if columns and not named else []
-    return design, [name for name, kind in zip(predictors, kinds, strict=False) if kind == "text"]
+    types = table.types(predictors) if columns and not named else {}
+    return design, [each for name, own in types.items() for each in _if_category(name, own, notes)]
 
 
 def _learnt(
@@ -178,7 +227,8 @@ def _learnt(
     inputs = design.inputs
     if design.formula is None and not text:
         return design, design.matrix(by_name(inputs, np.empty((0, len(inputs)))), 0)[1], {}
-    chosen, own = table.select(inputs), dict(zip(inputs, table.resolve_all(inputs), strict=True))
+    chosen = table.select(inputs, levels=text)
+    own = dict(zip(inputs, chosen.columns, strict=True))
     learning = design.parsed.learning if design.formula is not None else []
     if text or numeric or learning:
         declared = {own[name]: table.categories.get(own[name], ()) for name in text}
@@ -187,6 +237,7 @@ def _learnt(
         levels = {name: tuple(found.levels[own[name]]) for name in text}
         levels |= {name: _typed(found.levels[own[name]], kind) for name, kind in numeric.items()}
         design = replace(design, levels=levels)
+        notes += found.doubts
     else:
         sample, unused = next(_complete_rows(chosen), np.empty((0, 0)))[:1], {}
         if not len(sample):
@@ -203,7 +254,7 @@ def _learnt(
         from ...conjugate.expressions import BY_QUANTILES
         from ...conjugate.transform_state import with_state
 
-        rows = inputs_of(table, design, inputs, (), unused)
+        rows = inputs_of(table, design, inputs, (), unused, fitted=False)
         design = with_state(
             design,
             by_name(inputs, sample),

@@ -1,6 +1,5 @@
 """The ``estimate`` study: from a table to exact posteriors, PyMC runs and verdicts."""
 
-import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...aliases import Array, Columns
+from ...columns.reading import Reading
 from ...conjugate.design import Design
 from ...conjugate.dirichlet_categorical import CategoricalLikelihood
 from ...conjugate.family import Conjugate
@@ -87,16 +87,18 @@ def estimate(
         if not by:
             raise InputError("--rope is about differences between groups, so it needs --by")
     history = provenance_of(prior.given)
-    with open_table(source, reading) as table:
+    with open_table(source, reading, Reading.restored(history.reading)) as table:
         announce(f"Reading {table.name}")
         plan = prior.plan(table, columns, _label_columns(table, by), target, formula)
-        selection = plan.selection
+        # Groups that today's data lack keep the posterior that they had.
+        earlier = prior.earlier_groups(plan)
+        selection = replace(plan.selection, groups=tuple(earlier))
         if predict is not None:
             require_predictable(plan.flat, plan.columns)
         taker = fingerprinter(plan, history.batches) if will_save or prior.given else None
         summary = summarise(selection, seed=seed, scheduler=scheduler, fingerprinter=taker)
         batches = batches_of(table, plan, summary)
-    notes, doubts = split_notes(selection.notes)
+    notes, doubts = split_notes([*selection.notes, *summary.doubts])
     if summary.unlabelled:
         lacking = " or ".join(selection.by)
         notes.append(f"{summary.unlabelled:,} row(s) have no {lacking}, and are in no group.")
@@ -107,18 +109,16 @@ def estimate(
             problems.append(_usable(Problem(own_prior, group)))
             prior_notes.append(own_notes)
     doubts += check_repeats(history.batches, batches, summary, problems, allow_repeats)
-    provenance = Provenance(history.reading, (*history.batches, *batches))
+    provenance = Provenance(selection.reading.document(), (*history.batches, *batches))
     if refusal := _past_the_limits(problems, sampling):
         sampling = None
         notes.append(refusal)
-    # Groups that today's data lack keep the posterior that they had.
-    earlier = prior.earlier_groups(plan)
     if earlier and not any(problem.group.label in earlier for problem in problems):
         doubts.append("None of these groups is in the prior. Is --by as it was, in the same order?")
     posteriors: dict[Any, Conjugate] = earlier | {p.group.label: p.posterior for p in problems}
     predictions = None
     if predict is not None:
-        with open_table(predict, replace(reading, last_row=None)) as new:
+        with open_table(predict, table.options.for_new_rows(), selection.reading) as new:
             announce(f"Predicting {new.name}")
             predictions = predict_rows(new, posteriors, selection.by)
         doubts += split_notes(predictions.warnings)[1]
@@ -157,9 +157,7 @@ def estimate(
 
 def _label_columns(table: Table, by: str | Sequence[str] | None) -> Columns:
     """Take text as one column's name if it is one, and otherwise as names with commas between."""
-    if isinstance(by, str) and not table.has(by):
-        by = next(csv.reader([by], skipinitialspace=True), None) or [by]
-    return table.resolve_all(by)
+    return table.resolve_all(table.declared([by]) or [by] if isinstance(by, str) else by)
 
 
 @contextmanager

@@ -16,10 +16,13 @@ from ...names import quoted
 from ...progress import Progress
 
 MAX_LEVELS = 200
+"""Each level is a column of the model, which may have this many."""
+
 _SAMPLE_CELLS = 1 << 20
+"""The sample takes 8 MB, and places a spline's knots to within about a tenth of a percentile."""
 
 
-class Survey(NamedTuple):
+class LevelsAndSample(NamedTuple):
     """What the complete rows hold.
 
     Attributes
@@ -29,12 +32,15 @@ class Survey(NamedTuple):
     sample : array
         Random rows, with text as positions among its levels. If they are not all the rows, each
         column's least and greatest are among them.
+    doubts : list of str
+        Warnings of labels that were read as missing.
     """
 
     levels: dict[str, list[Any]]
     unused: dict[str, list[str]]
     sample: Array
     is_whole: bool
+    doubts: list[str]
 
 
 def survey(
@@ -42,7 +48,7 @@ def survey(
     text: Mapping[str, Sequence[str]],
     numeric: Collection[str] = (),
     sampled: bool = False,
-) -> Survey:
+) -> LevelsAndSample:
     """Find the levels of some columns. ``text`` gives any order that is declared for each.
 
     Unless ``sampled``, the sample is one row.
@@ -79,11 +85,12 @@ def survey(
     for name, register in registers.items():
         found = {register.names[int(code)] for code in seen[name]}
         levels[name] = [each for each in text[name] if each in found]
-        levels[name] += sorted(found.difference(levels[name]))
+        levels[name] += by_value(sorted(found.difference(levels[name])))
         unused[name] = [each for each in register.names if each not in found]
         places = np.array([[*levels[name], each].index(each) for each in register.names])
         sample[:, columns.index(name)] = places[sample[:, columns.index(name)].astype(int)]
-    return Survey(levels, unused, sample, count <= size)
+    doubts = [doubt for register in registers.values() for doubt in register.doubts()]
+    return LevelsAndSample(levels, unused, sample, count <= size, doubts)
 
 
 def by_value(labels: Sequence[Hashable]) -> list[Hashable]:
@@ -103,5 +110,6 @@ def _require_few(name: str, count: int, limit: int = MAX_LEVELS) -> None:
     if count > limit:
         raise InputError(
             f"column {quoted(name)} has at least {count:,} different values, and the limit is "
-            f"{MAX_LEVELS} categories; is it an ID or a measurement?"
+            f"{MAX_LEVELS} categories; is it an ID or a measurement? Leave it out, or name it "
+            "in --numeric"
         )

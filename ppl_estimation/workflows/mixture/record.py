@@ -17,7 +17,7 @@ class Component:
 
 
 @dataclass(frozen=True)
-class Trial:
+class FitSummary:
     """The best fit with some number of components. A degenerate one has a BIC of NaN."""
 
     n_components: int
@@ -65,7 +65,7 @@ class Marginal(NamedTuple):
     mixture: Array
 
 
-class View(NamedTuple):
+class MixtureView(NamedTuple):
     """What the figures show: some rows with their memberships, and the columns that vary.
 
     ``marginals`` are by position, with the column that the components differ in most first. For a
@@ -92,8 +92,8 @@ class MixtureResult:
     rows_incomplete: int
     covariance: str
     chosen_by: str
-    fit: Trial
-    trials: list[Trial]
+    fit: FitSummary
+    trials: list[FitSummary]
     history: Array
     components: list[Component]
     one_gaussian: Component
@@ -101,7 +101,7 @@ class MixtureResult:
     notes: list[str]
     warnings: list[str]
     seed: int
-    view: View
+    view: MixtureView
 
     status = "done"
     draws = None

@@ -20,7 +20,7 @@ from ...io.tables.table import Table
 from ...progress import announce
 from ..cautions import collected_warnings, split_notes
 from .marginals import marginals
-from .record import Chain, Component, MixtureResult, Trial, View
+from .record import Chain, Component, FitSummary, MixtureResult, MixtureView
 from .series import Series
 
 MAX_COLUMNS = 100
@@ -30,7 +30,7 @@ _PLOTTED_ROWS = 4000
 
 
 @dataclass(frozen=True)
-class Settings:
+class MixtureSettings:
     """The options of the command, under the same names."""
 
     columns: Sequence[str] | None
@@ -57,12 +57,12 @@ class _Assigned(NamedTuple):
     rows: int
     weights: Array
     chain: Chain | None
-    view: View
+    view: MixtureView
     identifiers: list[str]
     lines: Iterable[Sequence[Any]]
 
 
-def study_mixture(table: Table, settings: Settings) -> tuple[MixtureResult, Memberships]:
+def study_mixture(table: Table, settings: MixtureSettings) -> tuple[MixtureResult, Memberships]:
     """Fit to at most ``max_rows`` rows, and assign every row."""
     selection = _select(table, settings)
     if settings.time_series:
@@ -91,7 +91,7 @@ def study_mixture(table: Table, settings: Settings) -> tuple[MixtureResult, Memb
     with collected_warnings():
         search, one = fitted(None) if settings.components else model, fitted(1)
 
-    trials = {each.k: _trial(each) for each in [*candidates_of(search), *candidates_of(model)]}
+    trials = {each.k: _summary(each) for each in [*candidates_of(search), *candidates_of(model)]}
     components = _components(model, assigned.weights)
     (one_gaussian,) = _components(one, np.ones(1))
     missing = np.isnan(rows)
@@ -106,7 +106,7 @@ def study_mixture(table: Table, settings: Settings) -> tuple[MixtureResult, Memb
         rows_incomplete=used - int(np.sum(~missing.any(axis=1))),
         covariance=settings.covariance,
         chosen_by="user" if settings.components else "bic",
-        fit=_trial(best_of(candidates_of(model))),
+        fit=_summary(best_of(candidates_of(model))),
         trials=[trials[k] for k in sorted(trials)],
         history=model.history_,
         components=components,
@@ -124,7 +124,7 @@ def study_mixture(table: Table, settings: Settings) -> tuple[MixtureResult, Memb
     return result, Memberships(header, assigned.lines)
 
 
-def _select(table: Table, settings: Settings) -> Selection:
+def _select(table: Table, settings: MixtureSettings) -> Selection:
     if not settings.time_series and (settings.sequence or settings.time):
         raise InputError("--sequence and --time go with --time-series")
     if (settings.components or 0) > MAX_COMPONENTS:
@@ -156,7 +156,7 @@ def _assign(model: GaussianMixture, selection: Selection, total: int, sample: Ar
 
     shown = _spread(len(sample))
     shares = probabilities(sample[shown])
-    view = View(sample[shown], shares.argmax(axis=1), shares, {}, shown, None)
+    view = MixtureView(sample[shown], shares.argmax(axis=1), shares, {}, shown, None)
     return _Assigned(total, model.weights_, None, view, [], lines())
 
 
@@ -165,7 +165,7 @@ def _decode(model: GaussianHMM, series: Series) -> _Assigned:
     path, shares = model.predict(frame, series.lengths), model.predict_proba(frame, series.lengths)
     shown, in_file = _spread(len(path)), np.argsort(series.file_rows)
     times = [time or "" for time in series.times[shown]] if any(series.times) else None
-    view = View(series.rows[shown], path[shown], shares[shown], {}, shown, times)
+    view = MixtureView(series.rows[shown], path[shown], shares[shown], {}, shown, times)
     named = {"sequence": series.sequences, "time": series.times}
     named = {name: labels[in_file] for name, labels in named.items() if any(labels)}
     lines = _lines(1, [*named.values(), path[in_file] + 1], shares[in_file])
@@ -182,9 +182,9 @@ def _spread(count: int) -> Index:
     return np.linspace(0, count - 1, min(count, _PLOTTED_ROWS)).round().astype(np.intp)
 
 
-def _trial(candidate: Candidate) -> Trial:
+def _summary(candidate: Candidate) -> FitSummary:
     k, run, rule, log_likelihood, bic = candidate
-    return Trial(k, log_likelihood, bic, rule, run.status)
+    return FitSummary(k, log_likelihood, bic, rule, run.status)
 
 
 def _components(model: LatentGaussians, weights: Array) -> list[Component]:

@@ -1,0 +1,58 @@
+"""Columns that name or number the rows, and so say nothing of new ones."""
+
+import re
+
+import numpy as np
+
+from ..aliases import Index
+from ..names import name_key
+
+MOST_LEVELS = 1000
+"""A column with more is no longer counted, so that memory does not grow with the rows."""
+
+ROW_NUMBER = "looks like a row number or an ID"
+
+_FEW = 10
+"""So few different values can be levels, or fill a range by chance, however short the table."""
+
+_NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(uu|gu)?id$|^id[\W_])|[a-z]I[dD]$")
+_NAMED_AS_COUNTER = re.compile(
+    r"index|idx|row_?(names?|num(ber)?|no|id)?|level_0|unnamed:_\d+|key|serial|obs|#|no\.?|nr\.?"
+    r"|(record|case|serial|customer|patient|subject|order|account|invoice)_?(no\.?|number|#)"
+)
+_NAMED_AS_MEASURE = re.compile(
+    r"(.*_)?(t|time|year|quarter|month|week|day|hour|minute|second|period|age|dose)s?(_.*)?"
+)
+_YEARS = range(1500, 2101)
+
+
+def why_not_levels(levels: int, rows: int, classes: int = 2) -> str | None:
+    """Say why a column with so many levels in so many rows names them, and does not group them."""
+    if levels > MOST_LEVELS:
+        return f"over {MOST_LEVELS:,} different values"
+    if levels > max(rows / 2, min(rows - 1, _FEW), classes):
+        return f"{levels:,} different values in {rows:,} rows"
+    return None
+
+
+def is_named_as_id(name: str) -> bool:
+    """Tell whether a column is called id, customer_id, RowID or the like."""
+    return _NAMED_AS_ID.search(name) is not None
+
+
+def names_rows(name: str, numbers: Index) -> bool:
+    """Tell whether whole numbers are IDs or row numbers, by their column's name and their order."""
+    key, distinct = name_key(name), len(np.unique(numbers))
+    are_distinct = distinct == len(numbers)
+    if is_named_as_id(name) or (are_distinct and _NAMED_AS_COUNTER.fullmatch(key)):
+        return True
+    if _NAMED_AS_MEASURE.fullmatch(key) or (numbers.min() in _YEARS and numbers.max() in _YEARS):
+        return False
+    is_shuffled = are_distinct and distinct > _FEW and np.ptp(numbers) == distinct - 1
+    return rise_by_one(numbers) or bool(is_shuffled and numbers.min() in (0, 1))
+
+
+def rise_by_one(numbers: Index) -> bool:
+    """Tell whether numbers count up, but for the gaps that filtering leaves."""
+    steps = np.diff(numbers)
+    return len(numbers) >= 4 and bool(np.mean(steps > 0) > 0.95 and np.mean(steps == 1) > 0.5)
