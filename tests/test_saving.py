@@ -161,6 +161,25 @@ def test_damage_to_the_history_is_bad_input(tmp_path):
     assert accepted - removals == {("log_chance", "-1")}
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "command",
+    ["estimate --formula b~a+colour --no-sample", "classify --label kind --columns a,colour"],
+)
+def test_damage_to_the_reading_options_is_bad_input_or_harmless(command, cli, tmp_path, undrawn):
+    options = "--missing ? --thousands , --similar-labels merge --save fit.json"
+    assert cli(*command.split(), SECOND / "rows.csv", *options.split()).exit_code == 0
+    whole, path = json.loads((tmp_path / "fit.json").read_text()), tmp_path / "damaged.json"
+    expected, refused = answers(pe.load("fit.json"), ROWS), 0
+    for *_, document in mutations(whole, ["reading"]):
+        path.write_text(json.dumps(document))
+        try:
+            assert answers(pe.load(path), ROWS) == expected
+        except pe.InputError:
+            refused += 1
+    assert refused > 20
+
+
 def test_a_classifier_keeps_its_reading_options_until_it_is_fitted_afresh(tmp_path):
     model, path = pe.load(SECOND / "saved" / "classify.json"), tmp_path / "fit.json"
     x = ROWS[model.feature_names_in_]

@@ -24,16 +24,24 @@ from ..validation import as_finite, reject_non_finite
 from . import storage
 from .class_stats import ClassStats, sort_labels, spelt_as
 from .decision import Rule, softmax
-from .inputs import fitted_columns, record_columns
-from .intervals import central_intervals
+from .inputs import by_partition, fitted_columns, record_columns
 from .levels import advice_on_late_text, read_cells
-from .partitioned import by_partition
-from .priors import ClassPriors, Prior, check_prior, class_probabilities, posteriors
+from .priors import (
+    ClassPriors,
+    Prior,
+    central_intervals,
+    check_prior,
+    class_probabilities,
+    posteriors,
+)
 from .summarising import summarise_classes
 from .training import Training
 
 _CHUNK_CELLS = 1 << 16
+"""Scores worked out at a time. At 512 kB they stay in the processor's cache."""
+
 _NAMED_LEVELS = 5
+"""A warning names this many, to stay on a line or two."""
 
 
 class Fitted(NamedTuple):
@@ -239,7 +247,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
             codes, unseen = category.encode(own)
             columns.append(codes)
             if unseen:
-                more = ", ..." * (len(unseen) > _NAMED_LEVELS)
+                more = ", ..." if len(unseen) > _NAMED_LEVELS else ""
                 message = (
                     f"column {own.position if own.name is None else own.name!r} has levels that "
                     "were not seen in training, and count as missing: "

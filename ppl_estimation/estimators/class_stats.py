@@ -41,13 +41,13 @@ class Group(NamedTuple):
     weights: Array
     texts: NDArray[np.object_] | None = None
     """The levels of the first rows, if there are categorical columns."""
-    bare: float = 0.0
+    levels_only: float = 0.0
     """The weight of the rows that have levels but no numbers."""
 
     @property
     def n(self) -> float:
         """The weight of the rows with any value."""
-        return self.stats.n + self.bare
+        return self.stats.n + self.levels_only
 
     def joined(self, later: "Group") -> "Group":
         """Add the rows that follow."""
@@ -57,14 +57,14 @@ class Group(NamedTuple):
             np.vstack([self.rows, later.rows]),
             np.hstack([self.weights, later.weights]),
             np.vstack(texts) if texts else None,
-            self.bare + later.bare,
+            self.levels_only + later.levels_only,
         )
 
     def trimmed(self, size: int, counted: Sequence[bool]) -> "Group":
         """Keep ``size`` rows, and only the levels of the columns that are still counted."""
         texts = None if self.texts is None else np.where(counted, self.texts[:size], np.array(None))
         rows, weights = self.rows[:size].copy(), self.weights[:size].copy()
-        return Group(self.stats, rows, weights, texts, self.bare)
+        return Group(self.stats, rows, weights, texts, self.levels_only)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..validation import as_finite
 from .base_classifier import BaseClassifier, Fitted
 from .decision import average_mode, bayes_rule, map_rule, plug_in_rule
-from .partitioned import by_partition
+from .inputs import by_partition
 from .priors import ClassPriors, Prior, maximum_likelihood, posteriors
 from .training import Training
 

@@ -20,7 +20,7 @@ from .class_posterior import BlockPrior, ClassPosterior, Marginals, Parameters, 
 from .training import Training
 
 _FAINT = 0.05
-"""The share of the steadying rows that keeps EM from collapsing under an improper prior."""
+"""The share of the pseudo-rows that keeps EM from collapsing under an improper prior."""
 
 
 class Observed(NamedTuple):
@@ -55,11 +55,11 @@ def observe(training: Training, prior: BlockPrior, *, is_tuned: bool) -> Observe
     sizes = data.total(data.counts)
     gained = shape.tie((sizes - flat).clip(min=0))
     if is_tuned:
-        fit = training.steadied
+        fit = training.regularised
     else:
         psi, rows = prior.psi, _worth(prior)
         if not psi.any():
-            psi, rows = _FAINT * training.steadying[0], _FAINT * training.steadying[1]
+            psi, rows = _FAINT * training.pseudo_rows[0], _FAINT * training.pseudo_rows[1]
         fit = training.checked(merged.fill(psi, rows + gained, training.LOOSE))
     values, vectors = np.linalg.eigh(merged.mean_covariances(fit))
     spreads = (vectors * np.sqrt(values)[:, None]) @ vectors.mT

@@ -1,8 +1,10 @@
-"""scikit-learn's input checks, with this package's errors."""
+"""What an estimator is given: scikit-learn's checks with our errors, and Dask's partitions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from copy import deepcopy
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -23,10 +25,12 @@ from ..columns.options import CellOptions
 from ..columns.reading import Reading
 from ..columns.types import ColumnType
 from ..errors import InputError
+from ..gaussian.partitions import is_partitioned, map_partitions
 from ..saving import Provenance
 from ..validation import as_floats, reject_non_finite
 
 RandomState = Seed | np.random.RandomState
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 Estimator = TypeVar("Estimator", bound=BaseEstimator)
 
 
@@ -189,3 +193,27 @@ def match_columns(estimator: BaseEstimator, frame: pd.DataFrame, *, reset: bool)
         validate_data(estimator, frame, reset=reset, skip_check_array=True)
     except ValueError as error:
         raise InputError(str(error)) from error
+
+
+def by_partition(method: _Method) -> _Method:
+    """Let a method whose result for a row depends on that row alone take a Dask collection.
+
+    A data frame gives a lazy Dask array, and an array gives a NumPy array. An estimator that
+    ``_draws_at_prediction`` is not divided, since its copies would all draw the same numbers.
+    """
+
+    @wraps(method)
+    def dispatch(self: Any, X: Any) -> Any:
+        if not is_partitioned(X) or getattr(self, "_draws_at_prediction", False):
+            return method(self, X)
+        if X.ndim != 2:
+            raise InputError(f"X must be a table of rows, but has {X.ndim} dimension(s)")
+        is_frame = hasattr(X, "columns")
+        row = np.full((1, X.shape[1]), getattr(self, "_blank", 0.0))
+        # One made-up row raises any fault of the estimator or the columns now, and not later.
+        example = method(self, pd.DataFrame(row, columns=X.columns) if is_frame else row)
+        # A copy, so that the result is of this fit even if it is computed after another.
+        result = map_partitions(partial(method, deepcopy(self)), X, example)
+        return result if is_frame else result.compute()
+
+    return cast(_Method, dispatch)

@@ -12,8 +12,7 @@ from ..gaussian.em import Expectation, Parameters
 from ..validation import as_count
 from .em_estimator import LatentGaussians, warn
 from .em_table import StandardTable, exponentiate
-from .inputs import RandomState, check_rows, fitted_columns
-from .partitioned import by_partition
+from .inputs import RandomState, by_partition, check_rows, fitted_columns
 
 
 class _Mixture(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import stats
 
 from ..aliases import Array, Index
 from ..conjugate.family import Conjugate
@@ -35,6 +36,9 @@ ClassPriors = ArrayLike | Mapping[Any, float] | None
 
 _KNOWN = NormalMean, MvNormalMean
 _UNKNOWN = NormalInverseGamma, NormalInverseWishart
+
+_HALVINGS = 50
+"""Bisection then has about all 53 bits of a float."""
 
 
 class Weighted(NamedTuple):
@@ -80,7 +84,7 @@ def posteriors(prior: Prior, training: Training) -> Posterior:
         training.require_regular(only.psi, enough, "use prior='auto' or a proper prior")
         weighted = [Weighted(1.0, only)]
     else:
-        automatic = AutomaticPrior(training, training.completed(steady=True))
+        automatic = AutomaticPrior(training, training.completed(regularise=True))
         weights, priors = zip(*automatic.priors(), strict=True)
         found = _updated(training, priors, is_tuned=True)
         weighted = list(map(Weighted, weights, found))
@@ -93,7 +97,7 @@ def _updated(
 ) -> Sequence[UnknownCovariance | IncompleteRows]:
     """Update each prior. Missing cells are filled once for them all."""
     if training.is_complete:
-        groups = training.completed(steady=True)
+        groups = training.completed(regularise=True)
         return [UnknownCovariance(prior, groups, training.shape) for prior in priors]
     observed = observe(training, priors[0], is_tuned=is_tuned)
     return [IncompleteRows(prior, observed, training.shape) for prior in priors]
@@ -129,7 +133,7 @@ def maximum_likelihood(
         nothing = NoNumbers(len(training.labels))
         estimate = nothing.mode() if training.categories else None
         return replace(training, shape=nothing.shape), estimate
-    groups = training.completed(steady=False)
+    groups = training.completed(regularise=False)
     counts = shape.tie(np.array([group.n - ddof for group in groups], dtype=float))
     scatters = shape.tie(np.array([shape.split(group.scatter) for group in groups]))
     training.require_regular(
@@ -205,3 +209,18 @@ def class_probabilities(given: Any, classes: NDArray[Any], counts: Array) -> Arr
     if not probabilities[counts > 0].any():
         raise InputError("class_priors gives probability 0 to every class that has rows")
     return probabilities
+
+
+def central_intervals(weighted: Sequence[Weighted], level: float) -> Array:
+    """Bisect for the ends (2, k, d) of the class means' intervals, in their mixture of t's."""
+    weights = np.array([weight for weight, _ in weighted])
+    centres, scales, df = np.stack([each.mean_marginals() for _, each in weighted], 1)[:, :, None]
+    tails = np.array([1 - level, 1 + level])[:, None, None] / 2
+    # A mixture's quantile lies among those of its parts.
+    own = stats.t.ppf(tails, df, centres, scales)
+    low, high = own.min(axis=0), own.max(axis=0)
+    for _ in range(_HALVINGS if len(weights) > 1 else 0):
+        middle = (low + high) / 2
+        is_low = np.tensordot(weights, stats.t.cdf(middle, df, centres, scales), 1) < tails
+        low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+    return (low + high) / 2

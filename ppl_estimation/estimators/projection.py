@@ -13,8 +13,7 @@ from ..errors import InputError
 from ..gaussian.linalg import RANK_TOLERANCE, standardise
 from ..gaussian.threads import one_thread_if_narrow
 from ..validation import as_count, reject_non_finite
-from .inputs import check_rows, fitted_columns
-from .partitioned import by_partition
+from .inputs import by_partition, check_rows, fitted_columns
 
 _BLOCK_CELLS = 1 << 16
 """Rows are centred in blocks of 512 kB, so that the table is never copied whole."""

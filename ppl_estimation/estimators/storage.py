@@ -199,7 +199,7 @@ def _saved_class(group: Group | None) -> Document | None:
         for pattern, part in group.stats.parts.items()
     ]
     first = {"numbers": group.rows, "levels": group.texts, "weights": group.weights}
-    return {"patterns": patterns, "without_numbers": group.bare, "first_rows": first}
+    return {"patterns": patterns, "without_numbers": group.levels_only, "first_rows": first}
 
 
 def restored_labels(saved: SavedClassifier, dtype: str) -> NDArray[Any]:

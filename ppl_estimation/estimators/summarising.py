@@ -30,6 +30,8 @@ from .inputs import check_weights, reading_of, record_columns, with_reading
 from .levels import Cells, Known, LevelCounts, Texts, read_cells
 
 _CHUNK_CELLS, _LEAST_CHUNK_ROWS = 1 << 21, 4096
+"""Rows are summarised 16 MB at a time to bound memory, but never so few that calls dominate."""
+
 _NUMERIC: Known = {}
 
 _LARGE_CELLS = 1 << 20
@@ -127,15 +129,15 @@ class _Chunk:
         has_level = np.any([each.codes >= 0 for each in self.texts], axis=0)
         groups = {}
         for name, stats, index in zip(names, parts, members, strict=True):
-            bare, first = 0.0, index[:kept]
+            levels_only, first = 0.0, index[:kept]
             if stats.complete.n < len(index) or self.weights is not None:
                 blank = index[np.isnan(self.rows[index]).all(axis=1)]
                 named = blank[has_level[blank]] if self.texts else blank[:0]
-                bare, empty = float(weights[named].sum()), empty + len(blank) - len(named)
-            if stats.n or bare:
+                levels_only, empty = float(weights[named].sum()), empty + len(blank) - len(named)
+            if stats.n or levels_only:
                 cells = [each.cells(first) for each in self.texts]
                 texts = np.column_stack(cells) if cells else None
-                groups[name] = Group(stats, self.rows[first], weights[first], texts, bare)
+                groups[name] = Group(stats, self.rows[first], weights[first], texts, levels_only)
         levels = tuple(LevelCounts.of(each, self.codes, names, weights) for each in self.texts)
         return replace(before, groups=groups, count=count, empty=empty, levels=levels)
 

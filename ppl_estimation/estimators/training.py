@@ -22,7 +22,8 @@ from ..validation import column_name
 from .categories import Category
 from .class_stats import ClassStats, Group, sort_labels
 
-_STEADYING_ROWS = 2.0
+_PSEUDO_ROWS = 2.0
+"""The weight of the weak prior under which EM fills cells: the fewest rows that have a variance."""
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,14 @@ class Training:
         return Patterns.of([group.stats for group in self.groups]).select(self.used)
 
     @property
-    def steadying(self) -> tuple[Array, float]:
-        """The scatter and count of two rows of independent columns, which keep EM regular."""
-        return _STEADYING_ROWS * np.diag(self.patterns.scale**2)[None], _STEADYING_ROWS
+    def pseudo_rows(self) -> tuple[Array, float]:
+        """The scatter and count of pseudo-rows of independent columns, which regularise EM."""
+        return _PSEUDO_ROWS * np.diag(self.patterns.scale**2)[None], _PSEUDO_ROWS
 
     @cached_property
-    def steadied(self) -> Filled:
-        """Where EM ends with the ``steadying`` rows, and a row discounted for each mean."""
-        data, (psi, rows) = self.patterns, self.steadying
+    def regularised(self) -> Filled:
+        """The MAP estimate by EM under ``pseudo_rows``, with a row discounted for each mean."""
+        data, (psi, rows) = self.patterns, self.pseudo_rows
         gained = self.shape.tie((data.total(data.counts) - 1).clip(min=0))
         return self.checked(data.fill(psi, rows + gained, self.LOOSE))
 
@@ -112,21 +113,25 @@ class Training:
                 _warn(f"ignored, for having {fault}: {names}")
         return self if used.all() else replace(self, used=self.used[used])
 
-    def completed(self, *, steady: bool) -> list[GaussianStats]:
+    def completed(self, *, regularise: bool) -> list[GaussianStats]:
         """Return each class's statistics in the used columns, with missing cells filled by EM.
 
-        Without ``steady``, EM finds the ML estimate under the shape, which may be singular.
+        Without ``regularise``, EM finds the ML estimate under the shape, which may be singular.
         """
         if self.is_complete:
             return [take_columns(g.stats.complete, self.used.tolist()) for g in self.groups]
-        data, (psi, rows) = self.patterns, self.steadying
-        sizes, psi, rows = data.total(data.counts), psi * steady, rows * steady
+        data, (psi, rows) = self.patterns, self.pseudo_rows
+        sizes, psi, rows = data.total(data.counts), psi * regularise, rows * regularise
         if self.shape.split(psi).shape[-1] == 1:
             counts, means, squares = data.moments
             variances = (squares + psi[0].diagonal()) / (counts + rows)
             squares = squares + (sizes[:, None] - counts) * variances
             return list(map(unchecked_stats, sizes, means, map(np.diag, squares)))
-        fit = self.steadied if steady else self.checked(data.fill(psi, self.shape.tie(sizes), TOL))
+        fit = (
+            self.regularised
+            if regularise
+            else self.checked(data.fill(psi, self.shape.tie(sizes), TOL))
+        )
         scatters = fit.scatters
         if fit.status == "degenerate":
             # A variance that EM was driving to zero is set to zero, so that the caller can name it.

@@ -114,7 +114,9 @@ class Fingerprinter:
         def log_chance(rows: Array, steps: Array, strata: NDArray[np.intp] | None = None) -> float:
             x, y = rows[:, : self.predictors], rows[:, self.predictors :]
             spread = np.where(np.ptp(y, axis=0) > 0, np.ptp(y, axis=0), _LEAST_SPREAD * abs(y[0]))
-            finest = float(np.log(steps / np.maximum(spread, steps)).sum())
+            shares = np.log(steps / np.maximum(spread, steps))
+            # Columns that are derived from one another resolve no more than the coarsest does.
+            finest = float(shares.sum() if self.is_verbatim else shares.max())
             return _log_chance(_codes(y), _codes(x) if strata is None else strata, finest)
 
         codes = _codes(rounded)
