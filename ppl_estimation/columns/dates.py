@@ -21,6 +21,7 @@ _NAMED = re.compile(
     rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[ -]?{_MONTH}|{_MONTH}(?: {_DAY})?),?[ -]?\d{{4}}{_CLOCK}",
     re.IGNORECASE,
 )
+_MONTH_AND_YEAR = re.compile(r"(0?[1-9]|1[0-2])/((?:19|20)\d\d)")
 _SHORT_YEAR = re.compile(rf"(\d\d?[ -]{_MONTH}[ -])(\d\d)", re.IGNORECASE)
 _ORDERED = re.compile(
     rf"(?!\d\.\d\d?\.\d\d$)(\d\d?)(?P<mark>[-/.])(\d\d?)(?P=mark)(\d{{4}}|\d\d){_CLOCK}"
@@ -38,7 +39,14 @@ _PIVOT = 69
 
 def looks_like_date(text: str) -> bool:
     """Tell whether tidied text has the form of a date."""
-    return any(form.fullmatch(text) for form in (_ISO, _ORDERED, _NAMED, _SHORT_YEAR))
+    return any(
+        form.fullmatch(text) for form in (_ISO, _ORDERED, _NAMED, _MONTH_AND_YEAR, _SHORT_YEAR)
+    )
+
+
+def without_month(text: str) -> str:
+    """Put a number for the month that a text such as Apr-22 begins with."""
+    return re.sub(rf"(?i)^{_MONTH}(?=\W)", "1/1", text)
 
 
 def needs_order(text: str) -> bool:
@@ -73,6 +81,8 @@ def _unambiguous(text: str, order: str | None) -> str | None:
     """Write a date so that pandas has nothing to guess."""
     if _ISO.fullmatch(text) or _NAMED.fullmatch(text):
         return text
+    if month := _MONTH_AND_YEAR.fullmatch(text):
+        return f"{month[2]}-{month[1]:0>2}"
     if short := _SHORT_YEAR.fullmatch(text):
         return short[1] + _full_year(short[2])
     if not order or not (found := _ORDERED.fullmatch(text)):

@@ -16,11 +16,16 @@ from .options import BadCell, CellOptions
 from .reading import Reading
 from .types import ColumnType
 
+_FLOATS = ("floating", "mixed-integer-float")
+"""What pandas calls a column of Python's numbers, to which no marks of a notation apply."""
+
 
 def as_arrow(series: pd.Series) -> pa.Array:
     """Keep numbers and flags as they are, and write all else as pandas shows it."""
     if series.dtype.kind == "m":  # Converted together, their form would depend on the chunk.
         series = series.astype(object)
+    if series.dtype == object and pd.api.types.infer_dtype(series) in _FLOATS:
+        series = series.astype("Float64")
     if series.dtype.kind not in "biuf":
         series = series.astype("string")
     return pa.table({"": series})[0].combine_chunks()
@@ -97,7 +102,7 @@ def needs_reading(name: str, series: pd.Series, reading: Reading) -> bool:
     own = reading.type_of(name) or ColumnType()
     if reading.options.names_missing or own.unit or own.kind != "number":
         return True
-    return is_text(series)
+    return series.dtype.kind in "OU"
 
 
 def warn_of(remarks: Sequence[str]) -> None:

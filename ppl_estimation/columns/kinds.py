@@ -15,18 +15,16 @@ from ..names import quoted
 from . import dates
 from .identifiers import ROW_NUMBER, names_rows, rise_by_one, why_not_levels
 from .numbers import (
-    OTHER_MARK,
     PLAIN,
     Notation,
     holds_numbers,
     holds_text,
-    is_ambiguous,
     looks_numeric,
-    shown_marks,
     trimmed,
 )
 from .options import MISSING, CellOptions
-from .quantities import Affixes, is_currency, split
+from .quantities import Affixes, split
+from .spelling import number_type
 from .types import PADDED, ColumnType
 
 JUDGED_VALUES = 1000
@@ -35,6 +33,11 @@ JUDGED_VALUES = 1000
 # Judgements between taking a stray word for a level, and refusing a scale such as 0, 1, 2, 3+.
 _FEW_LEVELS, _ROWS_PER_LEVEL, _LEAST_SHARE = 12, 5, 0.05
 
+_FEW_SHAPES = 4
+"""With their digits aside, numbers in one form look alike, but for a sign or a bound."""
+
+_STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
+_RANGE_OR_CODE = re.compile(r"0( ?(-|–|to) ?0)+\D*|0(\.0)+|[(\[]-?0, ?-?0[)\]]|\+?[\d() -]{5,}|#0")
 _FOR_MISSING = re.compile(r"(?i)[-–—?.*#_ ]+|n[./]?[ad]\.?|none|nil|null|missing|unknown|#.*")
 
 
@@ -60,14 +63,16 @@ class FirstValues(NamedTuple):
 
 def present(cells: pa.Array, options: CellOptions) -> pa.Array:
     """Return the first cells that may hold a value, to be judged."""
-    if not holds_text(cells.type):
-        return cells.filter(pc.invert(cells.is_null(nan_is_null=True)))[:JUDGED_VALUES]
     # What the user calls missing stays, since it explains why a column of numbers is text.
     unnamed = () if options.names_missing else MISSING
-    head = trimmed(cells[: 2 * JUDGED_VALUES], unnamed).drop_null()
-    return (head if len(head) >= JUDGED_VALUES else trimmed(cells, unnamed).drop_null())[
-        :JUDGED_VALUES
-    ]
+    for part in cells[: 2 * JUDGED_VALUES], cells:
+        if holds_text(cells.type):
+            found = trimmed(part, unnamed).drop_null()
+        else:
+            found = part.filter(pc.invert(part.is_null(nan_is_null=True)))
+        if len(found) >= JUDGED_VALUES:
+            break
+    return found[:JUDGED_VALUES]
 
 
 def judge(
@@ -135,11 +140,11 @@ def _by_values(
     if is_open and holds_text(first.cells.type) and (why := _why_codes(first, values, options)):
         return _codes(name, texts, *why)
     digits, around, labels = (
-        (texts if fitted else [], {}, None) if is_plain else _split(name, texts)
+        (texts if fitted else [], {}, None) if is_plain else _split(name, texts, is_open)
     )
     if labels and is_open:
         return labels
-    found = _written(name, digits, around, first.notation, options, is_declared, fitted)
+    found = number_type(name, digits, around, first.notation, options, is_declared, fitted)
     found = replace(found, is_plain=is_plain or all(map(looks_numeric, texts)))
     if is_plain and pc.all(pc.match_substring_regex(values, "^[+-]?[0-9]{1,18}$")).as_py():
         found = replace(found, is_whole=not pa.types.is_floating(first.cells.type))
@@ -196,22 +201,25 @@ def _codes(name: str, texts: Sequence[str], reason: str, example: str) -> Column
         "in --numeric if it holds numbers."
     )
     found = _categories(texts, example)
-    is_doubtful = found.why_unused or any("." in text for text in texts)
+    is_doubtful = found.why_unused or len(set(texts)) > _FEW_LEVELS or "." in "".join(texts)
     return replace(
         found, remarks=(f"Warning: column {remark}" if is_doubtful else f"Column {remark}",)
     )
 
 
 def _split(
-    name: str, texts: Sequence[str]
+    name: str, texts: Sequence[str], is_open: bool
 ) -> tuple[list[str], dict[str, Affixes], ColumnType | None]:
     """Return the digits and affixes of the cells that are numbers, and any case for categories."""
     counts = Counter(texts)
     parts = {text: own for text in counts if (own := split(text))}
     units = Counter(parts[text][1].unit for text in texts if text in parts)
     unit = max(units, key=units.__getitem__, default="")
-    # Some word after a number is a unit only if it is the usual one.
+    # Some word after a number is a unit only if it is the usual one. If it touches the digits,
+    # as in 3G, it must be the only one, on more values than a scale of labels has.
     parts = {text: own for text, own in parts.items() if own[1].is_known or own[1].unit == unit}
+    if is_open and (len(counts) <= _FEW_LEVELS or len(units) > 1):
+        parts = {text: own for text, own in parts.items() if not own[1].touches}
     digits, around = [own[0] for own in parts.values()], {t: own[1] for t, own in parts.items()}
     words = [text for text in counts if text not in parts]
     exact = [text for text, own in around.items() if not own.bound and own.unit == unit]
@@ -225,7 +233,7 @@ def _split(
     is_decades = all(re.fullmatch(r"\d+0s", text) for text in around)
     is_named = len(exact) == 1 and bool(odd) and not around[exact[0]].is_known
     if not exact or not is_numeric or is_legend or is_decades or is_named:
-        return digits, around, _categories(texts, (words or texts)[0])
+        return digits, around, _labels(name, texts, (words or texts)[0])
     is_few = len(counts) <= min(_FEW_LEVELS, len(texts) / _ROWS_PER_LEVEL)
     recur = (counts[t] >= _LEAST_SHARE * len(texts) and not _FOR_MISSING.fullmatch(t) for t in odd)
     if odd and is_few and all(recur):
@@ -238,66 +246,23 @@ def _split(
     return digits, around, None
 
 
-def _written(
-    name: str,
-    digits: Sequence[str],
-    around: dict[str, Affixes],
-    notation: Notation,
-    options: CellOptions,
-    is_declared: bool,
-    fitted: ColumnType | None,
-) -> ColumnType:
-    """Find how a column of numbers is written: its unit, marks, brackets and bounds."""
-    units = Counter(own.unit for own in around.values() if own.unit)
-    unit = max(units, key=units.__getitem__, default="")
-    if fitted and (fitted.unit or not is_declared):
-        unit = fitted.unit
-    elif not is_declared and 2 * units[unit] < len(around) and not is_currency(unit):
-        unit = ""
-    decimal, thousands = shown_marks(digits) if around or not notation.is_settled else (None, None)
-    is_money = is_currency(unit) and unit in units
-    if is_money:
-        with_comma = any("," in text for text in digits) or not any(map(is_ambiguous, digits))
-        if decimal is None and unit in ("$", "US$", "£", "¥", "₹", "USD", "GBP") and with_comma:
-            decimal = "."
-        thousands = thousands or OTHER_MARK.get(decimal or "")
-    if not (decimal or thousands):
-        if notation.is_settled and not is_money:
-            decimal = notation.decimal
-        elif fitted and (fitted.decimal or fitted.thousands):
-            decimal, thousands = fitted.decimal, fitted.thousands
-        elif not is_money and unit:
-            decimal = notation.decimal
-
-    remarks, column = [], f"Column {quoted(name)}"
-    example = next((text for text, own in around.items() if own.unit == unit), "")
-    if unit and example:
-        remarks.append(f"{column} is read as numbers in {quoted(unit)}, as in {quoted(example)}.")
-    elif thousands and not options.thousands:
-        remarks.append(f"{column} is read with {thousands!r} between thousands.")
-    if decimal == "," and notation.decimal != "," and not options.decimal:
-        remarks.append(f"{column} is read with a decimal comma.")
-    bracketed = [text for text, own in around.items() if own.is_bracketed]
-    has_minus = any(own.has_minus for own in around.values())
-    has_brackets = is_declared or is_currency(unit) or (bool(bracketed) and not has_minus)
-    if bracketed and has_brackets:
-        remarks.append(
-            f"{column} has brackets, as in {quoted(bracketed[0])}, read as a minus sign."
-        )
-    if options.censored and (bounded := [text for text, own in around.items() if own.bound]):
-        remarks.append(
-            f"Warning: column {quoted(name)} has censored values such as {quoted(bounded[0])}, "
-            f"read by --censored {options.censored}; no estimate allows for the censoring."
-        )
-    return ColumnType(
-        "number",
-        unit,
-        decimal,
-        thousands,
-        example=example,
-        has_brackets=has_brackets,
-        remarks=tuple(remarks),
+def _labels(name: str, texts: Sequence[str], example: str) -> ColumnType:
+    """Take text for categories, unless it is many numbers in some form that cannot be read."""
+    found, distinct = _categories(texts, example), set(texts)
+    shapes = {re.sub(r"\d+([.,]\d+)?", "0", dates.without_month(text)) for text in distinct}
+    if len(distinct) <= _FEW_LEVELS or len(shapes) > _FEW_SHAPES:
+        return found
+    if not _most(lambda text: bool(_STARTS_AS_NUMBER.match(dates.without_month(text))), texts):
+        return found
+    if any(map(_RANGE_OR_CODE.fullmatch, shapes)):
+        return found
+    remark = (
+        f"Warning: column {quoted(name)} has values such as {quoted(example)}, which are neither "
+        "plain numbers nor plain labels; rewrite them as numbers or ISO dates, or name the column "
+        "in --categorical."
     )
+    why = f"numbers in an unknown form, such as {quoted(example)}"
+    return replace(found, kind="other", why_unused=why, remarks=(remark,))
 
 
 def _counted(name: str, found: ColumnType, texts: Sequence[str]) -> ColumnType:

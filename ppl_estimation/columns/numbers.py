@@ -158,7 +158,12 @@ class Notation:
             return not_a_number(index, text)
         flag = f"--thousands {thousands!r}" if thousands else f"--decimal {decimal!r}"
         fact = f"{quoted(text)} does not have the marks of the other numbers"
-        return BadCell(index, fact, f"correct it, or pass {flag}")
+        return BadCell(
+            index,
+            fact,
+            f"correct it, pass {flag} for the whole file, or name the column in "
+            "--numeric if it alone is written so",
+        )
 
 
 def not_a_number(index: int, text: str) -> BadCell:

@@ -26,13 +26,14 @@ _SYMBOL = (
     r"[%‰°]|°[CF]|[kmμn]?g|[kcmμn]?m[23]?|[mμd]?[lL]|[mμn]?s|sec|min|hrs?|h|d|yrs?|lbs?|oz|ft|in|mi"
     r"|[kMGT]i?B|KB|[kMG]?Hz|[kM]?Wh?|[km]?V|mA|[kh]?Pa|mmHg|kcal|mph|bpm|ppm|ppb|dB|bps?|k|K|M|bn"
 )
-"""Units that may touch their number. Other letters there make a label, as in 1A, 2nd and 4G."""
+"""Symbols that are units wherever they follow a number."""
 
 _KNOWN = re.compile(rf"{_CURRENCY}|(?:{_SYMBOL})(?:/\w+)*")
 _AROUND = re.compile(
     rf"(?P<bound>[<>]=?|[≤≥])? ?(?P<outer>[(+\-−–]?) ?(?P<before>{_CURRENCY})? ?"
     r"(?P<inner>[(+\-−–]?) ?0(?P<plus>\+?)(?P<early> ?\))?"
-    r"(?P<gap> ?)(?P<after>[^\s\d()+\-−–.,:;/][^\s()]*)?(?P<late> ?\))?"
+    r"(?P<gap> ?)(?P<after>(?:/?[^\W\d_]|[%‰°$£¥¢฿\u20a0-\u20bf])[^\s()]*(?: [^\W\d_]+\.?)?)?"
+    r"(?P<late> ?\))?"
 )
 
 
@@ -45,12 +46,15 @@ class Affixes(NamedTuple):
         As it is compared: with no plural, and a word in lower case. Empty if there is none.
     is_known : bool
         False for a unit that is only some word, which a label could have too.
+    touches : bool
+        Whether such a word follows the digits with no space, as in 1A, 2nd and 12pts.
     bound : {"<", ">", ""}
         The side on which a censored value lies.
     """
 
     unit: str
     is_known: bool
+    touches: bool
     bound: str
     has_minus: bool
     is_bracketed: bool
@@ -69,13 +73,16 @@ def affixes(shape: str) -> Affixes | None:
     signs, after = found["outer"] + found["inner"], (found["after"] or "").rstrip(".")
     closings = bool(found["early"]) + bool(found["late"])
     is_known = not after or _KNOWN.fullmatch(after) is not None
-    if len(signs) > 1 or signs.count("(") != closings or not (is_known or found["gap"]):
+    if len(signs) > 1 or signs.count("(") != closings:
+        return None
+    touches = not (is_known or found["gap"] or after.startswith("/"))
+    if touches and not after.isalpha():
         return None
     if not is_known or after in ("lbs", "hrs", "yrs"):
-        after = after.casefold().removesuffix("s")
+        after = after.casefold().removesuffix("s") or after
     unit = " ".join(filter(None, [(found["before"] or "").strip(". "), after]))
     bound = {"≤": "<", "≥": ">", "+": ">"}.get(mark := (found["bound"] or found["plus"])[:1], mark)
-    return Affixes(unit, is_known, bound, signs in ("-", "−", "–"), signs == "(")
+    return Affixes(unit, is_known, touches, bound, signs in ("-", "−", "–"), signs == "(")
 
 
 def split(text: str) -> tuple[str, Affixes] | None:

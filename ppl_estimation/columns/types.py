@@ -84,6 +84,12 @@ class ColumnType:
             return self._moments(cells, options)
         if self.kind == "category":
             self._refuse_labels(trimmed(cells, options.missing_numbers))
+        if self.kind == "other" and self.example:
+            index = max(pc.index(trimmed(cells, ()), self.example).as_py(), 0)
+            remedy = (
+                "rewrite such cells as numbers or ISO dates, or name the column in --categorical"
+            )
+            raise BadCell(index, f"{quoted(self.example)} is in no form that can be read", remedy)
         notation = self._notation(notation, options)
         if holds_text(cells.type):
             values = self._parsed(cells.cast(pa.string()), notation, options)
@@ -106,7 +112,7 @@ class ColumnType:
             decimal = of_file.decimal if of_file.is_settled else self.decimal or of_file.decimal
             thousands = self.thousands if self.thousands != decimal else None
             return Notation(decimal, options.thousands or thousands)
-        if self.thousands or self.unit:
+        if self.thousands or self.unit or (self.is_declared and self.decimal):
             # Money is often text that was formatted elsewhere, so its file shows nothing of it.
             fallback = None if is_currency(self.unit) else of_file.decimal
             return Notation(self.decimal or fallback, self.thousands)

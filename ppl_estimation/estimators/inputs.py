@@ -113,7 +113,7 @@ def first_numbers(
 ) -> pd.DataFrame:
     """Convert the columns that are numbers in disguise, say so, and have the estimator remember."""
     names = column_names(frame, fitted_columns(estimator))
-    numeric = {at: own for at, own in types.items() if own.kind in ("number", "date", "time")}
+    numeric = {at: own for at, own in types.items() if _is_for_numbers(own)}
     frame = frame.copy(deep=False) if numeric else frame
     for at, own in numeric.items():
         frame.isetitem(at, series_numbers(names[at], frame.iloc[:, at], own, CellOptions()))
@@ -121,6 +121,13 @@ def first_numbers(
     if numeric:
         with_reading(estimator, Reading(types={names[at]: own for at, own in numeric.items()}))
     return frame
+
+
+def _is_for_numbers(own: ColumnType) -> bool:
+    """Tell what is converted, or refused in the attempt. IDs are left for the estimator to name."""
+    return own.kind in ("number", "date", "time") or (
+        own.kind == "other" and not own.has_many_levels
+    )
 
 
 def with_reading(estimator: Estimator, reading: Reading) -> Estimator:

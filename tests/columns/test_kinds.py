@@ -61,6 +61,10 @@ def type_of(source, name="v", **options):
         ("21.5°C|−3 °C", [21.5, -3]),
         ("3 µg/L|4 μg/L", [3, 4]),
         ("80 m²|95 m2", [80, 95]),
+        ("$5/mo|$7/mo", [5, 7]),
+        ("900 sq ft|1,200.5 sq ft", [900, 1200.5]),
+        ([f"{n}pts" for n in range(13)], range(13)),
+        ("02/2024|2/2024", [FEB_1, FEB_1]),
         ("1 year|2 years|10 Years", [1, 2, 10]),
         ("2024-01-05|2024-02-01 12:00:00|NA", [JAN_5, FEB_1 + 0.5, NAN]),
         ("2024-01-05T06:00:00+06:00|2024/2/1|2024-02", [JAN_5, FEB_1, FEB_1]),
@@ -111,6 +115,13 @@ def test_a_doubt_names_the_column_a_cell_and_what_settles_it(
     assert type_of(source(cells), categorical="v").kind == "category"
 
 
+def test_one_column_may_have_a_decimal_mark_of_its_own(as_csv):
+    path = as_csv({"y": [0.5, 1.5, 2.5], "z": 0.5, "v": ["1,5", "2,25", "3"]})
+    with pytest.raises(InputError, match=r"'1,5'.*--numeric"):
+        numbers(path)
+    assert numbers(path, numeric="v")[0].tolist() == [1.5, 2.25, 3]
+
+
 @pytest.mark.parametrize("cells", ["5 kg|6 kg|300 g", "$5|$6|€4", "$500|$900|$1.2k"])
 def test_mixed_units_are_never_added_up(source, cells):
     for options in ({}, {"numeric": "v"}):
@@ -147,6 +158,22 @@ def test_a_day_that_is_not_in_the_calendar_is_refused(source, cells):
 )
 def test_labels_with_digits_are_categories(source, cells):
     assert type_of(source(cells.split("|") * 10)).kind == "category"
+
+
+@pytest.mark.parametrize("form", ["{} ± 2", "~{}", "{}/100", "<{}", "{}h 30m", "Apr-{}", "20{}Q1"])
+def test_many_numbers_in_an_unknown_form_are_never_levels_unasked(source, form):
+    table = source([form.format(n) for n in range(10, 30)] * 3)
+    with pytest.raises(InputError, match=r"column 'v'.*10.*--categorical"):
+        numbers(table)
+    with open_table(table) as opened:
+        selection = opened.select()
+    assert selection.columns == ("y",)
+    assert "--categorical" in selection.notes[-1]
+
+
+@pytest.mark.parametrize("form", ["{0}-{0}4", "({0}, {0}4]", "S{0}", "1.{0}.0", "555-01{0}"])
+def test_many_ranges_or_codes_are_categories(source, form):
+    assert type_of(source([form.format(n) for n in range(10, 30)] * 3)).kind == "category"
 
 
 def test_a_type_of_text_makes_categories_where_numbers_could_have_been_stored(as_csv, tmp_path):

@@ -118,6 +118,12 @@ def test_a_date_is_one_slope_where_it_is_named(fit, as_csv, tmp_path, form):
         saved.predictive(pd.DataFrame({"day": [45000]}))
 
 
+def test_a_saved_fit_takes_columns_of_python_objects(fit):
+    table = CLEAN.assign(flag=CLEAN.sex == "male", share=CLEAN.share + 0.001).astype(object)
+    saved = fit(table, formula="y ~ share + flag", thousands=".").saved
+    assert_allclose(saved.predictive(table).mean(), least_squares(CLEAN.share, table.flag))
+
+
 def test_measurements_typed_as_text_are_never_a_level_each(fit):
     table = CLEAN.astype({"price": str})
     with pytest.raises(pe.InputError, match=r"'price'.*--numeric"):

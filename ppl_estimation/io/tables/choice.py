@@ -64,7 +64,9 @@ def choose(
             outcome = f"and was left out; to use it, name it in {option}"
         warnings.append(f"Warning: column {quoted(name)} {ROW_NUMBER}, {outcome}.")
     for name in left_out:
-        if types[name].kind == "category" and types[name].remarks:
+        if types[name].kind == "other":
+            warnings += types[name].remarks
+        elif types[name].kind == "category" and types[name].remarks:
             warnings.append(
                 f"Warning: column {quoted(name)} was left out, as {quoted(types[name].example)} is "
                 "read as a label; if it holds numbers, name it in --numeric."
