@@ -21,8 +21,11 @@ _NAMED_AS_COUNTER = re.compile(
     r"|(record|case|serial|customer|patient|subject|order|account|invoice)_?(no\.?|number|#)"
 )
 _NAMED_AS_MEASURE = re.compile(
-    r"(.*_)?(t|time|year|quarter|month|week|day|hour|minute|second|period|age|dose)s?(_.*)?"
+    r"(.*_)?(t|time|year|quarter|month|week|day|hour|minute|second|period|date|age|dose|count|n|num)s?(_.*)?"
 )
+_NAMED_AS_VARIABLE = re.compile(r"[xyz]|n[A-Z][a-z]+")
+"""Such as x or nMales. R calls its row numbers X."""
+
 _YEARS = range(1500, 2101)
 
 
@@ -48,6 +51,10 @@ def names_rows(name: str, numbers: Index) -> bool:
         return True
     if _NAMED_AS_MEASURE.fullmatch(key) or (numbers.min() in _YEARS and numbers.max() in _YEARS):
         return False
+    if _NAMED_AS_VARIABLE.fullmatch(name):
+        return False
+    if len(numbers) <= 2 * _FEW and (np.diff(numbers) > 1).any() and rise_by_one(numbers):
+        return False  # A few sorted measurements, with gaps, rise like this too.
     is_shuffled = are_distinct and distinct > _FEW and np.ptp(numbers) == distinct - 1
     return rise_by_one(numbers) or bool(is_shuffled and numbers.min() in (0, 1))
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ..aliases import Array
 from ..names import INVISIBLE, quoted
-from .options import BadCell, CellOptions
+from .options import MISSING, BadCell, CellOptions
 
 SPACES = " \u00a0\u202f\u2009"
 PLAIN = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)$"
@@ -59,6 +59,12 @@ def trimmed(cells: pa.Array, missing: Sequence[str]) -> pa.Array:
     texts = pc.utf8_trim(cells.cast(pa.string()), "\t\r\n\u3000" + SPACES + INVISIBLE)
     absent = pc.is_in(texts, pa.array(["", *missing]))
     return pc.if_else(absent, pa.scalar(None, pa.string()), texts)
+
+
+def flags_as_digits(texts: pa.Array) -> pa.Array:
+    """Write true as 1 and false as 0, and leave other cells as they are."""
+    truth = pc.index_in(pc.ascii_lower(texts), pa.array(["false", "true"]))
+    return pc.coalesce(truth.cast(pa.string()), texts)
 
 
 def shown_marks(numbers: Iterable[str]) -> tuple[str | None, str | None]:
@@ -119,6 +125,13 @@ class Notation:
             f"has {marked!r} beside {whole!r}, and its point is read as a decimal mark; "
             "pass --thousands '.' if it is not, or --decimal '.' if it is"
         )
+
+    def numbers(self, texts: pa.Array) -> Array:
+        """Convert text that a program wrote, with no units or bounds, or raise ``BadCell``."""
+        values = self.cast(texts) if self.decimal == "." else None
+        if values is None:
+            values = self.parse(flags_as_digits(trimmed(texts, MISSING)))
+        return values.to_numpy(zero_copy_only=False)
 
     def cast(self, texts: pa.Array) -> pa.Array | None:
         """Convert by Arrow alone, which is fast, or return None if any cell needs more."""

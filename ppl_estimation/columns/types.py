@@ -13,6 +13,7 @@ from ..names import quoted
 from . import dates
 from .numbers import (
     Notation,
+    flags_as_digits,
     holds_numbers,
     holds_text,
     not_a_number,
@@ -127,8 +128,7 @@ class ColumnType:
         if values is None:
             texts = trimmed(texts, options.missing_numbers)
             if self.kind == "flag":
-                truth = pc.index_in(pc.ascii_lower(texts), pa.array(["false", "true"]))
-                texts = pc.coalesce(truth.cast(pa.string()), texts)
+                texts = flags_as_digits(texts)
             if not self.unit:
                 with suppress(BadCell):
                     values = notation.parse(texts)

@@ -212,6 +212,9 @@ def test_a_cell_below_those_that_were_judged_is_held_to_the_rule(as_csv, late, f
         ("paid", np.arange(40) * 37 % 101, True),
         ("v", range(1981, 2021), True),
         ("week", range(40), True),
+        ("x", range(40), True),
+        ("X", range(40), False),
+        ("v", [3, 4, 5, 7, 8, 11], True),
     ],
 )
 def test_row_numbers_and_ids_are_told_from_measurements(name, values, is_used):

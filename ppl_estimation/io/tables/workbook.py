@@ -156,7 +156,9 @@ class Sheet(Grid):
         if not isinstance(cell, float):
             return str(cell)
         text, mark = repr(cell).removesuffix(".0"), self.notation.decimal
-        return text.replace(".", mark) if mark else text + "0" * is_ambiguous(text)
+        if mark:
+            return text.replace(".", mark)
+        return f"{text}0" if is_ambiguous(text) else text
 
     def _blocks(self) -> Iterator[list[pa.Array]]:
         return iter(self._cells)
