@@ -264,7 +264,7 @@ def tally(case, seeds):
             counts["tolerance"] += tolerance_objects(arrays, expected)
             if verdict.cause != "closed_form":
                 verdict = pe.validate(draws, found.reference)
-        is_warned = bool(found.warnings) or "The gradient for" in str(verdict)
+        is_warned = bool(found.of_model.warnings) or "The gradient for" in str(verdict)
         counts["ours"] += is_warned or verdict.status == "disagree"
         counts["inconclusive"] += verdict.status == "inconclusive"
         counts["diagnostics"] += diagnostics_object(read)

@@ -1,11 +1,17 @@
 """The verdict, as an assertion for your own test suite."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .checking.examination import examine
+from .checking.examination import examine, require_known
+from .errors import InputError
+from .targets.exact import ExactPosterior
+from .verdict.decision import judge
+from .verdict.draws import as_draws
+from .verdict.exact.basis import ExactBasis
+from .verdict.exact.marginals import as_reference
 from .verdict.record import Verdict
 from .verdict.run import Criteria
-from .verdict.validation import validate
 
 __all__ = ["assert_agrees", "assert_closed_form"]
 
@@ -17,11 +23,13 @@ def assert_agrees(
     *,
     resolution: float = 0.25,
     tolerance: float | None = None,
+    var_names: str | Sequence[str] | None = None,
 ) -> Verdict:
     """Fail unless the draws agree with a reference, as in ``validate``, or with a model.
 
     Too few draws fail as well, so that a test cannot pass for want of evidence. Right draws fail
-    with a chance of at most ``alpha``: seed the sampler, or lower it.
+    with a chance of at most ``alpha``: seed the sampler, or lower it. The other arguments are those
+    of ``check``.
 
     Raises
     ------
@@ -40,11 +48,15 @@ def assert_agrees(
     - The centre of theta is ... posterior sd too low: ...
     """
     __tracebackhide__ = True  # pytest then shows the user's own line.
-    if hasattr(reference, "free_RVs") or hasattr(reference, "formula"):
-        criteria = Criteria.of(alpha, resolution, tolerance)
-        verdict = examine(reference, draws=draws, criteria=criteria).verdict
+    criteria = Criteria.of(alpha, resolution, tolerance, var_names)
+    if isinstance(reference, ExactPosterior | Mapping):
+        basis = ExactBasis(as_reference(reference))
+        require_known(criteria.var_names, basis.variables)
+        verdict = judge(as_draws(draws, basis.variables), basis, criteria).verdict
+    elif draws is None:
+        raise InputError("assert_agrees needs draws; to sample a model, use check")
     else:
-        verdict = validate(draws, reference, alpha, resolution=resolution, tolerance=tolerance)
+        verdict = examine(reference, draws=draws, criteria=criteria).verdict
     if verdict.status == "agree":
         return verdict
     figures = [

@@ -1,6 +1,9 @@
 """``check``, whose verdict can write its own report."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +13,7 @@ from ..checking.examination import Examination, Method, examine
 from ..io.draws import files_behind
 from ..output import DRAWS, Output
 from ..verdict.draws import as_tree
-from ..verdict.record import Verdict, with_source
+from ..verdict.record import Verdict, own_fields
 from ..verdict.run import Criteria
 
 
@@ -24,6 +27,7 @@ def check(
     alpha: float = 0.01,
     resolution: float = 0.25,
     tolerance: float | None = None,
+    var_names: str | Sequence[str] | None = None,
     sample: bool = True,
 ) -> Verdict:
     """Say whether draws, and a closed form, match a model's own posterior.
@@ -47,6 +51,9 @@ def check(
     tolerance : float, optional
         Ask only whether every mean and sd is within this many posterior sd of the right one, as
         suits an approximation.
+    var_names : str or list of str, optional
+        The variables or deterministics that you will quote. They get most of the test's power, and
+        only they must reach the resolution. The others are still tested.
     sample : bool
         False judges the closed form alone.
 
@@ -73,29 +80,35 @@ def check(
     >>> check(model, closed_form={"theta": stats.beta(3, 9.01)}).cause
     'closed_form'
     """
-    criteria = Criteria.of(alpha, resolution, tolerance)
+    criteria = Criteria.of(alpha, resolution, tolerance, var_names)
     found = examine(
         model, closed_form, draws, seed, method=method, criteria=criteria, sample=sample
     )
-    return with_source(found.verdict, _Source(found, files_behind(draws)))
+    return CheckVerdict(**own_fields(found.verdict), examination=found, files=files_behind(draws))
 
 
-@dataclass(frozen=True)
-class _Source:
-    found: Examination
-    files: tuple[Path, ...]
+@dataclass(frozen=True, eq=False, repr=False)
+class CheckVerdict(Verdict):
+    """A verdict with the record that it was drawn from."""
+
+    examination: Examination = field(kw_only=True, compare=False)
+    files: tuple[Path, ...] = field(kw_only=True, compare=False)
+    """Those that the draws were read from, which a report must not replace."""
 
     @property
     def draws(self) -> xr.DataTree | None:
-        return None if self.found.draws is None else as_tree(self.found.draws)
+        return None if self.examination.draws is None else as_tree(self.examination.draws)
 
-    def write(self, folder: Path) -> None:
+    def report(self, folder: str | os.PathLike[str] = "report") -> Path:
         from ..checking.result import describe
         from ..reporting.check.page import check_page
         from ..reporting.output import write_output
 
-        output = Output(folder, self.files, {DRAWS: self.found.sampled is not None})
-        names = [*self.found.basis.variables] if self.found.basis else []
-        name = "A model" + f" of {', '.join(names[:6])}" * bool(names) + ", …" * (len(names) > 6)
-        result = describe(self.found, getattr(self.found.subject.model, "name", "") or name)
+        output = Output(Path(folder), self.files, {DRAWS: self.examination.is_sampled_here})
+        result = describe(self.examination)
         write_output(output, result, check_page(result))
+        return Path(folder, "report.html")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a plain verdict, without the model and the draws."""
+        return partial(Verdict, **own_fields(self)), ()

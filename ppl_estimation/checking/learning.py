@@ -11,18 +11,19 @@ from ..aliases import Array
 from ..criticism.curves import Curve, Sharpening, Stage, window
 from ..criticism.parameters import exact_parameters
 from ..errors import InputError, NoExactPosterior
-from ..pymc_backend.exact import ModelPosterior
-from ..pymc_backend.exact.predictive import Predictive
 from ..targets.exact import variables_of
+from ..targets.solution import ModelSolution, PredictiveDistribution
 
 _MOST_SCALARS = 12
 """Each stage of sharpening solves the model again, which for a larger one takes too long."""
 _MOST_FOLLOWED, _MOST_PREDICTED = 4, 3
+"""One row of panels each."""
 _SHARES = (1 / 16, 1 / 4, 1 / 2, 1)
 _POINTS = 100
+"""Enough for a smooth curve. Each is an integral over the posterior."""
 
 
-def sharpening(exact: ModelPosterior) -> Sharpening:
+def sharpening(exact: ModelSolution) -> Sharpening:
     """Follow a few scalars through the first observations, where those give a posterior."""
     elements = variables_of(exact).elements()
     if len(elements) > _MOST_SCALARS:
@@ -62,7 +63,7 @@ class Prediction:
         return {"name": self.name, "row": self.row, "lower": lower, "upper": upper}
 
 
-def predictions(exact: ModelPosterior, names: list[str]) -> list[Prediction]:
+def predictions(exact: ModelSolution, names: list[str]) -> list[Prediction]:
     """Predict each of the first few observed variables for which the posterior can."""
     found = []
     for name in names[:_MOST_PREDICTED]:
@@ -73,7 +74,7 @@ def predictions(exact: ModelPosterior, names: list[str]) -> list[Prediction]:
     return found
 
 
-def _predict(predictive: Predictive, row: int | None) -> Prediction:
+def _predict(predictive: PredictiveDistribution, row: int | None) -> Prediction:
     everything = np.ravel(predictive.observed).astype(float)
     observed = everything if row is None else everything[[row]]
     interval = _interval(predictive, everything)
@@ -92,7 +93,7 @@ def _predict(predictive: Predictive, row: int | None) -> Prediction:
     return Prediction(predictive.name, row, predictive.discrete, interval, density, observed)
 
 
-def _interval(predictive: Predictive, observed: Array) -> tuple[float, float] | None:
+def _interval(predictive: PredictiveDistribution, observed: Array) -> tuple[float, float] | None:
     """Return the central 95% of the distribution, if PyMC has its distribution function."""
     centre = np.median(observed)
     step = np.ptp(observed) or abs(centre) or 1.0

@@ -1,61 +1,72 @@
-"""Check a model, and work out all that the report shows."""
+"""All that the report of a check shows, worked out from its record."""
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import xarray as xr
 
 from ..criticism.parameters import Parameter, exact_parameters, sampled_parameters
-from ..errors import InputError, NoExactPosterior
+from ..errors import InputError
 from ..progress import announce
 from ..targets.exact import ExactPosterior, variables_of
-from ..verdict.density.basis import DensityBasis
+from ..targets.solution import ModelSolution
 from ..verdict.draws import Draws
 from ..verdict.exact.basis import exact_reference
 from ..verdict.exact.marginals import Marginals
 from ..verdict.record import Verdict
-from ..verdict.run import Run
 from .examination import Examination
-from .faults import Departure, Slip, departure, slips
-from .portrait import Portrait, portray
+from .mismatch import MarginalPair, RankHistogram, marginal_pairs, rank_histogram
+from .model_summary import ModelSummary, summarise_model
 
-if TYPE_CHECKING:
-    from ..pymc_backend.exact import ModelPosterior
-
-Standing = Literal["passed", "unfinished", "moved"]
+ReferenceKind = Literal["passed", "unfinished", "moved"]
 """What stands for the posterior: a reference run, or the draws where the test left them."""
 
-_MOST_DRAWN = 16
+_MOST_DRAWN, _MOST_IN_TITLE = 16, 6
+"""Four rows of panels, and one line of names."""
 _MOST_DERIVED = 200
 """Deterministics of more scalars than this are usually one for each row, and are left out."""
 
 
 @dataclass(frozen=True)
 class CheckResult:
-    """The verdict on a model. Parts that do not apply are None or empty."""
+    """The verdict on a model. Parts that do not apply are None or empty.
+
+    Attributes
+    ----------
+    files : those that the draws came from, if the model was not sampled here
+    parameters : each free scalar, by the exact posterior or else by a reference
+    derived : the same for deterministics
+    errors : the scalars of both kinds whose errors were measured against a sample
+    pairs : the marginals of a closed form, beside the model's
+    """
 
     name: str
     seed: int | None
     files: list[str]
-    """The files that the draws came from, if the model was not sampled here."""
     verdict: Verdict
     of_closed_form: Verdict | None
     of_draws: Verdict | None
     exact: dict[str, Any] | None
+    refusal: str | None
     parameters: list[Parameter]
     derived: list[Parameter]
-    slips: list[Slip]
-    departure: Departure | None
-    portrait: Portrait
+    errors: list[Parameter]
+    reference: ReferenceKind | None
+    pairs: list[MarginalPair]
+    rank_histogram: RankHistogram | None
+    model: ModelSummary
     notes: list[str]
     warnings: list[str]
-    refusal: str | None
-    scalars: list[Parameter]
-    reference: Standing | None
     draws: xr.DataTree | None = field(repr=False)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the parameters are summarised by an exact posterior or a closed form."""
+        return any(each.source == "exact" for each in self.parameters)
 
     @property
     def status(self) -> str:
@@ -67,7 +78,7 @@ class CheckResult:
         if self.of_closed_form is not None:
             closed_form = {
                 "verdict": self.of_closed_form.to_dict(),
-                "parameters": [slip.to_dict() for slip in self.slips],
+                "parameters": [pair.to_dict() for pair in self.pairs],
             }
         return {
             "cause": self.verdict.cause,
@@ -78,67 +89,78 @@ class CheckResult:
             "verdict": self.verdict.to_dict(),
             "exact": self.exact,
             "closed_form": closed_form,
-            "parameters": [each.to_dict() for each in self.parameters or self.scalars],
+            "parameters": [each.to_dict() for each in self.parameters],
             "deterministics": [each.to_dict() for each in self.derived],
-            **self.portrait.to_dict(),
+            **self.model.to_dict(),
             "notes": self.notes,
             "warnings": self.warnings,
         }
 
 
-def describe(found: Examination, name: str, files: Sequence[Path] = ()) -> CheckResult:
+def describe(found: Examination, name: str = "", files: Sequence[Path] = ()) -> CheckResult:
     """Work out the tables and curves that go with a verdict."""
     announce("Drawing the report")
     exact, reference, verdict = found.exact, found.reference, found.verdict
-    notes: list[str] = []
+    of_draws = found.of_draws.verdict if found.of_draws else None
+    closed_form = found.of_closed_form
     blamed = [label for each in verdict.findings for label in each.variables]
-    draws = found.draws
-    parameters, derived = [], []
+    measured, kind = _measured(found, blamed)
+    parameters, derived = measured, []
+    notes: list[str] = []
     if reference is not None:
-        parameters = exact_parameters(reference, draws, _drawn(reference, blamed))
+        parameters = exact_parameters(reference, found.draws, _drawn(reference, blamed))
     if exact is not None and reference is exact:
-        derived = _derived(exact, draws, notes)
-    scalars, standing = _scalars(found, blamed)
-    portrait, sampled = portray(found)
+        derived = _derived(exact, found.draws, notes)
+    model, sampled = summarise_model(found)
+    figures = ("method", "numerical_error", "log_evidence")
     return CheckResult(
-        name=name,
+        name=name or found.model.name or _title(parameters),
         seed=found.seed,
         files=[str(file) for file in files],
         verdict=verdict,
-        of_closed_form=found.of_closed_form,
-        of_draws=found.of_draws,
-        exact=None
-        if exact is None
-        else {key: getattr(exact, key) for key in ("method", "numerical_error", "log_evidence")},
+        of_closed_form=closed_form.verdict if closed_form else None,
+        of_draws=of_draws,
+        exact={key: getattr(exact, key) for key in figures} if exact else None,
+        refusal=found.refusal,
         parameters=parameters,
         derived=derived,
-        slips=[] if found.claimed is None else slips(found.claimed, exact, blamed),
-        departure=departure(reference, draws, found.of_draws),
-        portrait=portrait,
+        errors=[each for each in measured if each.centre_error and each.centre_error.se],
+        reference=kind,
+        pairs=marginal_pairs(closed_form.claimed, exact, blamed)
+        if closed_form and closed_form.claimed
+        else [],
+        rank_histogram=rank_histogram(reference, found.draws, of_draws),
+        model=model,
         notes=notes,
-        warnings=found.warnings,
-        refusal=found.refusal,
-        scalars=scalars,
-        reference=standing,
+        warnings=found.of_model.warnings,
         draws=sampled,
     )
 
 
-def _scalars(found: Examination, blamed: list[str]) -> tuple[list[Parameter], Standing | None]:
+def _title(parameters: list[Parameter]) -> str:
+    names = [*dict.fromkeys(each.name.partition("[")[0] for each in parameters)]
+    if len(names) > _MOST_IN_TITLE:
+        names[_MOST_IN_TITLE:] = ["…"]
+    return f"A model of {', '.join(names)}" if names else "A model"
+
+
+def _measured(
+    found: Examination, blamed: list[str]
+) -> tuple[list[Parameter], ReferenceKind | None]:
     """Measure each scalar's errors, unless an exact posterior's own tables say it all."""
-    basis = found.basis
-    if isinstance(basis, DensityBasis) and (judged := found.judgement):
-        reference = judged.reference or judged.moved
-        standing: Standing | None = "passed" if judged.reference else "moved"
-        if reference is None or reference.values is judged.run.values:
-            reference = standing = None
-        elif reference.doubts:
-            standing = "unfinished"
-        return sampled_parameters(judged.run, reference, blamed), standing
-    if basis and found.reference and found.draws and (blamed or found.criteria.tolerance):
-        run = Run.of(found.draws, basis.variables)
-        return sampled_parameters(run, exact_reference(found.reference), blamed), None
-    return [], None
+    if found.of_draws is None or (judged := found.of_draws.judgement) is None:
+        return [], None
+    if found.reference is not None:
+        if not (blamed or found.criteria.tolerance):
+            return [], None
+        return sampled_parameters(judged.run, exact_reference(found.reference), blamed), None
+    reference = judged.reference or judged.moved
+    if reference is None or reference.values is judged.run.values:
+        return sampled_parameters(judged.run, None, blamed), None
+    kind: ReferenceKind = "passed" if judged.reference else "moved"
+    return sampled_parameters(
+        judged.run, reference, blamed
+    ), "unfinished" if reference.doubts else kind
 
 
 def _drawn(reference: ExactPosterior, blamed: list[str]) -> list[str]:
@@ -149,18 +171,16 @@ def _drawn(reference: ExactPosterior, blamed: list[str]) -> list[str]:
     return [*dict.fromkeys(label for label in blamed + labels if label in known)][:_MOST_DRAWN]
 
 
-def _derived(exact: "ModelPosterior", draws: Draws | None, notes: list[str]) -> list[Parameter]:
-    """Summarise each deterministic that has an exact marginal, and name the others."""
+def _derived(exact: ModelSolution, draws: Draws | None, notes: list[str]) -> list[Parameter]:
     derived, left_out = [], []
     sampled = () if draws is None else draws.posterior
     for name, shape in exact.deterministics.items():
-        try:
-            if not 0 < math.prod(shape) <= _MOST_DERIVED:
-                raise NoExactPosterior
-            view = Marginals({name: exact.marginal(name)}, exact.deterministics.only(name))
-            derived += exact_parameters(view, draws if name in sampled else None, drawn=())
-        except InputError:
-            left_out.append(name)
+        left_out.append(name)
+        if 0 < math.prod(shape) <= _MOST_DERIVED:
+            with suppress(InputError):
+                view = Marginals({name: exact.marginal(name)}, exact.deterministics.only(name))
+                derived += exact_parameters(view, draws if name in sampled else None, drawn=())
+                left_out.pop()
     if left_out:
         notes.append(
             f"These deterministics are not tabulated: {', '.join(left_out)}. Each has more than "

@@ -1,96 +1,98 @@
-"""A model as the subject of a check: reading its draws, and judging what it says of itself."""
+"""What is checked: a model, or a ``LogDensity`` that is given the same methods."""
 
-from collections.abc import Collection
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
 
-import numpy as np
-import xarray as xr
-
-from ..aliases import Array, Values
-from ..targets.exact import ExactPosterior
+from ..errors import InputError, NoExactPosterior
 from ..targets.log_density import Density, LogDensity
-from ..targets.model import CustomDraws, Model
+from ..targets.model import Broadcast, CustomDraws, Model, Structure
 from ..targets.variables import Variables
-from ..verdict.closed_form.probes import Probe
-from ..verdict.draws import Draws, as_draws
-from ..verdict.record import Finding
-from ..verdict.validation import validate
+from ..verdict.density.functions import function_density
+from ..verdict.draws import Draws
 
-_LEVEL = 1e-4
-"""So low that the tests of generators add next to nothing to a verdict's false alarms."""
+_NO_DRAWS = "a LogDensity is not sampled here; pass your sampler's draws"
 
 
-class ModelSubject:
-    """All that a check asks of a model."""
+@dataclass(frozen=True)
+class FunctionModel:
+    """The part of ``Model`` that a log density alone can offer.
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    ``examples`` are draws, or values from a closed form, and show which variables are discrete.
+    """
 
-    def exact(self, at_any_cost: bool) -> Any:
-        return self.model.exact(at_any_cost)
+    function: LogDensity
+    examples: Draws | None = None
+    name = ""
+    structure = Structure()
 
-    def density(self, draws: Draws | None) -> Density:
-        return self.model.density()
+    @property
+    def deterministics(self) -> Variables:
+        return Variables({})
 
-    def claim(self, closed_form: Any) -> Any:
-        return self.model.accept_closed_form(closed_form)
+    @property
+    def variables(self) -> Variables:
+        return self._density.variables
 
-    def describe(self, names: list[str]) -> Variables:
-        return self.model.describe(names)
+    @cached_property
+    def _density(self) -> Density:
+        if self.examples is None:
+            raise InputError(_NO_DRAWS)
+        return function_density(self.function, self.examples)
 
-    def through_derived(self, claimed: ExactPosterior, pool: Values) -> Probe | None:
-        found = self.model.density_of_derived(claimed, pool)
-        return None if found is None else Probe(*found)
+    def density(self) -> Density:
+        return self._density
 
-    def read(self, draws: Any, also: Collection[str], seed: int | None) -> Draws:
-        """Convert draws of the free variables and of those in ``also``, or draw from a fit."""
-        variables = self.describe([*dict.fromkeys([*self.model.variables, *also])])
-        return as_draws(self.model.accept_draws(draws, seed), variables)
+    def describe(self, names: Sequence[str]) -> Variables:
+        if not (variables := Variables(self.function.variables)):
+            raise InputError("to judge a closed form, give the LogDensity its variables")
+        for name in names:
+            variables.require(name)
+        return variables.only(*names)
 
-    def sample(self, draws: int, seed: int) -> xr.DataTree:
-        return self.model.sample(draws, seed)
+    def exact(self, at_any_cost: bool) -> NoReturn:
+        raise NoExactPosterior("a LogDensity has no exact posterior")
 
-    def warnings(self) -> list[str]:
-        """Point out what the model says that its author cannot have meant."""
-        return [
-            f"{each.message} The verdict is on the model as it is written."
-            for each in self.model.broadcasts()
-        ]
+    def sample(self, draws: int, seed: int) -> NoReturn:
+        raise InputError(_NO_DRAWS)
 
-    def contradictions(self, seed: int | None) -> list[Finding]:
-        """Test the values that each custom distribution simulates against its own log density."""
-        found: dict[str, Finding] = {}
-        for each in self.model.custom_draws(seed):
-            if each.name not in found and (fault := _generator_fault(each)):
-                found[each.name] = fault
-        return list(found.values())
+    def broadcasts(self) -> list[Broadcast]:
+        return []
 
-    def obstacle(self) -> str | None:
-        """Say why the log density does not define the posterior, if it does not."""
-        if not (names := self.model.structure.point_masses):
-            return None
-        return (
-            f"The prior of {', '.join(names)} has a point mass, which a log density does not "
-            "describe and NUTS cannot sample. Write it as a discrete indicator times a continuous "
-            "variable."
-        )
+    def custom_draws(self, seed: int | None) -> Iterator[CustomDraws]:
+        return iter(())
 
+    def accept_closed_form(self, closed_form: Any) -> Any:
+        return closed_form
 
-def _generator_fault(simulated: CustomDraws) -> Finding | None:
-    name, values = simulated.name, simulated.values
-    lowest, highest = values.min(axis=0), values.max(axis=0)
-
-    def within_range(point: Values) -> Array:
-        """Many a custom density leaves out its bounds, which does no harm to a posterior."""
-        x = point[name].astype(float)
-        inside = ((x >= lowest) & (x <= highest)).reshape(len(x), -1).all(axis=1)
-        return np.where(inside, simulated.log_density(x), -np.inf)
-
-    draws = values[: len(values) // 4 * 4].reshape(4, -1, *values.shape[1:])
-    verdict = validate({name: draws}, LogDensity(within_range, vectorized=True), _LEVEL)
-    if not verdict.findings:
+    def density_of_derived(self, claimed: Any, pool: Any) -> None:
         return None
-    first = verdict.findings[0]
-    lead = f"The values that {name} simulates do not follow its own logp."
-    return replace(first, variables=(name,), message=f"{lead} {first.message}")
+
+
+Subject = Model | FunctionModel
+
+
+def as_subject(model: Any) -> Subject:
+    """Read whatever ``check`` takes as a model."""
+    return FunctionModel(model) if isinstance(model, LogDensity) else as_model(model)
+
+
+def as_model(model: Any) -> Model:
+    """Read a PyMC or Bambi model. A model that has been read already is returned as it is."""
+    if hasattr(model, "accept_draws"):
+        return model
+    from ..pymc_backend.model import read_model
+
+    return read_model(model)
+
+
+def why_no_density(model: Subject) -> str | None:
+    """Say why the log density does not define the posterior, if it does not."""
+    if not (names := model.structure.point_masses):
+        return None
+    return (
+        f"The prior of {', '.join(names)} has a point mass, which a log density does not "
+        "describe and NUTS cannot sample. Write it as a discrete indicator times a continuous "
+        "variable."
+    )

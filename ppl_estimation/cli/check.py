@@ -45,6 +45,10 @@ def check(
         float | None,
         typer.Option(metavar="SD", help="Ask only that every mean and sd be within this."),
     ] = None,
+    var_names: Annotated[
+        list[str] | None,
+        _repeatable("A,B", "Variables or deterministics that get most of the test's power."),
+    ] = None,
     sample: Annotated[
         bool, typer.Option(" /--no-sample", show_default=False, help="Judge the closed form alone.")
     ] = True,
@@ -70,7 +74,8 @@ def check(
     from ..reporting.check.page import check_page, check_summary
     from ..verdict.run import Criteria
 
-    criteria = Criteria.of(*Criteria()[:2], tolerance)
+    wanted = [name.strip() for text in var_names or () for name in text.split(",") if name.strip()]
+    criteria = Criteria.of(*Criteria()[:2], tolerance, wanted)
     defined = run_model_file(model)
     found = examine(
         defined["model"],

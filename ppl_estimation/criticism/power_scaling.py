@@ -19,7 +19,9 @@ from ..errors import InputError
 THRESHOLD = 0.05
 """From this sensitivity on, a prior or a likelihood matters. ArviZ has the same scale."""
 _POWERS = (1 / 1.01, 1.01)
+"""The step of the finite difference in Kallioinen and others."""
 _MOST_TRACED = 50
+"""Tracing a scalar to its prior takes a pass for each prior. A report lists far fewer."""
 
 
 def resting_on(prior: float, likelihood: float) -> str:
@@ -30,7 +32,7 @@ def resting_on(prior: float, likelihood: float) -> str:
 
 
 @dataclass(frozen=True)
-class Influence:
+class PowerSensitivity:
     """One scalar's sensitivities. ``through`` names the prior that matters most, if any does."""
 
     name: str
@@ -48,7 +50,9 @@ class Influence:
         return {name: getattr(self, name) for name in names}
 
 
-def influences(scalars: Values, log_priors: Values, log_likelihood: Array) -> list[Influence]:
+def power_sensitivities(
+    scalars: Values, log_priors: Values, log_likelihood: Array
+) -> list[PowerSensitivity]:
     """Power-scale all the priors together, and the likelihood. The most sensitive come first."""
     priors = {name: each for name, each in log_priors.items() if np.ptp(each) != 0}
     if not priors:
@@ -66,7 +70,7 @@ def influences(scalars: Values, log_priors: Values, log_likelihood: Array) -> li
         traced = singly if prior >= THRESHOLD and at < _MOST_TRACED else {}
         sizes = {key: _sensitivity(scalars[name], weights) for key, weights in traced.items()}
         through = max(sizes, key=sizes.__getitem__, default=None)
-        found.append(Influence(name, prior, likelihood, through))
+        found.append(PowerSensitivity(name, prior, likelihood, through))
     return found
 
 

@@ -10,7 +10,9 @@ from ..errors import InputError
 from .curves import Curve, density_of, window
 
 _MOST_CURVES, _FEWEST_ROWS, _MOST_BARS = 20, 20, 25
+"""Set by eye: curves that can be told apart, rows that give a density, and bars in a panel."""
 _MOST_VALUES = 100_000
+"""A pool of this size gives a smooth density, and a larger one only takes longer."""
 _LEVELS = (0.05, 0.5, 0.95)
 
 

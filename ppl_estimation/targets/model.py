@@ -13,6 +13,7 @@ import numpy as np
 from ..aliases import Array, Values
 from .exact import ExactPosterior
 from .log_density import Density
+from .solution import ModelSolution
 from .variables import Shape, Variables
 
 if TYPE_CHECKING:
@@ -148,7 +149,7 @@ class Model(Protocol):
     def density(self) -> Density:
         """Return the log posterior density, which also evaluates the deterministics."""
 
-    def exact(self, at_any_cost: bool) -> ExactPosterior:
+    def exact(self, at_any_cost: bool) -> ModelSolution:
         """Return the exact posterior, or raise ``NoExactPosterior``."""
 
     def log_priors(self, values: Values) -> dict[str, Array]:

@@ -110,4 +110,4 @@ def _folded(key: Hashable) -> Hashable:
 
 
 def _shown(labels: Sequence[Hashable], most: int = 8) -> str:
-    return str([*map(str, labels[:most]), *["..."] * (len(labels) > most)])
+    return str([*map(str, labels[:most]), *(["..."] if labels[most:] else [])])

@@ -1,6 +1,7 @@
 """Draws in any container: converted once, at the edge, and then read in one way."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..targets.variables import Axis, Shape, Variables
 from ..validation import as_floats
 from .alignment import RUNS, aligned, has_labels
 
+DATA_GROUPS = ("constant_data", "observed_data")
 _WEIGHTS = ("log_weight", ".log_weight")
 
 
@@ -29,8 +31,11 @@ class Draws(NamedTuple):
     """Diagnostics of their weights."""
 
 
-def as_draws(draws: Any, variables: Variables | None) -> Draws:
-    """Convert what a user gave. Of a dictionary, only ``variables`` and weights are read."""
+def as_draws(draws: Any, variables: Variables | None, derived: Collection[str] = ()) -> Draws:
+    """Convert what a user gave. Of a dictionary, only the model's names and weights are read.
+
+    ``derived`` names the model's deterministics, which may be there, and are never weights.
+    """
     if isinstance(draws, Draws):
         return draws
     if not isinstance(draws, Mapping):
@@ -38,9 +43,9 @@ def as_draws(draws: Any, variables: Variables | None) -> Draws:
             "draws must be a DataTree, InferenceData, Dataset or {name: array (chain, draw, ...)}, "
             f"not {type(draws).__name__}"
         )
-    posterior: Mapping[Any, Any] = draws
+    posterior: Any = draws
     notes: tuple[str, ...] = ()
-    stats, tree = {}, None
+    stats, tree, own = {}, None, {*(variables or ()), *derived}
     if isinstance(draws, xr.DataTree) or hasattr(draws, "posterior"):
         tree = convert_to_datatree(draws)
         groups = {name: group.data_vars for name, group in tree.children.items()}
@@ -48,18 +53,29 @@ def as_draws(draws: Any, variables: Variables | None) -> Draws:
         notes = tuple(str(tree.attrs.get("notes", "")).splitlines())
         # A column such as "weight" gives no weights if it is one of the variables.
         given = groups.get("sample_stats", {}).items()
-        stats = {
-            n: each for n, each in given if each.attrs.get("variable") not in (variables or ())
-        }
+        stats = {n: each for n, each in given if each.attrs.get("variable") not in own}
     for name in _WEIGHTS:
-        if name in posterior and name not in (variables or ()):
+        if name in posterior and name not in own:
             stats["log_weight"] = _labelled(posterior[name], name, ())
     if tree is None:
         if variables and not variables.keys() & draws.keys():
             raise _lacking(next(iter(variables)), draws)
         shapes = variables or dict.fromkeys(name for name in draws if name not in _WEIGHTS)
         posterior = {n: _labelled(draws[n], n, shapes[n]) for n in shapes if n in draws}
+        for name in (each for each in derived if each in draws and each not in posterior):
+            with suppress(InputError):
+                posterior[name] = _labelled(draws[name], name, None)
     return Draws(_in_order(posterior), _in_order(stats), notes, tree)
+
+
+def saved_data(draws: Any) -> dict[str, np.ndarray]:
+    """Return the data that were saved with some draws, if they came as ArviZ holds them."""
+    groups = (getattr(draws, name, None) for name in DATA_GROUPS)
+    return {
+        str(name): values.values
+        for group in groups
+        for name, values in getattr(group, "data_vars", {}).items()
+    }
 
 
 def _labelled(values: Any, name: str, shape: Shape | None) -> xr.DataArray:

@@ -11,8 +11,11 @@ from .rounding import precision
 from .run import Run
 
 _MOST_COLUMNS = 8
+"""All scalars share one order, so a few show it."""
 _FEWEST_ROUNDS = 8
+"""A judgement: a period that comes round fewer times cannot be told from a trend."""
 _SURPLUS_OF_REPEATS = 0.15
+"""Scattered copies for each distinct draw. Resampling with equal weights gives about 0.6."""
 
 
 def untangled(run: Run) -> Run:

@@ -2,9 +2,10 @@
 
 import html
 import os
-from dataclasses import asdict, dataclass, field, replace
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..errors import InputError
 
@@ -47,7 +48,7 @@ class Finding:
     message: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Verdict:
     """Whether draws match the posterior. ``str(verdict)`` says why.
 
@@ -61,7 +62,8 @@ class Verdict:
     notes : tuple of str
         Why the check is inconclusive and what to do, and anything else worth knowing.
     cause : {None, "closed_form", "draws", "model"}
-        What is at fault, when the status is "disagree". A model is if it contradicts itself.
+        What is at fault, when the status is "disagree". A model is if its posterior is improper,
+        if it counts its data more than once, or if it contradicts itself.
     alpha : float
         The greatest chance that right draws get "disagree".
     detectable_error : float or None
@@ -85,23 +87,20 @@ class Verdict:
     @property
     def draws(self) -> "xr.DataTree | None":
         """The draws that ``check`` judged, whether they were given or made."""
-        source: Source | None = vars(self).get("_source")
-        return None if source is None else source.draws
+        return None
 
     def report(self, folder: str | os.PathLike[str] = "report") -> Path:
         """Write what the command writes to a folder, and return the path of ``report.html``."""
-        if (source := vars(self).get("_source")) is None:
-            raise InputError("only a verdict straight from check or calibrate can write a report")
-        source.write(Path(folder))
-        return Path(folder, "report.html")
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave the model and the draws out of a pickle."""
-        return {name: value for name, value in vars(self).items() if name != "_source"}
+        raise InputError("only a verdict straight from check or calibrate can write a report")
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as plain Python values, as ``result.json`` holds them."""
-        return asdict(self)
+        values = {e.name: deepcopy(getattr(self, e.name)) for e in fields(self) if e.compare}
+        return values | {"findings": tuple(map(asdict, self.findings))}
+
+    def __eq__(self, other: object) -> bool:
+        """Compare what two verdicts say, whatever work each has kept for its report."""
+        return isinstance(other, Verdict) and own_fields(self) == own_fields(other)
 
     def __bool__(self) -> bool:
         """Be true only for "agree", so that ``assert validate(...)`` cannot pass by mistake."""
@@ -123,23 +122,9 @@ class Verdict:
         )
 
 
-AnyVerdict = TypeVar("AnyVerdict", bound=Verdict)
-
-
-class Source(Protocol):
-    """The work behind a verdict, which can be made into a report."""
-
-    @property
-    def draws(self) -> "xr.DataTree | None": ...
-
-    def write(self, folder: Path) -> None: ...
-
-
-def with_source(verdict: AnyVerdict, source: Source) -> AnyVerdict:
-    """Return a copy that can report itself. It compares, prints and pickles as the original."""
-    copy = replace(verdict)
-    vars(copy)["_source"] = source
-    return copy
+def own_fields(verdict: Verdict) -> dict[str, Any]:
+    """Return the fields that every verdict has."""
+    return {each.name: getattr(verdict, each.name) for each in fields(Verdict)}
 
 
 def details(verdict: Verdict, most: int = 8) -> list[str]:

@@ -1,11 +1,13 @@
 """Draws that are ready to be judged, and what a verdict asks of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..aliases import Array, Index, Values
+from ..errors import InputError
 from ..targets.variables import Variables
 from ..validation import as_level, as_positive
 from .draws import Draws, as_arrays, divergent, flattened
@@ -24,10 +26,23 @@ class Criteria(NamedTuple):
     """The variables or deterministics that get most of the power. By default, all share it."""
 
     @classmethod
-    def of(cls, alpha: float, resolution: float, tolerance: float | None) -> "Criteria":
+    def of(
+        cls, alpha: float, resolution: float, tolerance: float | None, var_names: Any = None
+    ) -> "Criteria":
         """Check a user's arguments."""
         within = None if tolerance is None else as_positive(tolerance, "tolerance")
-        return cls(as_level(alpha), as_positive(resolution, "resolution"), within)
+        return cls(
+            as_level(alpha), as_positive(resolution, "resolution"), within, _as_names(var_names)
+        )
+
+
+def _as_names(given: Any) -> tuple[str, ...]:
+    names = () if given is None else (given,)
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        names = tuple(given)
+    if not all(isinstance(each, str) for each in names):
+        raise InputError(f"var_names must be a name or a list of names, not {given!r:.60}")
+    return tuple(dict.fromkeys(map(str, names)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,9 @@ GRID = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])
 _TESTS = 3
 """Each quantity is tested for its centre, its spread and its distribution function."""
 _FEWEST_REPLICATES = 50
+"""With fewer, even a steady bias of 0.6 sd could be missed."""
 _MOST_FAILED = 0.05
+"""Failures select the data sets. A judgement: this share cannot hide much at 500 replicates."""
 
 
 class Replicate(NamedTuple):

@@ -6,10 +6,11 @@ from ..targets.log_density import LogDensity
 from .basis import Basis
 from .decision import judge
 from .density.basis import DensityBasis
-from .density.functions import FunctionSubject
-from .draws import as_draws
+from .density.functions import function_density, function_draws
+from .draws import as_arrays, as_draws, flattened
 from .exact.basis import ExactBasis
 from .exact.marginals import as_reference
+from .propriety import propriety_verdict
 from .record import Verdict
 from .run import Criteria
 
@@ -56,8 +57,12 @@ def validate(
     criteria = Criteria.of(alpha, resolution, tolerance)
     basis: Basis
     if isinstance(reference, LogDensity):
-        subject = FunctionSubject(reference)
-        basis = DensityBasis(subject.density(draws := subject.read(draws)))
+        draws = function_draws(reference, draws)
+        density = function_density(reference, draws)
+        points = density.unconstrain(flattened(as_arrays(draws, density.variables)))
+        if (on_the_model := propriety_verdict(density, points)) is not None:
+            return on_the_model
+        basis = DensityBasis(density)
     else:
         basis = ExactBasis(as_reference(reference))
     return judge(as_draws(draws, basis.variables), basis, criteria).verdict

@@ -11,7 +11,11 @@ from .alignment import RUNS
 from .draws import Draws, statistic
 
 _RELIABLE_K = 0.7
+"""The limit on k̂ for many draws, from Vehtari and others. For S draws it is 1 − 1/log₁₀ S."""
 _FEWEST_FOR_K = 100
+"""A fifth of the draws are the tail, and under 20 values say little of its shape."""
+_TIED = 1e-9
+"""Log weights that differ by less than this differ only by rounding."""
 
 
 def unweighted(draws: Draws) -> Draws:
@@ -55,23 +59,29 @@ def with_pareto_k(draws: Draws) -> Draws:
 
 
 def _with_pareto_k(draws: Draws, log_ratios: Array, subject: str) -> Draws:
-    """Fit the upper tail of some importance ratios.
+    """Fit a generalised Pareto distribution to the upper tail of some importance ratios.
 
     References
     ----------
     Yao, Vehtari, Simpson and Gelman (2018). Yes, but did it work? Evaluating variational
     inference. ICML.
+
+    Vehtari, Simpson, Gelman, Yao and Gabry (2024). Pareto smoothed importance sampling. Journal of
+    Machine Learning Research 25(72).
     """
     finite = np.sort(log_ratios[np.isfinite(log_ratios)])
-    if len(finite) < _FEWEST_FOR_K or finite[-1] - finite[-_FEWEST_FOR_K] < 1e-9:
+    # Where the largest weights are tied, as after truncation, there is no tail to fit.
+    tail = finite[-int(min(len(finite) / 5, 3 * len(finite) ** 0.5)) :]
+    if len(finite) < _FEWEST_FOR_K or tail[-1] - tail[1] < _TIED:
         return draws
     with np.errstate(all="ignore"):
         k = float(array_stats.psislw(-finite)[1])
     if not np.isfinite(k):
         return draws
-    use = "can" if k <= _RELIABLE_K else "cannot"
+    limit = min(1 - 1 / np.log10(len(finite)), _RELIABLE_K)
+    use = "can" if k <= limit else "cannot"
     note = (
         f"Pareto k̂ of {subject} is {k:.2f}. Importance sampling {use} be relied on here, since "
-        f"that takes a k̂ below {_RELIABLE_K}."
+        f"with {len(finite):,} draws that takes a k̂ below {limit:.2g}."
     )
     return draws._replace(notes=(*draws.notes, note), figures={**draws.figures, "pareto_k": k})

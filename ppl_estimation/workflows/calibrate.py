@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 
 from ..aliases import Array
-from ..checking.calibration import calibrate
+from ..checking.calibration import run_calibration
 from ..io.cluster import connect
 from ..io.model_file import run_model_file
 from ..verdict.sbc import GRID, Calibration, RankSummary, band, summarise_ranks
@@ -69,13 +69,7 @@ def calibrate_file(
     # In a file with a pm.Model, `rows` is likely to be a name for something else.
     rows = None if hasattr(names["model"], "free_RVs") else names.get("rows")
     with _workers(jobs, scheduler):
-        verdict = calibrate(
-            names["model"],
-            rows=rows,
-            sampler=names.get("sampler"),
-            replicates=replicates,
-            seed=seed,
-        )
+        verdict = run_calibration(names["model"], rows, names.get("sampler"), replicates, seed)
     return CalibrateResult.of(verdict, path.name, seed)
 
 

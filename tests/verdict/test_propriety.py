@@ -99,7 +99,10 @@ PROPER = {
     "sum with one vague prior": (lambda a, b: normal(Y, a + b) + normal(b, 0, 20), {}),
     "sum with a heavy tail": (lambda a, b: normal(Y, a + b) + cauchy(b), {}),
     "sum in a box": (lambda a, b: normal(Y, a + b) + np.log(np.abs(b[:, 0]) < 1e6), {}),
-    "product with vague priors": (lambda a, b: normal(Y, a * b * X) + cauchy(np.c_[a, b] / 1e4), {}),
+    "product with vague priors": (
+        lambda a, b: normal(Y, a * b * X) + cauchy(np.c_[a, b] / 1e4),
+        {},
+    ),
     "all but separated": (lambda a, b: bernoulli(np.r_[X > 0, 0], a + b * np.r_[X, X.max()]), {}),
     "separation with a prior": (lambda b: bernoulli(X > 0, b * X) + cauchy(b), {}),
     "a plateau with an edge": (

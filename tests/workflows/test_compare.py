@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import special, stats
 
 import ppl_estimation as pe
-from ppl_estimation.workflows.compare import run
+from ppl_estimation.pymc_backend.model.adapter import PyMCModel
 
 X = np.linspace(-2, 2, 40)
 Y = np.random.default_rng(0).normal(1 + X + 0.6 * X**2, 1)
@@ -49,14 +49,14 @@ def test_scores_and_evidence_match_the_closed_form():
 
 
 def test_a_sampled_model_is_checked_and_a_flat_prior_has_no_evidence(monkeypatch):
-    sampled, exact = polynomial(2), run.ModelSubject.exact
+    sampled, exact = polynomial(2), PyMCModel.exact
 
-    def only_flat(subject, at_any_cost):
-        if not subject.model.structure.improper:
+    def only_flat(model, at_any_cost):
+        if not model.structure.improper:
             raise pe.NoExactPosterior
-        return exact(subject, at_any_cost)
+        return exact(model, at_any_cost)
 
-    monkeypatch.setattr(run.ModelSubject, "exact", only_flat)
+    monkeypatch.setattr(PyMCModel, "exact", only_flat)
     table = pe.compare({"sampled": sampled, "flat": polynomial(1, flat=True)}, seed=0)
     assert table["posterior_from"].to_dict() == {"sampled": "agree", "flat": "exact"}
     assert table.loc["sampled", "elpd"] == pytest.approx(closed_form(2)[0].sum(), abs=0.25)

@@ -9,10 +9,9 @@ from ...conjugate.family import Conjugate
 from ...conjugate.likelihood import Observations
 from ...conjugate.operations import likelihood_of
 from ...errors import InputError
-from ...pymc_backend.conjugate.sampling import sample_arrays
-from ...pymc_backend.model import read_model
 from ...targets.model import REFIT_CHAINS, Chains, Simulator
 from ...targets.variables import Variables
+from ..subject import as_model
 
 
 class Experiment(Protocol):
@@ -36,7 +35,7 @@ def as_experiment(model: Any, rows: Any) -> Experiment:
     """Check the arguments of ``calibrate`` that say what to simulate."""
     if isinstance(model, Conjugate):
         return _OfFamily(model, rows)
-    experiment = read_model(model)
+    experiment = as_model(model)
     if rows is not None:
         raise InputError("rows is for the conjugate families; a pm.Model has its own shapes")
     return experiment
@@ -61,6 +60,8 @@ class _OfFamily:
         return simulate
 
     def fit(self, data: Any, draws: int, seed: int) -> Chains:
+        from ...pymc_backend.conjugate.sampling import sample_arrays
+
         return sample_arrays(self._prior, data, draws=draws, chains=REFIT_CHAINS, seed=seed)
 
     def log_likelihood(self, values: Values, data: Any) -> Array:

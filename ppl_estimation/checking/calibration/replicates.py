@@ -27,6 +27,7 @@ Sampler = Callable[[Any, int], Any]
 _LENGTHS = (300, 1200, 4800)
 """The draws in each chain of the built-in sampler, until they are worth ``_MOST_KEPT``."""
 _MOST_KEPT, _FEWEST_KEPT = 63, 5
+"""Independent draws to rank among. More than 64 ranks add little power, and under 6 have none."""
 
 # Compiled functions keep state, so a worker's threads take turns.
 _TURN = threading.Lock()

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from ...errors import EstimationWarning, InputError
+from ...verdict.draws import DATA_GROUPS
 from .contents import Contents
 from .deriving import Formula, derived, renamed
 from .stores import NETCDF, is_zarr, read_store
@@ -45,6 +46,7 @@ def read_draws(
     xarray.DataTree
         ``posterior``, and ``sample_stats`` if the files have any. Weights become ``log_weight``
         there, and an approximation's log density and the model's become ``log_q`` and ``log_p``.
+        Any ``observed_data`` and ``constant_data`` are those of the first file.
 
     Warns
     -----
@@ -74,6 +76,7 @@ def read_draws(
     posterior = derived(renamed(posterior, rename or {}), derive or {}, notes)
     statistics = _statistics(files, parts, notes)
     groups = weighted(posterior, statistics, notes, is_tidy=all(part.is_tidy for part in parts))
+    groups |= {name: each for name, each in parts[0].groups.items() if name in DATA_GROUPS}
     try:
         tree = xr.DataTree.from_dict(groups)
     except ValueError as error:

@@ -11,7 +11,7 @@ class Contents(NamedTuple):
     Attributes
     ----------
     groups : {name: Dataset}
-        ``posterior``, and ``sample_stats`` if the file has any.
+        ``posterior``, and ``sample_stats`` and the data if the file has any.
     notes : list of str
         What was left out or assumed.
     is_tidy : bool
@@ -29,4 +29,4 @@ class Contents(NamedTuple):
 
 def warm_up_note(rows: int) -> str:
     """Say how much warm-up was dropped, in the same words for every format."""
-    return f"Left out {rows:,} row{'s' * (rows != 1)} of saved warm-up from each chain."
+    return f"Left out {rows:,} {'row' if rows == 1 else 'rows'} of saved warm-up from each chain."

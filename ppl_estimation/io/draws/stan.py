@@ -78,7 +78,8 @@ class Run:
         sizes = [self._count(key) for key in _SIZES[self.method] if key in self.settings]
         least, exact = max(min(sizes, default=1), 1), sizes and self.method != "pathfinder"
         if ends_in_row or found - first < least or (exact and found - first > least):
-            raise _cut_short(f"{least} draws{' after a row of means' * first}", found)
+            wanted = f"{least} draws after a row of means" if first else f"{least} draws"
+            raise _cut_short(wanted, found)
         if first:
             notes.append("Left out the first row, which is the approximation's mean and no draw.")
         if self.is_resampled:

@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 from ...errors import InputError
+from ...verdict.draws import DATA_GROUPS
 from .contents import Contents, warm_up_note
 
 NETCDF = (".nc", ".nc4", ".netcdf", ".h5")
@@ -29,6 +30,7 @@ def read_store(path: Path) -> Contents:
             groups = {name: node.to_dataset().load() for name, node in nodes.items()}
             if "posterior" not in groups:
                 groups = {"posterior": tree.to_dataset().load()}
+            data = {n: tree[n].to_dataset().load() for n in DATA_GROUPS if n in tree.children}
             warm_up = tree.children.get("warmup_posterior", xr.Dataset()).sizes.get("draw")
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(f"it is cut short, damaged or not {kind} ({error})") from error
@@ -39,4 +41,4 @@ def read_store(path: Path) -> Contents:
         for name, group in groups.items()
         if {"chain", "draw"} <= set(group.dims)
     }
-    return Contents(groups, [warm_up_note(warm_up)] if warm_up else [], is_tidy=False)
+    return Contents(groups | data, [warm_up_note(warm_up)] if warm_up else [], is_tidy=False)

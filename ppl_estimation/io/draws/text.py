@@ -27,6 +27,7 @@ _DRAW = ("draw", ".iteration", "iteration", "iter__", ".draw", "draw__")
 _WARM_UP = ("warmup", "warm_up", "is_warmup", "tune", "tuning")
 _MISSING = ("", *ReadOptions.missing)
 _NOTATION_ROWS, _NOTATION_COLUMNS = 200, 50
+"""The cells that are read to tell how a file writes its numbers. All of it is written alike."""
 _INDICES = re.compile(r"\[[^][]*\]")
 
 
@@ -110,7 +111,9 @@ def _split(text: str) -> _Table:
     rows = list(map(cells, body))
     for number, row in zip(body, rows, strict=True):
         if len(row) < len(header) or "".join(row[len(header) :]).strip():
-            hint = "; the file is cut short" * (number == body[-1] and len(row) < len(header))
+            hint = (
+                "; the file is cut short" if number == body[-1] and len(row) < len(header) else ""
+            )
             raise InputError(
                 f"line {number} has {len(row)} cells, and the header on line {top} has "
                 f"{len(header)}{hint}"

@@ -58,7 +58,7 @@ def weighted(
     if found:
         values, is_variable = min(found, key=lambda it: (it[1], not _is_log(it[0].name)))
         log_weight = _log_weights(values)
-        unless = ", unless the model has a variable of that name" * is_variable
+        unless = ", unless the model has a variable of that name" if is_variable else ""
         kind = "log weights" if _is_log(values.name) else "weights"
         notes.append(f"{values.name!r} is taken for the {kind} of the draws{unless}.")
         attrs = {"variable": values.name} if is_variable else {}

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...aliases import Array, Distribution, Mask, Seed, Values
 from ...errors import InputError, NoExactPosterior
-from ...targets.exact import ExactPosterior, Scores
+from ...targets.exact import Scores
+from ...targets.solution import ModelSolution
 from ...targets.variables import Variables
 from ...validation import as_count, as_floats
 from ..graph.evaluator import measure
@@ -85,7 +86,7 @@ def _of_model(model: Any, limit: float) -> "ModelPosterior":
     return ModelPosterior(read_model(model), limit, source=model)
 
 
-class ModelPosterior(ExactPosterior):
+class ModelPosterior(ModelSolution):
     """The posterior of a model's free variables, on their constrained scale.
 
     Attributes

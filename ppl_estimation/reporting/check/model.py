@@ -1,6 +1,6 @@
 """The sections of ``check`` that are about the model: its priors, and what the data did to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,10 +12,11 @@ from ..page import Block, Callout, Code, Subheading, TextTable
 from . import model_plots, plots
 
 if TYPE_CHECKING:
-    from ...checking.portrait import Portrait
+    from ...checking.model_summary import ModelSummary
     from ...criticism.replicates import Replicates
 
 _MOST_SHOWN, _MOST_NAMED, _MOST_LINES = 16, 8, 60
+"""Rows of a figure, names in a sentence and lines of a model: what reads well on a page."""
 _PARTS = {
     "model": "The account of the model",
     "text": "The model's text",
@@ -39,21 +40,21 @@ ORIGINS = {
 _RESTS_ON = {"data": "the data", "both": "both", "prior": "the prior"}
 
 
-def left_out(reasons: dict[str, str], *parts: str) -> Iterator[str]:
+def left_out(reasons: Mapping[str, str], *parts: str) -> Iterator[str]:
     """Give the reason for each of some parts that is missing."""
     for part in (each for each in parts if each in reasons):
         yield f"{_PARTS[part]} is left out: {reasons[part].rstrip('.')}."
 
 
-def _doubt(found: "Portrait") -> Iterator[Block]:
+def _doubt(found: "ModelSummary") -> Iterator[Block]:
     if found.origin in ("disagree", "inconclusive"):
         text = f"What is called the posterior here comes from {ORIGINS[found.origin]}."
         yield Callout("warning", "These figures may be wrong", text)
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = len(names[_MOST_NAMED:])
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * bool(more)
+    shown, more = ", ".join(names[:_MOST_NAMED]), len(names[_MOST_NAMED:])
+    return f"{shown} and {more:,} more" if more else shown
 
 
 def model_text(text: str) -> Iterator[Block]:
@@ -64,7 +65,7 @@ def model_text(text: str) -> Iterator[Block]:
         yield Code("\n".join(lines))
 
 
-def model_blocks(found: "Portrait") -> Iterator[Block]:
+def model_blocks(found: "ModelSummary") -> Iterator[Block]:
     """Write the model out, and say what stands for its posterior."""
     yield from model_text(found.text)
     if found.text:
@@ -77,7 +78,7 @@ def model_blocks(found: "Portrait") -> Iterator[Block]:
     yield from left_out(found.left_out, "model", "text")
 
 
-def sharpening_blocks(found: "Portrait") -> Iterator[Block]:
+def sharpening_blocks(found: "ModelSummary") -> Iterator[Block]:
     """Show what the data did to each prior, and the posterior as rows arrive."""
     if every := found.narrowing:
         alone = [each.name for each in every if each.is_left_alone]
@@ -87,7 +88,7 @@ def sharpening_blocks(found: "Portrait") -> Iterator[Block]:
             which = "parameter" if len(every) == found.scalars else "prior that was examined"
             text = f"The data changed every {which}."
         if not most.is_left_alone and most.kept < 1:
-            most_of_all = " most" * (len(every) > 1)
+            most_of_all = " most" if len(every) > 1 else ""
             text += (
                 f" They narrowed {most.name}{most_of_all}, to {_percent(most.kept)} of its prior's "
                 "width."
@@ -134,7 +135,7 @@ def _interval(quantiles: np.ndarray) -> str:
     return " to ".join(number(end, upper - lower, 2) for end in (lower, upper))
 
 
-def predictive_blocks(found: "Portrait") -> Iterator[Block]:
+def predictive_blocks(found: "ModelSummary") -> Iterator[Block]:
     """Show the data over what the model simulates, before and after it has seen them."""
     kinds = {"Prior": found.prior_predictive, "Posterior": found.posterior_predictive}
     if found.posterior_predictive:
@@ -153,14 +154,14 @@ def predictive_blocks(found: "Portrait") -> Iterator[Block]:
                 for end in each.interval
             ]
             like = "" if each.row is None else f" like row {each.row}"
-            chance = "at least " * each.discrete
+            chance = "at least " if each.discrete else ""
             yield (
                 f"By the exact posterior, a new {each.name}{like} lies from {' to '.join(ends)} "
                 f"with {chance}95% probability."
             )
 
 
-def _replicates_table(kinds: dict[str, list["Replicates"]]) -> TextTable:
+def _replicates_table(kinds: dict[str, Sequence["Replicates"]]) -> TextTable:
     by_name: dict[str, dict[str, list[float]]] = {}
     for kind, some in kinds.items():
         for each in some:
@@ -177,7 +178,7 @@ def _replicates_table(kinds: dict[str, list["Replicates"]]) -> TextTable:
     return TextTable("Quantiles, over all of a variable's entries.", header, rows, text_columns=2)
 
 
-def prior_callout(found: "Portrait") -> Iterator[Callout]:
+def prior_callout(found: "ModelSummary") -> Iterator[Callout]:
     """Say for which parameters the priors matter, if for any."""
     endings = {
         "both": "Prior and data both pull on {}. They may conflict, or the data may be few.",
@@ -187,15 +188,15 @@ def prior_callout(found: "Portrait") -> Iterator[Callout]:
     for kind, text in endings.items():
         if some := [each for each in found.sensitivity if each.rests_on == kind]:
             priors = list(dict.fromkeys(each.through for each in some if each.through))
-            look = f" Look at the prior of {_listed(priors)}." * bool(priors)
+            look = f" Look at the prior of {_listed(priors)}." if priors else ""
             items.append(text.format(_listed([each.name for each in some])) + look)
     if items:
         is_doubtful = found.origin in ("disagree", "inconclusive")
-        text = f"This rests on {ORIGINS[found.origin or 'inconclusive']}." * is_doubtful
+        text = f"This rests on {ORIGINS[found.origin or 'inconclusive']}." if is_doubtful else ""
         yield Callout("warning", "The priors matter", text, items)
 
 
-def sensitivity_blocks(found: "Portrait") -> Iterator[Block]:
+def sensitivity_blocks(found: "ModelSummary") -> Iterator[Block]:
     """Show how far each posterior moves when the priors, or the data, count a little more."""
     if found.sensitivity:
         is_all = len(found.sensitivity) == found.scalars
@@ -206,7 +207,9 @@ def sensitivity_blocks(found: "Portrait") -> Iterator[Block]:
             [each.name, _RESTS_ON[each.rests_on], f"{each.prior:.3f}", f"{each.likelihood:.3f}"]
             for each in found.sensitivity[:_MOST_SHOWN]
         ]
-        caption = "Sensitivities" + f", the {len(rows)} largest" * (found.scalars > len(rows))
+        caption = "Sensitivities"
+        if found.scalars > len(rows):
+            caption += f", the {len(rows)} largest"
         header = ["Parameter", "Rests on", "To the priors", "To the likelihood"]
         yield TextTable(f"{caption}.", header, rows, text_columns=2)
         text = (

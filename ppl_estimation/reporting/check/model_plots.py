@@ -44,7 +44,8 @@ def narrowing_figure(shown: Sequence["Narrowing"], total: int) -> Figure:
     panel.tick_params(left=False)
     legend = {"Prior": Patch(color=DATA), "Posterior": Line2D([], [], color=SAMPLED, marker="o")}
     caption = "Medians and central 90% intervals, each row on the scale of its own prior."
-    caption += f" Shown are {len(shown)} of {total:,} parameters." * (len(shown) < total)
+    if len(shown) < total:
+        caption += f" Shown are {len(shown)} of {total:,} parameters."
     alt = f"Prior and posterior intervals of {', '.join(each.name for each in shown)}."
     return tiles.finish([panel], alt=alt, caption=caption, legend=legend)
 

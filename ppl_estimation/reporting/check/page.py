@@ -1,7 +1,6 @@
 """The report and the terminal summary of ``check``."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..estimate.tables import MOST_ROWS
@@ -12,10 +11,11 @@ from . import model, plots
 from .basis import basis_paragraphs
 
 if TYPE_CHECKING:
-    from ...checking.faults import Slip
+    from ...checking.mismatch import MarginalPair
     from ...checking.result import CheckResult
 
 _MOST_IN_TERMINAL = 7
+"""Each scalar of a closed form takes two rows, and the table should fit on a screen."""
 _ADVICE = {
     "closed_form": (
         "The model and the closed form describe different posteriors, and either may hold the "
@@ -28,27 +28,21 @@ _ADVICE = {
         "An approximation may need to give way to MCMC. Draws from another program may also come "
         "from a different model."
     ),
-    "model": (
-        "Fits use a distribution's logp, and prior and predictive draws use its generator. Look "
-        "for a variance given as an sd, a rate as a scale, or arguments in another order."
-    ),
 }
 
 
 def check_page(result: "CheckResult") -> Page:
     """Lay out the whole report. A section with nothing to say is left out."""
-    sampled = result.of_draws is not None
     sections = {
         "Verdict": _verdict(result),
-        "Where the draws go wrong": map(plots.departure_figure, filter(None, [result.departure])),
+        "Where the draws go wrong": map(plots.rank_figure, filter(None, [result.rank_histogram])),
         "How far off each parameter is": _errors(result),
         "The closed form against the model": _closed_form(result),
-        "Draws against the exact posterior" if sampled else "The exact posterior": _exact(result),
-        "The draws" + " against the reference" * bool(result.reference): _against(result),
-        "The model": model.model_blocks(result.portrait),
-        "Posterior sharpening": model.sharpening_blocks(result.portrait),
-        "Predictive densities": model.predictive_blocks(result.portrait),
-        "How much the priors matter": model.sensitivity_blocks(result.portrait),
+        _title_of_parameters(result): _parameters(result),
+        "The model": model.model_blocks(result.model),
+        "Posterior sharpening": model.sharpening_blocks(result.model),
+        "Predictive densities": model.predictive_blocks(result.model),
+        "How much the priors matter": model.sensitivity_blocks(result.model),
         "What the verdict rests on": basis_paragraphs(result),
         "Diagnostics and inputs": _inputs(result),
     }
@@ -60,38 +54,45 @@ def check_page(result: "CheckResult") -> Page:
 def check_summary(result: "CheckResult") -> Iterator[Block]:
     """Give the blocks that are printed in the terminal."""
     if result.verdict.cause == "closed_form":
-        yield _slips_table(result.slips[:_MOST_IN_TERMINAL])
-    elif result.parameters:
+        yield _pairs_table(result.pairs[:_MOST_IN_TERMINAL])
+    elif result.is_exact:
         yield parameter_table(
             result.parameters, f"Exact posterior: {_method(result)}", most=20, narrow=True
         )
-    elif result.scalars:
-        yield parameter_table(result.scalars, most=20, narrow=True)
-    yield from model.prior_callout(result.portrait)
+    elif result.parameters:
+        yield parameter_table(result.parameters, most=20, narrow=True)
+    yield from model.prior_callout(result.model)
     yield from _verdict(result)
 
 
 def _verdict(result: "CheckResult") -> Iterator[Block]:
-    yield from (Callout("warning", "Warning on the model", each) for each in result.warnings)
-    notes = tuple(each for each in result.verdict.notes if each not in result.warnings)
-    yield Callout.of(replace(result.verdict, notes=notes))
-    if result.verdict.cause:
+    yield Callout.of(result.verdict)
+    if result.verdict.cause in _ADVICE:
         yield _ADVICE[result.verdict.cause]
 
 
 def _errors(result: "CheckResult") -> Iterator[Block]:
-    if result.of_draws is not None and any(
-        each.centre_error and each.centre_error.se for each in result.scalars
-    ):
-        yield errors_figure(result.scalars, result.of_draws.diagnostics.get("tolerance"))
+    if result.of_draws is not None and result.errors:
+        yield errors_figure(result.errors, result.of_draws.diagnostics.get("tolerance"))
 
 
-def _against(result: "CheckResult") -> Iterator[Block]:
-    if result.parameters or not result.scalars:
+def _title_of_parameters(result: "CheckResult") -> str:
+    if not result.is_exact:
+        return "The draws against the reference" if result.reference else "The draws"
+    return "The exact posterior" if result.of_draws is None else "Draws against the exact posterior"
+
+
+def _parameters(result: "CheckResult") -> Iterator[Block]:
+    if not result.parameters:
         return
-    if any(each.sampled_density for each in result.scalars):
-        yield density_figure(result.scalars)
-    yield parameter_table(result.scalars, most=MOST_ROWS)
+    if any(each.density or each.sampled_density for each in result.parameters):
+        yield density_figure(result.parameters)
+    yield parameter_table(result.parameters, most=MOST_ROWS)
+    if result.derived:
+        yield parameter_table(result.derived, "Deterministics", most=MOST_ROWS)
+    if max(len(result.parameters), len(result.derived)) > MOST_ROWS:
+        yield f"Tables stop at {MOST_ROWS} rows. result.json has them all."
+    yield from result.notes
 
 
 def _method(result: "CheckResult") -> str:
@@ -103,18 +104,18 @@ def _closed_form(result: "CheckResult") -> Iterator[Block]:
         return
     yield result.of_closed_form.summary
     if result.of_closed_form.status == "disagree":
-        yield _slips_table(result.slips[:MOST_ROWS])
-    if drawn := [slip for slip in result.slips if slip.true and slip.claimed.density]:
-        yield plots.slips_figure(drawn)
+        yield _pairs_table(result.pairs[:MOST_ROWS])
+    if drawn := [pair for pair in result.pairs if pair.true and pair.claimed.density]:
+        yield plots.pairs_figure(drawn)
 
 
-def _slips_table(slips: Sequence["Slip"]) -> TextTable:
+def _pairs_table(pairs: Sequence["MarginalPair"]) -> TextTable:
     """Tabulate both sides, with enough digits to show where they differ."""
     rows = []
-    for claimed, true in slips:
+    for claimed, true in pairs:
         scale = min(each.summary.scale for each in (claimed, true) if each)
-        pairs = zip(claimed.summary, true.summary, strict=True) if true else ()
-        gap = max((abs(a - b) for a, b in pairs if a is not None and b is not None), default=scale)
+        both = zip(claimed.summary, true.summary, strict=True) if true else ()
+        gap = max((abs(a - b) for a, b in both if a is not None and b is not None), default=scale)
         precision = min(max(10 * gap, 1e-3 * scale), scale)
         for name, source, each in ((claimed.name, "closed form", claimed), ("", "model", true)):
             if each:
@@ -123,21 +124,9 @@ def _slips_table(slips: Sequence["Slip"]) -> TextTable:
     return TextTable("The closed form, and the model's own posterior", header, rows, text_columns=2)
 
 
-def _exact(result: "CheckResult") -> Iterator[Block]:
-    if not result.parameters:
-        return
-    yield density_figure(result.parameters)
-    yield parameter_table(result.parameters[:MOST_ROWS])
-    if result.derived:
-        yield parameter_table(result.derived[:MOST_ROWS], "Deterministics")
-    if max(len(result.parameters), len(result.derived)) > MOST_ROWS:
-        yield f"Tables stop at {MOST_ROWS} rows. result.json has them all."
-    yield from result.notes
-
-
 def _inputs(result: "CheckResult") -> Iterator[Block]:
     if result.of_draws is not None:
-        yield from diagnostics_blocks(result.of_draws, result.parameters or result.scalars)
+        yield from diagnostics_blocks(result.of_draws, result.parameters)
     rows = [["Model", result.name]]
     if result.exact:
         evidence = result.exact["log_evidence"]
@@ -146,9 +135,9 @@ def _inputs(result: "CheckResult") -> Iterator[Block]:
             ["Its numerical error", f"{result.exact['numerical_error']:.0e} posterior sd"],
             ["Log evidence", MISSING if evidence is None else f"{evidence:,.3f}"],
         ]
-    elif result.parameters:
+    elif result.is_exact:
         rows.append(["Exact posterior", "The closed form, which matches the model's density"])
     own = "Sampled here" if result.draws else "None" if result.of_draws is None else "Given"
     rows += [["Draws", ", ".join(result.files) or own], ["Seed", str(result.seed)]]
     yield TextTable("Inputs.", [], rows, text_columns=2)
-    yield from model.left_out(result.portrait.left_out, *model.GROUPS)
+    yield from model.left_out(result.model.left_out, *model.GROUPS)

@@ -13,17 +13,17 @@ from ..figures import DATA, EXACT, PLUG_IN, SAMPLED
 from ..page import Figure
 
 if TYPE_CHECKING:
-    from ...checking.faults import Cloud, Departure, Slip
     from ...checking.learning import Prediction
+    from ...checking.mismatch import MarginalPair, RankHistogram, Scatter
 
 _EXACT: dict[str, Any] = {"color": EXACT, "linewidth": 1.2}
 _CLAIMED: dict[str, Any] = {"color": PLUG_IN, "linewidth": 1.6, "linestyle": "--"}
 
 
 @figures.drawing()
-def departure_figure(found: "Departure") -> Figure:
-    """Draw the share of draws in each slice of a marginal, and both clouds of a pair."""
-    slices, *clouds = tiles.tiles(3 if found.cloud else 1, height=3.0)
+def rank_figure(found: "RankHistogram") -> Figure:
+    """Draw the share of draws in each slice of a marginal, and both scatter plots of a pair."""
+    slices, *panels = tiles.tiles(3 if found.scatter else 1, height=3.0)
     name, bins = figures.shortened(found.name), len(found.shares)
     slices.stairs(found.shares, np.linspace(0, 1, bins + 1), fill=True, color=SAMPLED, alpha=0.5)
     slices.axhline(1 / bins, **_EXACT)
@@ -35,28 +35,29 @@ def departure_figure(found: "Departure") -> Figure:
         f"The exact posterior of {found.name} is cut into {bins} equally likely slices. Right "
         "draws fill each to the line."
     )
-    if found.cloud:
-        _draw_clouds(clouds, found.cloud, name, found.is_scale)
+    if found.scatter:
+        _draw_scatter(panels, found.scatter, name, found.is_scale)
         caption += (
-            f" Beside it are {found.cloud.exact.shape[1]:,} exact draws and as many of the "
+            f" Beside it are {found.scatter.exact.shape[1]:,} exact draws and as many of the "
             "sampler's, on the same axes. The two should look alike."
         )
-        caption += " Orange marks a divergence." * bool(found.cloud.divergent.any())
+        if found.scatter.divergent.any():
+            caption += " Orange marks a divergence."
     alt = f"Share of the draws of {found.name} in each slice of its exact posterior."
-    return tiles.finish([slices, *clouds], alt=alt, caption=caption)
+    return tiles.finish([slices, *panels], alt=alt, caption=caption)
 
 
-def _draw_clouds(panels: Sequence[Any], cloud: "Cloud", name: str, is_scale: bool) -> None:
+def _draw_scatter(panels: Sequence[Any], scatter: "Scatter", name: str, is_scale: bool) -> None:
     exact, sampled = panels
     dots = {"marker": ".", "linestyle": "", "markeredgewidth": 0, "rasterized": True}
-    exact.plot(*cloud.exact, color=EXACT, alpha=0.3, markersize=4, **dots)
-    sampled.plot(*cloud.sampled, color=SAMPLED, alpha=0.3, markersize=4, **dots)
-    sampled.plot(*cloud.sampled[:, cloud.divergent], color=PLUG_IN, markersize=6, **dots)
+    exact.plot(*scatter.exact, color=EXACT, alpha=0.3, markersize=4, **dots)
+    sampled.plot(*scatter.sampled, color=SAMPLED, alpha=0.3, markersize=4, **dots)
+    sampled.plot(*scatter.sampled[:, scatter.divergent], color=PLUG_IN, markersize=6, **dots)
     for panel in panels:
-        panel.update_datalim(np.hstack([cloud.exact, cloud.sampled]).T)
+        panel.update_datalim(np.hstack([scatter.exact, scatter.sampled]).T)
     for panel, title in zip(panels, ("Exact draws", "The sampler's draws"), strict=True):
         panel.set(xscale="log" if is_scale else "linear", xlabel=name)
-        panel.set(ylabel=figures.shortened(cloud.partner))
+        panel.set(ylabel=figures.shortened(scatter.partner))
         panel.autoscale_view()
         figures.title(panel, title)
         if not is_scale:
@@ -64,21 +65,21 @@ def _draw_clouds(panels: Sequence[Any], cloud: "Cloud", name: str, is_scale: boo
 
 
 @figures.drawing()
-def slips_figure(slips: Sequence["Slip"]) -> Figure:
+def pairs_figure(pairs: Sequence["MarginalPair"]) -> Figure:
     """Draw the closed form's marginal densities over the model's."""
-    axes = tiles.tiles(len(slips), height=2.4)
-    for panel, (claimed, true) in zip(axes, slips, strict=True):
+    axes = tiles.tiles(len(pairs), height=2.4)
+    for panel, (claimed, true) in zip(axes, pairs, strict=True):
         for parameter, style in ((true, _EXACT), (claimed, _CLAIMED)):
             if parameter and parameter.density:
                 panel.plot(*parameter.density, **style)
         figures.as_density(panel, claimed.name)
     entries = {"The model": Line2D([], [], **_EXACT), "The closed form": Line2D([], [], **_CLAIMED)}
-    names = ", ".join(slip.claimed.name for slip in slips)
+    names = ", ".join(pair.claimed.name for pair in pairs)
     return tiles.finish(
         axes,
         legend=entries,
         alt=f"The closed form's density of {names}, over the model's.",
-        caption="The two should be one curve. A slip too small to see still shows in the table.",
+        caption="The two should be one curve. An error too small to see still shows in the table.",
     )
 
 

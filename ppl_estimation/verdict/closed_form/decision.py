@@ -14,49 +14,50 @@ from ..exact.adapters import as_frozen
 from ..exact.marginals import Marginals, log_density_of
 from ..record import BasisName, Finding, Verdict
 from ..run import Criteria
+from .density_ratio import Evaluations, choose_points, density_findings, slices
 from .families import Family, Misfit, correction, family_of, sentence
-from .probes import Probe, density_findings, pick, slices
 from .quantiles import CHANCES, TOLERANCE, Quantiles, marginal_findings, quantiles_of_variable
+from .target import Target
 from .tolerance import moments_within
-from .truth import Truth
 
 POOL = 5000
-"""Points are picked from a pool that the closed form generates."""
-_SLIP = 1e-3
+"""Points are picked from so many values of the closed form, whose extremes lie near 3.7 sd."""
+_FINE = 1e-3
 """A comparison that could miss a difference of this many posterior sd says so."""
 _MOST_SLICES, _MOST_CORRECTED = 300, 3
+"""Entries tested for independence, and factors refitted: limits on time, set by judgement."""
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _Factor:
     """A part of a closed form whose density can be set against the model's."""
 
     labelled: Values
-    probe: Probe
+    evaluated: Evaluations
     form: Any
     family: Family | None
 
     def findings(self, form: Any) -> list[Finding]:
-        return density_findings(partial(_log_density, form), self.probe, self.labelled)
+        return density_findings(partial(_log_density, form), self.evaluated, self.labelled)
 
 
 def judge_closed_form(
-    claimed: ExactPosterior, truth: Truth, criteria: Criteria
+    claimed: ExactPosterior, target: Target, criteria: Criteria
 ) -> tuple[Verdict, bool]:
     """Return the verdict, and whether the closed form was shown to be the whole posterior."""
     with np.errstate(all="ignore"):
-        judgement = _Judgement(claimed, truth, criteria)
-        verdict = judgement.verdict()
-        is_whole = judgement.is_whole and verdict.status == "agree"
+        comparison = _Comparison(claimed, target, criteria)
+        verdict = comparison.verdict()
+        is_whole = comparison.is_whole and verdict.status == "agree"
         if criteria.tolerance and verdict.status != "agree":
-            tolerated = moments_within(claimed, truth, criteria)
-            verdict = replace(tolerated, notes=(*judgement.corrections, *tolerated.notes))
+            tolerated = moments_within(claimed, target, criteria)
+            verdict = replace(tolerated, notes=(*comparison.corrections, *tolerated.notes))
     return verdict, is_whole
 
 
-class _Judgement:
-    def __init__(self, claimed: ExactPosterior, truth: Truth, criteria: Criteria) -> None:
-        self._claimed, self._truth, self._criteria = claimed, truth, criteria
+class _Comparison:
+    def __init__(self, claimed: ExactPosterior, target: Target, criteria: Criteria) -> None:
+        self._claimed, self._target, self._criteria = claimed, target, criteria
         self._variables = variables_of(claimed)
         self._pool = {n: each.astype(float) for n, each in claimed.sample(POOL, seed=0).items()}
         self.corrections: list[str] = []
@@ -65,9 +66,9 @@ class _Judgement:
         # Marginals multiply to the joint density only if they are independent, so their product
         # can prove them right, but never wrong.
         self.is_whole = whole is not None and (not faults or self._is_joint())
-        pieces = [whole] if whole and self.is_whole else list(self._independent_pieces())
-        self._faults = [(each, found) for each in pieces if (found := each.findings(each.form))]
-        settled = {label for each in pieces for label in each.labelled}
+        factors = [whole] if whole and self.is_whole else list(self._independent_factors())
+        self._faults = [(each, found) for each in factors if (found := each.findings(each.form))]
+        settled = {label for each in factors for label in each.labelled}
         self._unsettled = [
             name
             for name in self._variables
@@ -75,24 +76,26 @@ class _Judgement:
         ]
 
     def _shaped(self, values: Values) -> dict[str, Array]:
-        shapes = self._truth.density.variables
+        shapes = self._target.density.variables
         return {name: each.reshape(-1, *shapes[name]) for name, each in values.items()}
 
-    def _whole(self) -> _Piece | None:
-        claimed, truth, probe = self._claimed, self._truth, None
-        if set(self._variables) == set(truth.density.variables):
-            points = pick(claimed, self._pool)
-            if truth.exact is None:
+    def _whole(self) -> _Factor | None:
+        claimed, target = self._claimed, self._target
+        if set(self._variables) == set(target.density.variables):
+            points = choose_points(claimed, self._pool)
+            if target.exact is None:
                 points = {
-                    name: np.concatenate([each, truth.modes[name].reshape(-1, *each.shape[1:])])
+                    name: np.concatenate([each, target.modes[name].reshape(-1, *each.shape[1:])])
                     for name, each in points.items()
                 }
-            probe = Probe(points, truth.density.of_values(self._shaped(points)))
-        elif (probe := truth.through_derived(claimed, self._pool)) is None:
+            evaluated = Evaluations(points, target.density.of_values(self._shaped(points)))
+        elif derived := target.density_of_derived(claimed, self._pool):
+            evaluated = Evaluations(*derived)
+        else:
             return None
-        labelled = self._variables.by_label(probe.values)
+        labelled = self._variables.by_label(evaluated.values)
         forms = claimed.distributions.values() if isinstance(claimed, Marginals) else [claimed]
-        return _Piece(labelled, probe, claimed, family_of(next(iter(forms))))
+        return _Factor(labelled, evaluated, claimed, family_of(next(iter(forms))))
 
     def _is_joint(self) -> bool:
         """Tell whether a closed form claims to be the model's density, variable for variable."""
@@ -100,54 +103,61 @@ class _Judgement:
         if not isinstance(claimed, Marginals):
             return True
         # A deterministic such as x² folds the density over, and still has a marginal.
-        may_fold = set(self._variables) != set(self._truth.density.variables)
+        may_fold = set(self._variables) != set(self._target.density.variables)
         is_one = claimed.is_joint(first) or len(self._variables.elements()) == 1
         return is_one and not others and not may_fold
 
-    def _independent_pieces(self) -> Iterator[_Piece]:
-        claimed, truth = self._claimed, self._truth
+    def _independent_factors(self) -> Iterator[_Factor]:
+        claimed, target = self._claimed, self._target
         if not isinstance(claimed, Marginals):
             return
-        backgrounds = truth.density.constrain(truth.starts)
-        for name in filter(truth.density.variables.__contains__, self._variables):
+        backgrounds = target.density.constrain(target.starts)
+        for name in filter(target.density.variables.__contains__, self._variables):
             elements = {each.position: each for each in self._variables.elements(name)}
             is_one = claimed.is_joint(name) or len(elements) == 1
             parts: list[tuple[int, ...]] = [()] if is_one else [*elements][:_MOST_SLICES]
             family, shape = family_of(claimed.distributions[name]), self._variables[name]
-            for part, probe in slices(claimed, name, parts, truth.density, self._pool, backgrounds):
+            for part, evaluated in slices(
+                claimed, name, parts, target.density, self._pool, backgrounds
+            ):
                 if is_one:
-                    probe = probe._replace(values={name: probe.values[name].reshape(-1, *shape)})
+                    evaluated = evaluated._replace(
+                        values={name: evaluated.values[name].reshape(-1, *shape)}
+                    )
                     alone = Marginals({name: claimed.distributions[name]})
-                    yield _Piece(self._variables.by_label(probe.values), probe, alone, family)
+                    yield _Factor(
+                        self._variables.by_label(evaluated.values), evaluated, alone, family
+                    )
                 elif family:
                     own, labelled = (
                         family.at(part, shape),
-                        {elements[part].label: probe.values[name]},
+                        {elements[part].label: evaluated.values[name]},
                     )
-                    yield _Piece(labelled, probe, own.member({}), own)
+                    yield _Factor(labelled, evaluated, own.member({}), own)
 
     def verdict(self) -> Verdict:
-        truth, findings = self._truth, [each for _, found in self._faults for each in found]
-        mended = [self._correct(piece) for piece, _ in self._faults[:_MOST_CORRECTED]]
+        target, findings = self._target, [each for _, found in self._faults for each in found]
+        mended = [self._correct(factor) for factor, _ in self._faults[:_MOST_CORRECTED]]
         # An exact posterior gives every marginal. A run is made only where it is needed.
-        names = list(self._variables if truth.exact else self._unsettled)
-        if findings and not truth.exact and not self._criteria.tolerance:
-            names = list(self._variables) * (None in mended)
-        basis: BasisName = "exact" if truth.exact else "density"
-        doubts = truth.doubts if names else []
+        names = list(self._variables if target.exact else self._unsettled)
+        if findings and not target.exact and not self._criteria.tolerance:
+            names = list(self._variables) if None in mended else []
+        basis: BasisName = "exact" if target.exact else "density"
+        doubts = target.doubts if names else []
         level = self._criteria.alpha / len(CHANCES) / len(self._variables.elements())
-        truths = {} if doubts else {name: truth.quantiles(name, level) for name in names}
-        allowed = _SLIP if self.is_whole and not findings else TOLERANCE
+        truths = {} if doubts else {name: target.quantiles(name, level) for name in names}
+        allowed = _FINE if self.is_whole and not findings else TOLERANCE
         marginal = marginal_findings(self._claimed, truths, allowed)
-        if not self.corrections and not self.is_whole and truth.exact:
+        if not self.corrections and not self.is_whole and target.exact:
             self._correct_marginals(marginal, truths)
         if not truths:
             marginal = [each for sizes in mended for each in sizes or ()]
-        is_sampled = bool(truths) and not truth.exact and not findings
-        alpha = self._criteria.alpha * is_sampled
+        is_sampled = bool(truths) and not target.exact and not findings
+        alpha = self._criteria.alpha if is_sampled else 0.0
         if findings := marginal + findings:
             summary = "The closed form is not this model's posterior."
-            summary += " No sampling was involved." * (not truths or bool(truth.exact))
+            if not truths or target.exact:
+                summary += " No sampling was involved."
             notes = tuple(self.corrections)
             return Verdict(
                 "disagree", summary, tuple(findings), notes, "closed_form", alpha, basis=basis
@@ -159,9 +169,9 @@ class _Judgement:
         }
         notes = tuple(
             f"The closed form of {name} could be checked only to {precision:.2g} posterior sd, "
-            f"the precision of {'the quantiles' if truth.exact else 'a reference run'}."
+            f"the precision of {'the quantiles' if target.exact else 'a reference run'}."
             for name, precision in precisions.items()
-            if precision > _SLIP
+            if precision > _FINE
         )
         if doubts or max(precisions.values(), default=0) > self._criteria.resolution:
             summary = "The closed form's marginals could be neither confirmed nor refuted."
@@ -170,30 +180,30 @@ class _Judgement:
         summary = f"The closed form matches the model's {subject}."
         return Verdict("agree", summary, notes=notes, alpha=alpha, basis=basis)
 
-    def _correct(self, piece: _Piece) -> list[Finding] | None:
-        """Look for the member of its family that a piece should be, and measure it against that."""
-        if (family := piece.family) is None:
+    def _correct(self, factor: _Factor) -> list[Finding] | None:
+        """Look for the member of its family that a factor should be, and compare the two."""
+        if (family := factor.family) is None:
             return None
-        own = _log_density(piece.form, piece.probe.values)
-        rows = np.isfinite(own) & np.isfinite(piece.probe.log_density)
+        own = _log_density(factor.form, factor.evaluated.values)
+        rows = np.isfinite(own) & np.isfinite(factor.evaluated.log_density)
         if rows.sum() < 4:
             return None
-        values = {name: each[rows] for name, each in piece.probe.values.items()}
+        values = {name: each[rows] for name, each in factor.evaluated.values.items()}
         weights = 1 / (1 + np.abs(own[rows] - np.median(own[rows])))
 
         def misfit(member: Any) -> Array:
-            ratio = _log_density(member, values) - piece.probe.log_density[rows]
+            ratio = _log_density(member, values) - factor.evaluated.log_density[rows]
             return weights * (ratio - np.average(ratio, weights=weights))
 
-        of = ", ".join(piece.labelled if len(piece.labelled) == 1 else piece.probe.values)
-        unit = max(np.subtract(*np.quantile(e, [0.8, 0.2])) for e in piece.labelled.values())
+        of = ", ".join(factor.labelled if len(factor.labelled) == 1 else factor.evaluated.values)
+        unit = max(np.subtract(*np.quantile(e, [0.8, 0.2])) for e in factor.labelled.values())
         changes = correction(family, misfit, TOLERANCE / 10, unit)
-        if changes is None or (changes and piece.findings(member := family.member(changes))):
+        if changes is None or (changes and factor.findings(member := family.member(changes))):
             return None
         self.corrections.append(sentence(family, changes, of))
         if not changes:
             return None
-        given, right = (_as_posterior(each, of) for each in (piece.form, member))
+        given, right = (_as_posterior(each, of) for each in (factor.form, member))
         truths = {name: quantiles_of_variable(right, name, 0) for name in right.variables}
         return marginal_findings(given, truths, TOLERANCE)
 
@@ -205,7 +215,7 @@ class _Judgement:
         for element in (elements[each.variables[0]] for each in findings[:_MOST_CORRECTED]):
             name, shape = element.variable, self._variables[element.variable]
             family = family_of(claimed.distributions[name])
-            if family and not claimed.is_joint(name) and truths[name].precision < _SLIP:
+            if family and not claimed.is_joint(name) and truths[name].precision < _FINE:
                 true = element.of({name: truths[name].values.reshape(-1, *shape)})
                 family, unit = family.at(element.position, shape), np.ptp(true) / 5
                 allowed = TOLERANCE + truths[name].precision

@@ -18,6 +18,7 @@ Misfit = Callable[[Any], Array]
 
 _LOCATIONS = {"loc", "mean", "mu", "lower", "upper"}
 _MOST_ENTRIES, _INVALID = 40, 1e6
+"""The numbers that least squares fits in about a second, and the residual of an invalid member."""
 _WORDS = {
     "norm": ("normal", {"loc": "mean", "scale": "sd"}),
     "gamma": ("gamma", {"a": "shape", "scale": "rate"}),

@@ -24,6 +24,7 @@ _MARGIN = 7
 ROUNDING = 1e-14
 """The relative error of a computed value, with room for a sum of many terms."""
 _MOST_DRAWS, _MOST_CELLS = 400_000, 8_000_000
+"""The draws know a median to 0.002 sd, and their values take at most 64 MB."""
 
 
 class Quantiles(NamedTuple):

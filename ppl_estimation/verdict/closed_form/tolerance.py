@@ -12,29 +12,31 @@ from ..record import Aspect, BasisName, Finding, Verdict
 from ..run import Criteria, Run
 from ..tolerance import within_tolerance
 from ..wording import seriousness
-from .sampled import SampledForm
-from .truth import Truth
+from .claims import SampledForm
+from .target import Target
 
 _MOST_DRAWS, _MOST_CELLS = 40_000, 8_000_000
+"""The draws know a mean to 0.005 sd, and their values take at most 64 MB."""
 
 
-def moments_within(claimed: ExactPosterior, truth: Truth, criteria: Criteria) -> Verdict:
+def moments_within(claimed: ExactPosterior, target: Target, criteria: Criteria) -> Verdict:
     """Compare exact moments where both sides have them, and samples where they do not."""
-    tolerance, doubts, alpha = criteria.tolerance, truth.doubts, 0.0
+    tolerance, doubts, alpha = criteria.tolerance, target.doubts, 0.0
     assert tolerance is not None
     findings: list[Finding] = []
     notes: list[str] = []
     try:
-        errors = sorted(_exact_errors(claimed, truth), key=seriousness, reverse=True)
+        errors = sorted(_exact_errors(claimed, target), key=seriousness, reverse=True)
         findings = [each for each in errors if abs(each.size) > tolerance]
         largest = max(errors, key=lambda each: abs(each.size))
-        notes = [f"{largest.message} Tails and dependence were not judged."] * (not findings)
+        if not findings:
+            notes = [f"{largest.message} Tails and dependence were not judged."]
     except NoExactPosterior:
         if not doubts:
-            findings, doubts, notes = _by_samples(claimed, truth, criteria)
+            findings, doubts, notes = _by_samples(claimed, target, criteria)
             alpha = criteria.alpha
     within = f"within {tolerance:g} posterior sd of the model's posterior, in every mean and sd."
-    basis: BasisName = "exact" if truth.exact else "density"
+    basis: BasisName = "exact" if target.exact else "density"
     verdict = Verdict("agree", f"The closed form is {within}", alpha=alpha, basis=basis)
     if findings:
         summary = f"The closed form is not {within}"
@@ -58,13 +60,13 @@ def _moments(marginal: Distribution, shape: tuple[int, ...]) -> np.ndarray:
     return moments
 
 
-def _exact_errors(claimed: ExactPosterior, truth: Truth) -> Iterator[Finding]:
-    if truth.exact is None:
+def _exact_errors(claimed: ExactPosterior, target: Target) -> Iterator[Finding]:
+    if target.exact is None:
         raise NoExactPosterior
     for name, shape in claimed.variables.items():
         both = {
             name: np.array(
-                [_moments(each.marginal(name), shape) for each in (claimed, truth.exact)]
+                [_moments(each.marginal(name), shape) for each in (claimed, target.exact)]
             )
         }
         for element in variables_of(claimed).elements(name):
@@ -79,11 +81,11 @@ def _exact_errors(claimed: ExactPosterior, truth: Truth) -> Iterator[Finding]:
 
 
 def _by_samples(
-    claimed: ExactPosterior, truth: Truth, criteria: Criteria
+    claimed: ExactPosterior, target: Target, criteria: Criteria
 ) -> tuple[list[Finding], list[str], list[str]]:
     variables = variables_of(claimed)
     labels = [each.label for each in variables.elements()]
-    true = {n: e.reshape(-1, *variables[n]) for n, e in truth.draws(variables).items()}
+    true = {n: e.reshape(-1, *variables[n]) for n, e in target.draws(variables).items()}
     if isinstance(claimed, SampledForm):
         if claimed.reference.doubts:
             return [], claimed.reference.doubts, []
@@ -92,7 +94,7 @@ def _by_samples(
         count = min(_MOST_DRAWS, _MOST_CELLS // len(labels)) // 4
         values = variables.stack(claimed.sample(4 * count, seed=1)).reshape(4, count, -1)
     run = Run({}, labels, labels, values.astype(float), None)
-    tests = within_tolerance(run, truth.reference(variables.stack(true)), criteria)
+    tests = within_tolerance(run, target.reference(variables.stack(true)), criteria)
     findings = [
         replace(each, message=each.message.replace("the draws'", "the closed form's"))
         for each in tests.findings

@@ -9,6 +9,7 @@ from scipy import special, stats
 from ...aliases import Array, Distribution
 
 _BISECTIONS = 70
+"""More than the 53 bits of a double."""
 
 
 class Adapter:

@@ -15,6 +15,7 @@ from .findings import Explanation, outside_support
 from .unrounding import unrounded
 
 _MOST_DRAWS, _MOST_CELLS = 40_000, 8_000_000
+"""The draws know a mean to 0.005 sd, and their values take at most 64 MB."""
 
 
 class ExactBasis:

@@ -23,6 +23,7 @@ from . import significance
 _SHARES = {"centre": 0.3, "spread": 0.15, "shape": 0.1, "tails": 0.15, "extremes": 0.02}
 _JOINT_SHARES = {"correlation": 0.15, "dependence": 0.08, "total spread": 0.05}
 _MOST_SCORES_FOR_DEPENDENCE = 500
+"""The test of dependence has two terms for each pair, which beyond this take most of the time."""
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ class MarginalFaults:
             return
         exact = self._exact
         unit = exact.sd if np.isfinite(exact.sd) else exact.width / 2
-        measures = [("mean", self._values.mean(), exact.mean)] * exact.light_tailed
+        measures = [("mean", self._values.mean(), exact.mean)] if exact.light_tailed else []
         for kind, sampled, right in [*measures, ("median", np.median(self._values), exact.median)]:
             gap = float(sampled - right)
             # The scores of a skewed posterior can be off centre where this measure is not.
@@ -96,7 +96,7 @@ class MarginalFaults:
 
     def _spread(self, off_centre: bool) -> Iterator[Finding]:
         exact, width = self._exact, float(np.ptp(np.quantile(self._values, _ONE_SD)))
-        measures = [("sd", float(self._values.std()), exact.sd)] * exact.light_tailed
+        measures = [("sd", float(self._values.std()), exact.sd)] if exact.light_tailed else []
         for kind, sampled, right in [*measures, ("68% range", width, exact.width)]:
             log_ratio = np.log(max(sampled / right, 1e-300))
             if off_centre:

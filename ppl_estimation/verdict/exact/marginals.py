@@ -18,6 +18,7 @@ from ...targets.variables import Variables
 from .adapters import Estimated, as_frozen
 
 _MOST_DRAWS, _MOST_CELLS = 40_000, 4_000_000
+"""The draws know a median to 0.006 sd, and their values take at most 32 MB."""
 
 
 def as_reference(reference: Any) -> ExactPosterior:
@@ -199,12 +200,12 @@ class _Opaque(_Entrywise):
 
     def log_density(self, values: Array) -> Array:
         own = self.distribution
-        density, heights = getattr(own, "logpdf", None) or own.logpmf, np.full(len(values), -np.inf)
+        density, logs = getattr(own, "logpdf", None) or own.logpmf, np.full(len(values), -np.inf)
         # SciPy differs on which axis lists the points, and raises an error outside the support.
         for at, point in enumerate(values):
             with suppress(ValueError, np.linalg.LinAlgError):
-                heights[at] = np.asarray(density(point)).item()
-        return heights
+                logs[at] = np.asarray(density(point)).item()
+        return logs
 
 
 _WISHARTS = (type(stats.wishart(1, 1)), type(stats.invwishart(1, 1)))

@@ -13,6 +13,7 @@ CLIP = 8.0
 """Scores are clipped here, so that one wild draw cannot inflate an error bar and hide a fault."""
 
 _BLOCK_CELLS = 1 << 18
+"""Products of this many cells, or 2 MB, stay in the processor's cache."""
 
 
 class Tail(NamedTuple):

@@ -7,7 +7,9 @@ from ...targets.exact import ExactPosterior
 from ..rounding import Precision
 
 _EXAMPLES = 4
+"""A sum that is the same in this many continuous draws is a constraint."""
 _NEAR_IN_STEPS, _NEAR_IN_SD = 30, 0.05
+"""How far from an edge values are redrawn. A judgement: too near to hide an error of the draws."""
 
 
 def unrounded(arrays: Values, posterior: ExactPosterior) -> dict[str, Array] | None:

@@ -23,7 +23,7 @@ _LEAST_CURVATURE = 1e-10
 """Well above the rounding error of a differenced gradient, in a frame of unit curvature."""
 
 
-class BudgetSpent(Exception):  # noqa: N818
+class BudgetSpent(Exception):
     """The search has taken all the work that it may."""
 
 

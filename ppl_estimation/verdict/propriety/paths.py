@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ...aliases import Array, Index
+from ...aliases import Array, Index, Mask
 from .newton import Objective
 
 LONGEST_LOG = 256.0
@@ -26,6 +26,8 @@ _LOST, _DEEPEST = 30, 1e9
 
 There the mass levels off at the likelihood with no group effects, which may be very low.
 """
+_FLAT = 1e-7
+"""A direction with less curvature than this, beside 1 along the axes, is tried as a ridge."""
 _LOG_STEP, _LOG_STEPS = 2.0, 20
 """A scale is followed until it has changed by e⁴⁰, which is more than a double resolves."""
 
@@ -80,9 +82,9 @@ def ray_length() -> int:
     return 4 * len(_DISTANCES)
 
 
-def rays(objective: Objective, start: Array, axes: Index, signs: Array, logs: Array) -> list[Path]:
+def rays(objective: Objective, start: Array, axes: Index, signs: Array, logs: Mask) -> list[Path]:
     """Move each of some coordinates alone, one way. ``logs`` marks those that are logarithms."""
-    distances = np.where(logs[:, None], np.minimum(_DISTANCES, LONGEST_LOG), _DISTANCES)
+    distances = np.minimum(_DISTANCES, np.where(logs, LONGEST_LOG, np.inf)[:, None])
     points = np.tile(start, (*distances.shape, 1))
     points[np.arange(len(axes)), :, axes] += signs[:, None] * distances
     values, noise = objective.with_noise(points)
@@ -94,20 +96,43 @@ def rays(objective: Objective, start: Array, axes: Index, signs: Array, logs: Ar
     ]
 
 
-def ridge(
-    objective: Objective,
-    start: Array,
-    direction: Array,
-    frame: Array,
-    inverse: Array,
-    longest: float,
-) -> Path:
-    """Follow an oblique line, and undo any drift to its sides by the chord method.
+class Curvature(NamedTuple):
+    """The Hessian in a ``frame``, by its singular values.
 
-    ``inverse`` is that of the Hessian in ``frame``, without the directions that have no curvature.
+    Attributes
+    ----------
+    null : rows along which there is no curvature, the flattest first
+    inverse : the pseudo-inverse, without those
+    slack : each axis's part in the direction of least curvature
     """
+
+    frame: Array
+    null: Array
+    inverse: Array
+    slack: Array
+
+
+def curvature(objective: Objective, point: Array, axes: Index, nearby: Array) -> Curvature | None:
+    """Measure it along some axes. The noise is that of points nearby, where there is a slope."""
+    frame, noise = objective.widths(point, axes), objective.with_noise(nearby)[1].max()
+    step = objective.difference_step(noise)
+    _, hessian = objective.derivatives(point, frame, step)
+    if not np.isfinite(hessian).all():
+        return None
+    # The slope along an exact ridge is constant, so it is a left null vector for any step.
+    left, sizes, right = np.linalg.svd(hessian)
+    is_curved = sizes > max(_FLAT, 10 * noise / step**2)
+    inverse = (right[is_curved].T / sizes[is_curved]) @ left[:, is_curved].T
+    return Curvature(frame, left[:, ~is_curved].T[::-1], inverse, np.abs(left[:, -1]))
+
+
+def ridge(
+    objective: Objective, start: Array, direction: Array, sides: Curvature, longest: float
+) -> Path:
+    """Follow an oblique line, and undo any drift to its sides by the chord method."""
+    frame, inverse = sides.frame, sides.inverse
     target = objective.gradient(start[None], frame, 0.1)[0]
-    distances = 4.0 ** np.arange(30)
+    distances: Array = 4.0 ** np.arange(30)
     if longest < distances[-1]:
         distances = longest * 2.0 ** np.arange(-8, 1)
     rows: list[tuple[float, float]] = []
@@ -127,7 +152,8 @@ def ridge(
             break
         if value < rows[0][0] - _LOST:
             return Path(distances[:0], distances[:0], distances[:0], "edge")
-    return _cut(distances[: len(rows)], *np.transpose(rows), np.inf)  # type: ignore[call-arg]
+    values, noises = np.transpose(rows)
+    return _cut(distances[: len(rows)], values, noises, np.inf)
 
 
 class Profile(NamedTuple):

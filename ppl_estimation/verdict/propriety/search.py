@@ -32,10 +32,12 @@ _STARTS, _BASES = 16, 3
 """Points from which the best is climbed, and points near the top from which a ray must diverge."""
 _MOST_RIDGES, _MOST_PROFILES, _MOST_NAMED = 3, 6, 6
 """Enough for the mistakes of a written model. Each further path costs every proper model time."""
+_PART = 0.01
+"""A coordinate has a part in a ridge if it moves by this share of the most, each in its own sd."""
 _WIDENING = 10
 """A cross-section that changes by e¹⁰ along a short path shows the coordinate to be a logarithm."""
 _SHORT = 1000
-"""A prior that is unknown may be uniform out to this distance, beyond where rounding ends a path."""
+"""An unknown prior may be uniform out to this distance, beyond where rounding ends a path."""
 
 
 class _Escape(NamedTuple):
@@ -137,7 +139,7 @@ class _Search:
         )
         self._flat, self._objective = (
             _of_variables(density, flat),
-            Objective(density, 0 * wanted > 0),
+            Objective(density, np.zeros_like(wanted)),
         )
         by_size = np.argsort(self._sizes, kind="stable")
         self._suspects: Index = by_size[wanted[by_size]]
@@ -148,7 +150,7 @@ class _Search:
     def _affordable(self, axes: Index, points_each: int, share: float) -> Index:
         """Keep as many of the first axes as some share of the budget allows."""
         counts = points_each * np.arange(1, len(axes) + 1)
-        return axes[[self._objective.can_afford(count, share) for count in counts]]
+        return axes[[self._objective.can_afford(float(count), share) for count in counts]]
 
     def _moved(self, point: Array, axes: Index, values: Array) -> Array:
         """Return the log density (value, axis), with each axis alone set to each value."""
@@ -175,11 +177,12 @@ class _Search:
         top = self._start
         for block in (~scales, scales, ~scales):
             top = objective.climb(top, moving[block[moving]])
-        yield from self._along_axes(top)
-        if has_ridges:
-            order = yield from self._along_ridges(top)
+        bases = self._bases(top)
+        yield from self._along_axes(top, bases)
+        if has_ridges and (curvature := paths.curvature(objective, top, self._suspects, bases)):
+            yield from self._along_ridges(top, bases, curvature)
             if is_small:
-                yield from self._along_profiles(top, order)
+                yield from self._along_profiles(top, self._suspects[np.argsort(-curvature.slack)])
 
     def _walls(self, point: Array, axes: Index) -> Array:
         """Give the side, −1 or 1, on which a log scale makes the density fall exponentially."""
@@ -204,61 +207,45 @@ class _Search:
         is_known = self._flat[axis] or self._logs[axis]
         return path.ending != "failure" and bool(is_known or path.distances[-1] > _SHORT)
 
-    def _along_axes(self, top: Array) -> Iterator[_Escape]:
-        objective, self._near = self._objective, self._bases(top)
+    def _along_axes(self, top: Array, bases: Array) -> Iterator[_Escape]:
+        objective = self._objective
         axes = self._affordable(self._suspects, 2 * paths.ray_length(), 0.3)
         height = objective.log_density(top[None])[0]
         # In blocks, so that the points of a large model fit in memory.
         for block in np.array_split(axes, len(axes) * len(top) // 20_000 + 1):
             left, signs = np.repeat(block, 2), np.tile([1.0, -1.0], len(block))
             ends: dict[tuple[int, float], list[paths.Path]] = {}
-            for base in self._near:
+            for base in bases:
                 if not len(left):
                     break
                 found = paths.rays(objective, base, left, signs, self._logs[left])
                 kept = [e.diverges(not self._logs[a]) for a, e in zip(left, found, strict=True)]
-                for axis, sign, path in zip(left, signs, found, strict=True):
+                for axis, sign, path in zip(left.tolist(), signs, found, strict=True):
                     ends.setdefault((axis, sign), []).append(path)
                 left, signs = left[kept], signs[kept]
-            for axis, sign in zip(left, signs, strict=True):
+            for axis, sign in zip(left.tolist(), signs, strict=True):
                 tails = np.array([path.log_mass[-2:] for path in ends[axis, sign]])
                 # One low value, whatever the parameters are, is a stand-in for −∞.
                 if self._flat[axis] or np.ptp(tails) > 0 or tails[0, 0] > height - 1:
                     yield _Escape([axis], _way(sign), self._is_sure(ends[axis, sign][0], axis))
 
-    def _along_ridges(self, top: Array):  # type: ignore[no-untyped-def]
-        """Try the directions that have no curvature. Return the axes, by their part in the least."""
-        objective, axes = self._objective, self._suspects
-        frame = objective.widths(top, axes)
-        widths = frame.sum(axis=0)
-        noise = objective.with_noise(self._near)[1].max()
-        step = objective.difference_step(noise)
-        _, hessian = objective.derivatives(top, frame, step)
-        if len(axes) < 2 or not np.isfinite(hessian).all():
-            return axes
-        # The slope along an exact ridge is constant, so it is a left null vector for any step.
-        left, sizes, right = np.linalg.svd(hessian)
-        is_stiff = sizes > max(1e-7, 10 * noise / step**2)
-        inverse = (right[is_stiff].T / sizes[is_stiff]) @ left[:, is_stiff].T
-        null = left[:, ~is_stiff].T
-        climbed = np.array([top, top - self._start])[:, axes] / widths
-        some = null[::-1][:_MOST_RIDGES]
-        for direction in (*some, *-some, *climbed @ null.T @ null) if len(null) else ():
-            if not (length := np.abs(direction).max()):
-                continue
-            move = frame @ direction / length
-            longest = paths.LONGEST_LOG / np.abs(move * self._logs).max()
-            longest = (
-                longest if self._logs[axes][np.abs(direction) > 1e-3 * length].any() else np.inf
-            )
-            if all(
-                paths.ridge(objective, base, move, frame, inverse, longest).diverges(False)
-                for base in self._near
-            ):
-                moved = axes[np.abs(direction) > 0.05 * length]
+    def _along_ridges(
+        self, top: Array, bases: Array, curvature: paths.Curvature
+    ) -> Iterator[_Escape]:
+        """Try directions with no curvature, and their part in the way that the climb has gone."""
+        axes, null, frame = self._suspects, curvature.null, curvature.frame
+        climbed = np.array([top, top - self._start])[:, axes] / frame.sum(axis=0)
+        some = null[:_MOST_RIDGES]
+        for direction in filter(np.any, (*some, *-some, *climbed @ null.T @ null)):
+            shares = np.abs(direction) / np.abs(direction).max()
+            move, longest = frame @ direction / np.abs(direction).max(), np.inf
+            if (shares * self._logs[axes]).max() > _PART:
+                longest = paths.LONGEST_LOG / np.abs(move * self._logs).max()
+            ridges = (paths.ridge(self._objective, e, move, curvature, longest) for e in bases)
+            if all(each.diverges(is_linear=False) for each in ridges):
+                moved = sorted(axes[shares > _PART])
                 how = "change together" if len(moved) > 1 else _way(move[moved[0]])
-                yield _Escape(sorted(moved), how, True)
-        return axes[np.argsort(-np.abs(left[:, -1]))]
+                yield _Escape(moved, how, is_sure=True)
 
     def _along_profiles(self, top: Array, order: Index) -> Iterator[_Escape]:
         objective, everything = self._objective, np.flatnonzero(self._free)

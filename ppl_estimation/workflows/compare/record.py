@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ...aliases import Array
-from ...checking.stand_in import Origin
+from ...checking.posterior_sample import Origin
 from ...errors import InputError
 from ...verdict.record import Verdict
 

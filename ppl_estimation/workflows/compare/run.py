@@ -17,9 +17,8 @@ from arviz_stats import loo
 
 from ...aliases import Array
 from ...checking.examination import Examination, examine
-from ...checking.portrait import for_arviz, optional
-from ...checking.stand_in import StandIn, stand_in
-from ...checking.subject import ModelSubject
+from ...checking.model_summary import for_arviz, optional
+from ...checking.posterior_sample import PosteriorSample, posterior_sample
 from ...errors import InputError, NoExactPosterior
 from ...progress import announce
 from ...pymc_backend.model import read_model
@@ -51,18 +50,19 @@ def compare_models(models: Any, seed: int | None, with_draws: bool = False) -> C
     orders, rng = matched(data), np.random.default_rng(seed)
     _require_same_terms({name: _terms(name, parts[name], orders[name]) for name in parts})
     candidates, samples = [], {}
-    for name, model in models.items():
+    for name in models:
         announce(f"Fitting {name}")
         with _naming(name):
-            found = _examined(parts[name], model, seed)
-            samples[name] = sample = stand_in(found, parts[name].variables, rng)
+            found = _examined(parts[name], seed)
+            samples[name] = sample = posterior_sample(found, parts[name].variables, rng)
             score = _score(sample, parts[name], orders[name])
         is_whole = not parts[name].structure.restricted
         evidence = found.exact.log_evidence if found.exact and is_whole else None
         text = ""
         with optional("text", {}):
             text = parts[name].text()
-        candidates.append(Candidate(name, text, sample.origin, found.of_draws, score, evidence))
+        verdict = found.of_draws.verdict if found.of_draws else None
+        candidates.append(Candidate(name, text, sample.origin, verdict, score, evidence))
     result = CompareResult.ranking(candidates, seed)
     if with_draws:
         best = result.candidates[0].name
@@ -90,13 +90,12 @@ def _require_comparable(model: Model) -> None:
         raise InputError(broadcast.message)
 
 
-def _examined(read: Model, model: Any, seed: int | None) -> Examination:
+def _examined(model: Model, seed: int | None) -> Examination:
     """Solve a model exactly if that is cheap. Otherwise sample it, and judge the draws."""
-    subject = ModelSubject(read)
     with suppress(NoExactPosterior):
-        return Examination(subject, seed, Criteria(), [], exact=subject.exact(at_any_cost=False))
+        return Examination(model, seed, Criteria(), exact=model.exact(at_any_cost=False))
     found = examine(model, seed=seed, method="density")
-    if found.draws is None:
+    if found.of_draws is None or found.draws is None:
         raise InputError(" ".join([found.verdict.summary, *details(found.verdict)]))
     return found
 
@@ -122,7 +121,7 @@ def _require_same_terms(terms: Mapping[Any, Array]) -> None:
             )
 
 
-def _score(sample: StandIn, model: Model, order: list[str]) -> Score | None:
+def _score(sample: PosteriorSample, model: Model, order: list[str]) -> Score | None:
     """Leave each observation out in turn, unless there is only one."""
     runs = next(iter(sample.arrays.values())).shape[:2]
     terms = model.pointwise_log_likelihood(flattened(sample.arrays))

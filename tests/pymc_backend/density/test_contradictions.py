@@ -20,9 +20,8 @@ def test_a_likelihood_with_more_terms_than_data_is_pointed_out(kind):
             pm.Potential("y", pm.math.sum(-((X[:, None] - mean) ** 2) / 2))
     with pytest.warns(pe.EstimationWarning, match=r"\(12, 12\).*\(12, 1\)"):
         verdict = pe.check(model, draws={"slope": DRAWS * (1 + 12 * X @ X) ** -0.5})
-    assert verdict.status == "agree"
-    assert "warning" in verdict.summary
-    assert "broadcast" in verdict.notes[0]
+    assert (verdict.status, verdict.cause) == ("disagree", "model")
+    assert "broadcast" in verdict.findings[0].message
 
 
 @pytest.mark.filterwarnings("error::ppl_estimation.EstimationWarning")

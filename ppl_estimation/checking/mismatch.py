@@ -17,12 +17,16 @@ from ..verdict.exact.marginals import Marginals
 from ..verdict.record import Verdict
 
 _MOST_DRAWN = 4
+"""One row of panels."""
 _BINS = 40
+"""Each holds 2.5%, so that the outermost show the ends of a 95% interval."""
 _POINTS = 4000
+"""As many as a default run of NUTS gives."""
 _MOST_PARTNERS = 200
+"""Scalars that are ranked in the search for a partner: a limit on time."""
 
 
-class Slip(NamedTuple):
+class MarginalPair(NamedTuple):
     """One scalar of a closed form, beside the model's own marginal if that is known."""
 
     claimed: Parameter
@@ -36,7 +40,9 @@ class Slip(NamedTuple):
         }
 
 
-def slips(claimed: ExactPosterior, exact: ExactPosterior | None, blamed: list[str]) -> list[Slip]:
+def marginal_pairs(
+    claimed: ExactPosterior, exact: ExactPosterior | None, blamed: list[str]
+) -> list[MarginalPair]:
     """Summarise the closed form and the model alike. The scalars at fault have densities."""
     labels = [element.label for element in variables_of(claimed).elements()]
     drawn = [label for label in dict.fromkeys(blamed) if label in labels][:_MOST_DRAWN]
@@ -51,10 +57,12 @@ def slips(claimed: ExactPosterior, exact: ExactPosterior | None, blamed: list[st
             pairs = {e.label: own.get(at) for e, at in zip(theirs, np.ndindex(shape), strict=True)}
             wanted = [label for label in pairs if pairs[label] in drawn]
             true |= {pairs[each.name]: each for each in exact_parameters(view, drawn=wanted)}
-    return [Slip(each, true.get(each.name)) for each in exact_parameters(claimed, drawn=drawn)]
+    return [
+        MarginalPair(each, true.get(each.name)) for each in exact_parameters(claimed, drawn=drawn)
+    ]
 
 
-class Cloud(NamedTuple):
+class Scatter(NamedTuple):
     """Equally many exact and sampled draws of two scalars, as (2, points)."""
 
     partner: str
@@ -64,20 +72,20 @@ class Cloud(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Departure:
-    """The draws of the scalar that is most at fault."""
+class RankHistogram:
+    """The exact ranks of the draws of the scalar that is most at fault."""
 
     name: str
     is_scale: bool
     """Whether it is positive and spans orders of magnitude."""
     shares: Array
     """The share of draws in each of some slices that the posterior makes equally likely."""
-    cloud: Cloud | None
+    scatter: Scatter | None
 
 
-def departure(
+def rank_histogram(
     reference: ExactPosterior | None, draws: Draws | None, verdict: Verdict | None
-) -> Departure | None:
+) -> RankHistogram | None:
     """Show where the draws are too few or too many, if the verdict blames a scalar."""
     if reference is None or draws is None or verdict is None:
         return None
@@ -94,7 +102,7 @@ def departure(
     exact = reference.sample(min(_POINTS, len(chances)), seed=0)
     low, high = np.quantile(worst.of(exact), [0.01, 0.99])
     is_scale = min(worst.of(exact).min(), worst.of(sampled).min()) > 0 and high > 30 * low
-    cloud = None
+    scatter = None
     others = [each for each in elements.values() if each != worst][:_MOST_PARTNERS]
     if others and independent_groups(reference) is None:
         together = verdict.findings[0].variables[1:]
@@ -102,8 +110,8 @@ def departure(
         kept = np.linspace(0, len(chances) - 1, len(worst.of(exact))).astype(int)
         points = [np.array([each.of(values) for each in pair]) for values in (exact, sampled)]
         marks = np.zeros(len(chances), bool) if (m := divergent(draws)) is None else m.ravel()
-        cloud = Cloud(pair[1].label, points[0], points[1][:, kept], marks[kept])
-    return Departure(worst.label, bool(is_scale), counts / len(chances), cloud)
+        scatter = Scatter(pair[1].label, points[0], points[1][:, kept], marks[kept])
+    return RankHistogram(worst.label, bool(is_scale), counts / len(chances), scatter)
 
 
 def _partner(worst: Element, others: list[Element], exact: dict[str, Array]) -> Element:

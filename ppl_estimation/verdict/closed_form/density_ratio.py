@@ -1,4 +1,4 @@
-"""A closed form's density against the model's, at points where a slip would show."""
+"""A closed form's density against the model's, at points where an error would show."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -12,17 +12,19 @@ from ..record import Finding
 from .quantiles import ROUNDING, TOLERANCE, percent
 
 _TYPICAL, _MOST_EXTREMES, _STRETCHED = 120, 100, 12
+"""Points of each kind: several for each of the 40 parameters that a correction may fit."""
 _BACKGROUNDS, _ALONG = 6, 32
+"""Settings of the other variables, and points along a slice. Dependence shows with two of each."""
 
 
-class Probe(NamedTuple):
+class Evaluations(NamedTuple):
     """Values of a closed form's variables, and the model's unnormalised log density at each."""
 
     values: Values
     log_density: Array
 
 
-def pick(claimed: ExactPosterior, pool: Values) -> dict[str, Array]:
+def choose_points(claimed: ExactPosterior, pool: Values) -> dict[str, Array]:
     """Take typical points, each scalar's extremes, points beyond those, and one past each edge."""
     elements = variables_of(claimed).elements()[:_MOST_EXTREMES]
     edges = {name: claimed.marginal(name).support() for name in claimed.variables}
@@ -60,19 +62,19 @@ def slices(
     density: Density,
     pool: Values,
     backgrounds: Values,
-) -> Iterator[tuple[tuple[int, ...], Probe]]:
-    """Probe those parts of a variable that the model makes independent of everything else.
+) -> Iterator[tuple[tuple[int, ...], Evaluations]]:
+    """Evaluate the density along those parts of a variable that are independent of all else.
 
     Along such a part the density has one shape, whatever the other values are, and that shape is
     the part's marginal. A part is the position of one entry, or () for the whole variable.
     """
-    heights = density.of_values(backgrounds)
-    usable = np.flatnonzero(heights > -np.inf)
+    log_densities = density.of_values(backgrounds)
+    usable = np.flatnonzero(log_densities > -np.inf)
     if len(usable) < 3:
         return
     rows = usable[np.linspace(0, len(usable) - 1, _BACKGROUNDS).astype(int)]
     shape = density.variables[name]
-    along = pick(claimed, pool)[name].reshape(-1, *shape)
+    along = choose_points(claimed, pool)[name].reshape(-1, *shape)
     for part in parts:
         at: tuple[Any, ...] = (slice(None), *part)
         values = along[at]
@@ -88,24 +90,24 @@ def slices(
         noise = 1e-9 + 100 * ROUNDING * np.abs(inside).max(axis=1)
         best = noise.argmin()
         if (np.ptp(inside - inside[best], axis=1) < noise).all() and np.sort(noise)[2] < TOLERANCE:
-            yield part, Probe({name: values}, table[best])
+            yield part, Evaluations({name: values}, table[best])
 
 
 def density_findings(
-    log_density: Callable[[Values], Array], probe: Probe, labelled: Values
+    log_density: Callable[[Values], Array], evaluated: Evaluations, labelled: Values
 ) -> list[Finding]:
     """Test that the two densities differ by one constant factor, which is the evidence.
 
-    ``labelled`` holds the probe's values by the names of their scalars.
+    ``labelled`` holds the points' values by the names of their scalars.
     """
-    names = tuple(labelled if len(labelled) == 1 else probe.values)
-    rng, model = np.random.default_rng(0), probe.log_density
+    names = tuple(labelled if len(labelled) == 1 else evaluated.values)
+    rng, model = np.random.default_rng(0), evaluated.log_density
     nudged = {
         name: each * (1 + ROUNDING * rng.choice([-1, 1], each.shape) * (each != each.round()))
-        for name, each in probe.values.items()
+        for name, each in evaluated.values.items()
     }
     with np.errstate(all="ignore"):
-        closed = log_density(probe.values)
+        closed = log_density(evaluated.values)
         rounding = np.abs(log_density(nudged) - closed) + 10 * ROUNDING * np.abs(model)
         in_closed, in_model = closed > -np.inf, model > -np.inf
         # Far out, either may underflow.
@@ -127,5 +129,6 @@ def density_findings(
     message = (
         f"The closed form's density of {' and '.join(names)} is not proportional to the model's"
     )
-    message += f": their ratio should be constant, and varies by {percent(size)}" * (size < 1)
+    if size < 1:
+        message += f": their ratio should be constant, and varies by {percent(size)}"
     return [Finding(names, "density", size, 0.0, f"{message}.")]

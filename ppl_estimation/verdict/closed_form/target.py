@@ -12,29 +12,31 @@ from ...targets.exact import ExactPosterior
 from ...targets.log_density import Density
 from ..density.reference import modes_from, reference_from
 from ..moments import Reference
-from .probes import Probe
 from .quantiles import Quantiles, quantiles_of_derived, quantiles_of_sample, quantiles_of_variable
 
 _ERROR_MARGIN = 10
 """A closed form may differ from the exact posterior by this many times its numerical error."""
 _STARTS = 64
+"""Enough prior draws for some to lie near each of a few modes, and few enough to be quick."""
+_EXACT_DRAWS = 20_000
+"""These know a mean to 0.007 sd, which is well within any useful tolerance."""
 
 
-@dataclass
-class Truth:
+@dataclass(frozen=True)
+class Target:
     """The model's density, its exact posterior if it has one, and else a reference run.
 
     Attributes
     ----------
     hints : values of some or all variables, from which a search or a run may start
-    through_derived : probes the density of a closed form's variables, if some are deterministics
+    density_of_derived : gives the density of a closed form's variables, if some are deterministics
     """
 
     density: Density
     exact: ExactPosterior | None
     seed: int | None
     hints: Values
-    through_derived: Callable[[ExactPosterior, Values], Probe | None]
+    density_of_derived: Callable[[ExactPosterior, Values], tuple[Values, Array] | None]
 
     @cached_property
     def starts(self) -> Array:
@@ -73,7 +75,9 @@ class Truth:
     def draws(self, names: Collection[str]) -> dict[str, Array]:
         """Return a sample of some variables or deterministics."""
         if self.exact:
-            return {n: each for n, each in self.exact.sample(20_000, seed=0).items() if n in names}
+            return {
+                n: each for n, each in self.exact.sample(_EXACT_DRAWS, seed=0).items() if n in names
+            }
         return self.density.named(names, self._run[1])
 
     def reference(self, values: Array) -> Reference:

@@ -1,11 +1,11 @@
 """What a report says of the model itself. No part of it can fail the check."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -14,40 +14,41 @@ from ..aliases import Array, Values
 from ..criticism.arviz_groups import MOST_VALUES, require_room, with_group
 from ..criticism.curves import Sharpening
 from ..criticism.narrowing import Narrowing, narrowings
-from ..criticism.power_scaling import Influence, influences
+from ..criticism.power_scaling import PowerSensitivity, power_sensitivities
 from ..criticism.replicates import Replicates, replicates
 from ..errors import InputError
 from ..targets.model import Model
-from ..verdict.density.functions import FunctionSubject
-from ..verdict.draws import as_arrays, as_draws, flattened
+from ..verdict.draws import as_arrays, as_draws, as_tree, flattened
 from .examination import Examination
-from .stand_in import Origin, StandIn, stand_in
-
-if TYPE_CHECKING:
-    from .learning import Prediction
+from .learning import Prediction, predictions, sharpening
+from .posterior_sample import Origin, PosteriorSample, posterior_sample
+from .subject import FunctionModel
 
 _MOST_SCALARS, _MOST_OBSERVED = 500, 4
+"""Scalars that are power-scaled in about a second, and observed variables that fit on a page."""
 _PRIOR_DRAWS = 4000
+"""As many as the posterior has, so that both widths are known equally well."""
 _FEWEST_SETS, _MOST_SETS, _SIMULATED_VALUES = 40, 2000, 400_000
+"""Simulated data sets: twice those that are drawn, up to a count that fixes a 5% point well."""
 
 
-@dataclass
-class Portrait:
+@dataclass(frozen=True)
+class ModelSummary:
     """Parts that do not apply are empty, and ``left_out`` has the reason under the part's name."""
 
     text: str = ""
     origin: Origin | None = None
     scalars: int = 0
     """How many the model has, which may be more than are described."""
-    improper: list[str] = field(default_factory=list)
-    narrowing: list[Narrowing] = field(default_factory=list)
+    improper: Sequence[str] = ()
+    narrowing: Sequence[Narrowing] = ()
     sharpening: Sharpening | None = None
-    predictions: list["Prediction"] = field(default_factory=list)
-    prior_predictive: list[Replicates] = field(default_factory=list)
-    posterior_predictive: list[Replicates] = field(default_factory=list)
-    sensitivity: list[Influence] = field(default_factory=list)
-    effects: list[str] = field(default_factory=list)
-    left_out: dict[str, str] = field(default_factory=dict)
+    predictions: Sequence[Prediction] = ()
+    prior_predictive: Sequence[Replicates] = ()
+    posterior_predictive: Sequence[Replicates] = ()
+    sensitivity: Sequence[PowerSensitivity] = ()
+    effects: Sequence[str] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """Return this part of ``result.json``."""
@@ -57,7 +58,7 @@ class Portrait:
             "posterior_from": self.origin,
             **{name: [each.to_dict() for each in getattr(self, name)] for name in lists},
             "predictive": [each.to_dict() for each in self.predictions],
-            "left_out": self.left_out,
+            "left_out": dict(self.left_out),
         }
 
 
@@ -74,28 +75,28 @@ def optional(part: str, left_out: dict[str, str]) -> Iterator[None]:
         left_out[part] = f"it could not be computed ({type(error).__name__}: {reason})"
 
 
-def portray(found: Examination) -> tuple[Portrait, xr.DataTree | None]:
+def summarise_model(found: Examination) -> tuple[ModelSummary, xr.DataTree | None]:
     """Describe the model, and add to any draws that were made here what ArviZ needs."""
-    made = Portrait()
-    with optional("model", made.left_out):
-        if isinstance(found.subject, FunctionSubject):
-            raise InputError("a log density alone has no separate prior, likelihood or data")
-        study = _Study(found)
-        made.scalars = len(study.model.variables.elements())
-        made.improper = list(study.model.structure.improper)
-    if made.left_out:
-        return made, found.sampled
-    parts = ("narrowing", "prior_predictive", "posterior_predictive", "sensitivity")
-    for part in ("text", "sharpening", "predictions", *parts):
-        with optional(part, made.left_out):
-            setattr(made, part, getattr(study, part)())
-    if made.narrowing or made.posterior_predictive or made.sensitivity:
-        made.origin = study.posterior.origin
-    if made.sensitivity:
-        made.effects = list(study.model.structure.group_effects)
-    if found.sampled is None:
-        return made, None
-    return made, for_arviz(found.sampled, study.model, study.rng, made.left_out)
+    model, left_out = found.model, dict[str, str]()
+    if isinstance(model, FunctionModel):
+        reason = "a log density alone has no separate prior, likelihood or data"
+        return ModelSummary(left_out={"model": reason}), None
+    sampled = as_tree(found.draws) if found.draws and found.is_sampled_here else None
+    with optional("model", left_out):
+        scalars, structure = len(model.variables.elements()), model.structure
+    if left_out:
+        return ModelSummary(left_out=left_out), sampled
+    study, parts = _Study(model, found), dict[str, Any]()
+    sampled_parts = ("narrowing", "prior_predictive", "posterior_predictive", "sensitivity")
+    for part in ("text", "sharpening", "predictions", *sampled_parts):
+        with optional(part, left_out):
+            parts[part] = getattr(study, part)()
+    if any(map(parts.get, ("narrowing", "posterior_predictive", "sensitivity"))):
+        parts["origin"] = study.posterior.origin
+    if sampled is not None:
+        sampled = for_arviz(sampled, model, study.rng, left_out)
+    parts |= {"improper": structure.improper, "effects": structure.group_effects}
+    return ModelSummary(scalars=scalars, left_out=left_out, **parts), sampled
 
 
 def for_arviz(
@@ -120,15 +121,15 @@ def _count(values: Values) -> int:
 
 
 class _Study:
-    """Each method gives the part of a ``Portrait`` that has its name."""
+    """Each method gives the part of a ``ModelSummary`` that has its name."""
 
-    def __init__(self, found: Examination) -> None:
+    def __init__(self, model: Model, found: Examination) -> None:
         self._found, self.rng = found, np.random.default_rng([found.seed or 0, 5])
-        self.model: Model = found.subject.model
+        self.model = model
 
     @cached_property
-    def posterior(self) -> StandIn:
-        return stand_in(self._found, self.model.variables, self.rng)
+    def posterior(self) -> PosteriorSample:
+        return posterior_sample(self._found, self.model.variables, self.rng)
 
     @cached_property
     def _prior(self) -> dict[str, Array]:
@@ -136,7 +137,7 @@ class _Study:
         return self.model.prior(_PRIOR_DRAWS, self.rng)
 
     def _require_generators(self) -> None:
-        if self._found.of_model is not None:
+        if self._found.of_model.generators is not None:
             raise InputError("the model's random draws contradict its log density")
 
     def _scalars(self, values: Values) -> dict[str, Array]:
@@ -160,15 +161,11 @@ class _Study:
         return found
 
     def sharpening(self) -> Sharpening:
-        from .learning import sharpening
-
         if self._found.exact is None:
             raise InputError("it needs an exact posterior, or else a new run at each size")
         return sharpening(self._found.exact)
 
-    def predictions(self) -> list["Prediction"]:
-        from .learning import predictions
-
+    def predictions(self) -> list[Prediction]:
         exact = self._found.exact
         return [] if exact is None else predictions(exact, list(self.model.observed))
 
@@ -189,7 +186,7 @@ class _Study:
         shown = [*self.model.observed.items()][:_MOST_OBSERVED]
         return [replicates(name, simulated[name], data) for name, data in shown if data.size]
 
-    def sensitivity(self) -> list[Influence]:
+    def sensitivity(self) -> list[PowerSensitivity]:
         values, totals = flattened(self.posterior.arrays), []
         step = max(MOST_VALUES // self._size, 1)
         for start in range(0, _count(values), step):
@@ -197,4 +194,4 @@ class _Study:
             terms = self.model.pointwise_log_likelihood(part).values()
             totals.append(sum(each.reshape(len(each), -1).sum(axis=1) for each in terms))
         priors = self.model.log_priors(values)
-        return influences(self._scalars(values), priors, np.concatenate(totals))
+        return power_sensitivities(self._scalars(values), priors, np.concatenate(totals))

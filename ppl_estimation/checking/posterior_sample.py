@@ -8,7 +8,6 @@ import numpy as np
 from ..aliases import Array
 from ..errors import InputError
 from ..targets.variables import Variables
-from ..verdict.density.basis import DensityBasis
 from ..verdict.draws import as_arrays
 from .examination import Examination
 
@@ -16,10 +15,11 @@ Origin = Literal["exact", "agree", "tolerated", "reference", "disagree", "inconc
 """Exact draws, a reference run that passed its check, or else the judged draws, by verdict."""
 
 _CHAINS, _LENGTH = 4, 1000
+"""As many as a default run of NUTS gives."""
 
 
 @dataclass(frozen=True)
-class StandIn:
+class PosteriorSample:
     """Draws (chain, draw, ...) of the free variables, and where they came from."""
 
     arrays: dict[str, Array]
@@ -30,22 +30,23 @@ class StandIn:
         return self.origin in ("disagree", "inconclusive")
 
 
-def stand_in(found: Examination, variables: Variables, rng: np.random.Generator) -> StandIn:
+def posterior_sample(
+    found: Examination, variables: Variables, rng: np.random.Generator
+) -> PosteriorSample:
     """Return about 4,000 draws: exact ones, or those that passed, or failing that the judged."""
     if found.exact is not None:
         values = found.exact.sample(_CHAINS * _LENGTH, rng)
         arrays = {n: values[n].reshape(_CHAINS, _LENGTH, *shape) for n, shape in variables.items()}
-        return StandIn(arrays, "exact")
-    verdict, basis = found.of_draws, found.basis
-    if verdict is None or found.draws is None:
+        return PosteriorSample(arrays, "exact")
+    if found.of_draws is None or found.draws is None:
         raise InputError("there are no draws of the posterior")
+    verdict, judgement = found.of_draws.verdict, found.of_draws.judgement
     origin: Origin = verdict.status
-    reference = (
-        found.judgement.reference if found.judgement and isinstance(basis, DensityBasis) else None
-    )
+    reference = judgement.reference if judgement and verdict.basis == "density" else None
     if reference and not reference.doubts and (not verdict or found.criteria.tolerance):
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in variables.values()])
-        parts = zip(variables.items(), np.split(reference.values, ends[:-1], -1), strict=True)
+        # Any deterministics come after the free variables, and are left over.
+        parts = zip(variables.items(), np.split(reference.values, ends, -1), strict=False)
         arrays = {name: part.reshape(*part.shape[:2], *shape) for (name, shape), part in parts}
         origin = "reference"
     else:
@@ -53,4 +54,4 @@ def stand_in(found: Examination, variables: Variables, rng: np.random.Generator)
         origin = "tolerated" if verdict and found.criteria.tolerance else origin
     chains, length = next(iter(arrays.values())).shape[:2]
     step = min(max(chains * length // (_CHAINS * _LENGTH), 1), length)
-    return StandIn({name: each[:, ::step] for name, each in arrays.items()}, origin)
+    return PosteriorSample({name: each[:, ::step] for name, each in arrays.items()}, origin)

@@ -3,14 +3,13 @@ from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
-import nutpie
-import pymc as pm
 import pytest
 from scipy import signal, stats
 
 import ppl_estimation as pe
 from ppl_estimation import progress
 from ppl_estimation.checking.calibration.experiments import as_experiment
+from tests.numpy_model import NumpyModel
 
 calibrate = partial(pe.calibrate, seed=0, progress=False)
 NORMAL = pe.NormalMean(mean=1, sd=2, noise_sd=3)
@@ -50,10 +49,6 @@ def test_a_familys_log_likelihood_obeys_bayes_rule(prior, rows):
     values = prior.sample(5, seed=1)
     log_ratio = prior.update(data).log_density(values) - prior.log_density(values)
     assert np.ptp(experiment.log_likelihood(values, data) - log_ratio) < 1e-8
-
-
-def test_the_built_in_sampler_of_a_family_is_calibrated():
-    assert calibrate(pe.NormalInverseGamma(1, 2, 3, 4), replicates=100)
 
 
 def test_counting_the_data_twice_is_found_as_too_narrow():
@@ -131,73 +126,15 @@ def test_the_time_left_does_not_count_the_cost_of_starting(monkeypatch, capsys):
     ]
 
 
-@pytest.fixture(scope="module")
-def model():
-    with pm.Model(coords={"side": ["left", "right"]}) as model:
-        rate = pm.Gamma("rate", 3, 1, dims="side")
-        pm.Poisson("count", rate, observed=pm.Data("counts", np.zeros((4, 2), dtype=int)))
-    return model
-
-
-def test_a_model_is_compiled_once_and_gives_the_same_ranks_on_any_workers(model, monkeypatch):
-    compiled, original = [], nutpie.compile_pymc_model
-    monkeypatch.setattr(
-        nutpie, "compile_pymc_model", lambda *a, **k: compiled.append(1) or original(*a, **k)
-    )
-    verdict = calibrate(model, replicates=100)
-    assert (verdict.status, len(compiled)) == ("agree", 1)
-    assert list(verdict.ranks) == ["rate[left]", "rate[right]", "log-likelihood"]
-    assert not model["counts"].get_value().any()
-    in_parallel = calibrate(model, replicates=40, n_jobs=2)
-    for name, ranks in in_parallel.ranks.items():
-        np.testing.assert_array_equal(ranks, verdict.ranks[name][:40])
-
-
 @pytest.mark.parametrize(("rows_used", "status"), [(4, "agree"), (0, "disagree"), (2, "disagree")])
-def test_a_sampler_of_a_model_must_use_all_the_data(model, rows_used, status):
+def test_a_sampler_of_a_model_must_use_all_the_data(rows_used, status):
     def sampler(data, seed):
-        counts = data["count"][:rows_used]
-        posterior = stats.gamma(3 + counts.sum(axis=0), scale=1 / (1 + len(counts)))
-        return {"rate": posterior.rvs((1, 200, 2), random_state=seed)}
+        counts = data["y"][:rows_used]
+        rng = np.random.default_rng(seed)
+        return {"rate": rng.gamma(3 + counts.sum(), 1 / (1 + len(counts)), (1, 200))}
 
-    assert calibrate(model, sampler=sampler, replicates=300).status == status
-
-
-def test_discrete_parameters_are_sampled_reproducibly():
-    with pm.Model() as model:
-        pm.Normal("y", pm.Poisson("k", 4), 2, observed=0.0)
-    longer, shorter = calibrate(model, replicates=12), calibrate(model, replicates=3)
-    assert not longer.failures
-    assert not longer.findings
-    np.testing.assert_array_equal(shorter.ranks["k"], longer.ranks["k"][:3])
-
-
-def test_prior_draws_that_a_transform_excludes_are_failures():
-    with pm.Model() as model:
-        mu = pm.Normal("mu", shape=2, transform=pm.distributions.transforms.ordered, initval=[0, 1])
-        pm.Normal("y", mu, observed=[0, 0])
-    verdict = calibrate(model, sampler=lambda data, seed: 1 / 0, replicates=20)
-    assert any("transform excludes" in reason for reason in verdict.failures.values())
-
-
-@pytest.mark.parametrize(
-    ("build", "message"),
-    [
-        (lambda: pm.Normal("y", pm.Flat("mu"), observed=0), "'mu' needs a proper"),
-        (lambda: pm.Potential("p", pm.Normal("y", pm.Normal("mu"), observed=0)), "potential 'p'"),
-        (lambda: pm.Normal("mu"), "no observed"),
-        (lambda: pm.Normal("y", observed=0), "no free"),
-        (
-            lambda: pm.CustomDist("y", pm.Normal("mu"), logp=lambda y, mu: y * mu, observed=0.0),
-            "cannot simulate",
-        ),
-    ],
-)
-def test_models_that_are_not_generative_are_refused(build, message):
-    with pm.Model() as model:
-        build()
-    with pytest.raises(pe.InputError, match=message):
-        calibrate(model)
+    model = NumpyModel({"rate": stats.gamma(3)}, lambda rate: stats.poisson(rate), np.zeros(4))
+    assert calibrate(model, sampler=sampler, replicates=200).status == status
 
 
 @pytest.mark.parametrize(
@@ -205,7 +142,6 @@ def test_models_that_are_not_generative_are_refused(build, message):
     [
         (pe.NormalMean.noninformative(1), {}, "must be proper"),
         (pe.ConjugateRegression([1, 2], SCALE, 3, 4), {}, "matrix X"),
-        ("model", {}, "pm.Model"),
         (NORMAL, {"rows": 0}, "rows"),
         (NORMAL, {"replicates": 0}, "replicates"),
         (NORMAL, {"alpha": 1}, "alpha"),

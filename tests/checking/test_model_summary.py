@@ -8,33 +8,37 @@ import arviz_plots
 import arviz_stats
 import matplotlib.pyplot as plt
 import numpy as np
-import pymc as pm
 import pytest
 import xarray as xr
 from scipy import stats
 
 import ppl_estimation as pe
+from ppl_estimation.checking.draws_check import DrawsCheck
 from ppl_estimation.checking.examination import Examination, examine
-from ppl_estimation.checking.portrait import for_arviz, portray
-from ppl_estimation.checking.subject import ModelSubject
+from ppl_estimation.checking.model_summary import for_arviz, summarise_model
 from ppl_estimation.criticism import arviz_groups
-from ppl_estimation.pymc_backend.model import read_model
-from ppl_estimation.pymc_backend.model.adapter import PyMCModel
 from ppl_estimation.reporting.check import model as sections
+from ppl_estimation.targets.variables import Axis, Variables
 from ppl_estimation.verdict.draws import as_draws
 from ppl_estimation.verdict.record import Verdict
 from ppl_estimation.verdict.run import Criteria
+from tests.numpy_model import NumpyModel
 
 Y = np.random.default_rng(0).normal(20, 7, size=30)
 
 
+def likelihood(idle, mu):
+    return stats.norm(mu, 7)
+
+
 def normal_model(mean=20.0, sd=50.0):
     """Return a model with a variable that the data never meet, and the posterior of its mean."""
-    with pm.Model(coords={"plant": [f"p{at}" for at in range(30)]}) as model:
-        pm.Normal("idle", 3, 2)
-        pm.Normal("y", pm.Normal("mu", mean, sd), 7, observed=Y, dims="plant")
-    precision = sd**-2 + 30 / 49
-    return model, stats.norm((mean / sd**2 + Y.sum() / 49) / precision, precision**-0.5)
+    precision, priors = sd**-2 + 30 / 49, {"idle": stats.norm(3, 2), "mu": stats.norm(mean, sd)}
+    posterior = stats.norm((mean / sd**2 + Y.sum() / 49) / precision, precision**-0.5)
+    model = NumpyModel(priors, likelihood, Y, priors | {"mu": posterior})
+    plants = Axis("plant", [f"p{at}" for at in range(30)])
+    model.data_variables = Variables({"y": Y.shape}, {"y": [plants]})
+    return model, posterior
 
 
 def right_draws(posterior, shift=0.0):
@@ -44,11 +48,8 @@ def right_draws(posterior, shift=0.0):
 
 def judged(model, draws, status="agree"):
     """Stand for a check by density that ended in some verdict, with no reference run."""
-    found = Examination(
-        ModelSubject(read_model(model)), 0, Criteria(), [], draws=as_draws(draws, None)
-    )
-    found.of_draws = Verdict(status, "")
-    return found
+    check = DrawsCheck(Verdict(status, ""), as_draws(draws, None))
+    return Examination(model, 0, Criteria(), check.draws, of_draws=check)
 
 
 def by_name(entries):
@@ -58,10 +59,10 @@ def by_name(entries):
 @pytest.mark.parametrize("method", ["exact", "density"])
 def test_every_part_matches_the_closed_form(method):
     model, posterior = normal_model()
-    found, _ = portray(examine(model, draws=right_draws(posterior), seed=0, method=method))
+    found, _ = summarise_model(examine(model, draws=right_draws(posterior), seed=0, method=method))
     assert found.origin == {"exact": "exact", "density": "agree"}[method]
-    assert set(found.left_out) == ({"sharpening"} if method == "density" else set())
-    assert "Normal(20, 50)" in found.text
+    assert set(found.left_out) == {"sharpening"}
+    assert "mu ~ norm" in found.text
     narrowing = by_name(found.narrowing)
     # 4,000 draws know a 90% width to 1.4%, and so a ratio of two to 2%.
     assert narrowing["mu"].kept == pytest.approx(posterior.std() / 50, rel=0.08)
@@ -79,7 +80,7 @@ def test_power_scaling_is_that_of_arviz_and_finds_the_prior_in_conflict(caplog):
     caplog.set_level(logging.ERROR)
     model, posterior = normal_model(10, 2)
     draws = right_draws(posterior)
-    found = by_name(portray(judged(model, draws))[0].sensitivity)
+    found = by_name(summarise_model(judged(model, draws))[0].sensitivity)
     runs = ("chain", "draw")
     prior = stats.norm(10, 2).logpdf(draws["mu"]) + stats.norm(3, 2).logpdf(draws["idle"])
     likelihood = stats.norm(draws["mu"][..., None], 7).logpdf(Y)
@@ -107,7 +108,7 @@ def test_wrong_draws_never_pass_for_the_posterior(tmp_path, undrawn):
         (mu,) = [each for each in result["narrowing"] if each["name"] == "mu"]
         assert mu["posterior"]["median"] == pytest.approx(posterior.mean(), abs=0.3)
 
-    found, _ = portray(judged(model, wrong, "disagree"))
+    found, _ = summarise_model(judged(model, wrong, "disagree"))
     assert found.origin == "disagree"
     for status, warnings in (("disagree", 3), ("inconclusive", 3), ("agree", 0)):
         found = replace(found, origin=status)
@@ -130,7 +131,7 @@ def test_only_a_report_does_this_work_and_no_failure_costs_the_verdict(
         raise RuntimeError("no luck")
 
     for name in ("text", "prior", "simulate", "pointwise_log_likelihood"):
-        monkeypatch.setattr(PyMCModel, name, fail)
+        monkeypatch.setattr(NumpyModel, name, fail)
     model, posterior = normal_model()
     verdict = pe.check(model, draws=right_draws(posterior), seed=0)
     assert not calls
@@ -142,53 +143,14 @@ def test_only_a_report_does_this_work_and_no_failure_costs_the_verdict(
 
 def test_parts_that_do_not_apply_give_their_reasons():
     draws = right_draws(stats.norm(20, 1.3))
-    with pm.Model() as model:
-        pm.Normal("idle", 3, 2)
-        pm.Normal("y", pm.Flat("mu"), 7, observed=Y)
-    found, _ = portray(judged(model, draws))
+    model = NumpyModel({"idle": stats.norm(3, 2), "mu": None}, likelihood, Y)
+    found, _ = summarise_model(judged(model, draws))
     assert list(by_name(found.narrowing)) == ["idle"]
     assert found.left_out["prior_predictive"] == "the prior of mu is improper"
-    with model:
-        pm.Potential("nudge", -(model["mu"] ** 2) / 1e6)
-    found, _ = portray(judged(model, draws))
-    assert all("'nudge'" in found.left_out[part] for part in ("narrowing", "sensitivity"))
-    assert found.posterior_predictive
 
     function = pe.LogDensity(lambda at: -(at["mu"] ** 2) / 2, variables={"mu": ()})
-    found, _ = portray(examine(function, draws={"mu": draws["mu"][:, :20]}, seed=0))
+    found, _ = summarise_model(examine(function, draws={"mu": draws["mu"][:, :20]}, seed=0))
     assert list(found.left_out) == ["model"]
-
-
-def test_an_ordering_cuts_the_prior_and_the_models_own_generators_are_untouched():
-    with pm.Model() as model:
-        pair = pm.Normal("pair", shape=2, transform=pm.distributions.transforms.ordered)
-    state = pair.owner.inputs[0].get_value().bit_generator.state
-    values = read_model(model).prior(2000, np.random.default_rng(0))["pair"]
-    np.testing.assert_allclose(values.mean(axis=0), np.array([-1, 1]) / np.pi**0.5, atol=0.1)
-    assert pair.owner.inputs[0].get_value().bit_generator.state == state
-
-
-def test_a_prior_that_underflows_is_written_out_and_not_thinned():
-    with pm.Model() as model:
-        pm.Normal("1|site", 0, tau=pm.Gamma("precision", 0.001, 0.002))
-    parts = read_model(model)
-    assert "Gamma(0.001, 500)" in parts.text()
-    values = parts.prior(1000, np.random.default_rng(0))["precision"]
-    assert np.mean(values < 1e-100) == pytest.approx(stats.gamma(0.001).cdf(2e-103), abs=0.05)
-
-
-def test_levels_of_a_hierarchy_are_not_priors_and_priors_have_no_jacobian():
-    with pm.Model() as model:
-        tau, noise = pm.HalfNormal("tau", 5), pm.HalfNormal("noise")
-        effects = pm.Normal("centred", 0, tau, shape=3) + tau * pm.Normal("z", shape=3)
-        plain, conjugate = pm.Normal("plain", shape=3), pm.Normal("conjugate", 0, noise, shape=3)
-        pm.Normal("y", effects + Y[:3] * plain + conjugate, noise, observed=Y[:3])
-    parts = read_model(model)
-    assert parts.structure.group_effects == ("centred", "z")
-    values = {name: np.full((1, *shape), 2.0) for name, shape in parts.variables.items()}
-    priors = parts.log_priors(values)
-    assert list(priors) == ["tau", "noise", "plain", "conjugate"]
-    assert priors["tau"] == pytest.approx(stats.halfnorm(0, 5).logpdf(2))
 
 
 def test_the_draws_gain_what_arviz_needs_up_to_a_size(monkeypatch):
@@ -197,7 +159,7 @@ def test_the_draws_gain_what_arviz_needs_up_to_a_size(monkeypatch):
     tree = xr.DataTree.from_dict(
         {"posterior": xr.Dataset({k: (("chain", "draw"), v[:, :200]) for k, v in draws.items()})}
     )
-    arguments = tree, read_model(model), np.random.default_rng(0), left_out
+    arguments = tree, model, np.random.default_rng(0), left_out
     full = for_arviz(*arguments)
     expected = stats.norm(draws["mu"][:, :200, None], 7).logpdf(Y)
     np.testing.assert_allclose(full["log_likelihood"]["y"], expected)

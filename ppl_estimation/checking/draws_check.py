@@ -1,0 +1,110 @@
+"""Draws against the model: those that were given, or else new ones."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..names import listed
+from ..progress import announce
+from ..targets.exact import ExactPosterior
+from ..targets.model import Model
+from ..verdict.basis import Basis
+from ..verdict.confirmation import confirm
+from ..verdict.decision import Judgement, judge
+from ..verdict.density.basis import DensityBasis
+from ..verdict.draws import Draws, as_draws
+from ..verdict.exact.basis import ExactBasis
+from ..verdict.record import Verdict
+from ..verdict.run import Criteria
+from .changed_data import ChangedData
+from .deterministics import StoredDeterministics, check_stored
+from .subject import FunctionModel, Subject, why_no_density
+
+
+@dataclass(frozen=True)
+class DrawsCheck:
+    """The verdict on some draws, and the judgement behind it if they could be tested."""
+
+    verdict: Verdict
+    draws: Draws | None
+    judgement: Judgement | None = None
+    is_sampled_here: bool = False
+
+
+def read_model_draws(model: Model, draws: Any, also: Collection[str], seed: int | None) -> Draws:
+    """Convert draws of the free variables and of those in ``also``, or draw from a fit."""
+    variables = model.describe([*dict.fromkeys([*model.variables, *also])])
+    return as_draws(model.accept_draws(draws, seed), variables, model.deterministics)
+
+
+def check_draws(
+    model: Subject,
+    draws: Draws | None,
+    reference: ExactPosterior | None,
+    criteria: Criteria,
+    seed: int | None,
+    changed: ChangedData,
+) -> DrawsCheck:
+    """Judge draws by an exact reference, or else by the density. Without draws, sample first."""
+    basis: Basis
+    if reference is not None:
+        basis = ExactBasis(reference)
+    elif obstacle := why_no_density(model):
+        summary = "Draws of this model cannot be judged."
+        verdict = Verdict("inconclusive", summary, notes=(obstacle,), basis="density")
+        return DrawsCheck(verdict, draws)
+    else:
+        basis = DensityBasis(model.density(), seed)
+    if draws is not None:
+        judgement = judge(draws, basis, criteria)
+        verdict = _noting_unjudged(judgement, model)
+        if not isinstance(model, FunctionModel):
+            verdict = _with_stored(verdict, check_stored(model, draws, criteria.tolerance), changed)
+        if changed.fixed and not verdict:
+            verdict = replace(verdict, notes=(changed.note, *verdict.notes))
+        return DrawsCheck(verdict, draws, judgement)
+
+    def sample(length: int, own_seed: int) -> Draws:
+        assert not isinstance(model, FunctionModel)
+        return read_model_draws(model, model.sample(length, own_seed), (), seed)
+
+    announce("Compiling and sampling")
+    draws, judgement = confirm(sample, basis, seed=seed, criteria=criteria)
+    return DrawsCheck(_noting_unjudged(judgement, model), draws, judgement, is_sampled_here=True)
+
+
+def _noting_unjudged(judgement: Judgement, model: Subject) -> Verdict:
+    """Say which deterministics an agreement does not cover."""
+    verdict, judged, derived = judgement.verdict, set(judgement.run.labels), model.deterministics
+    names = [
+        n for n in derived if math.prod(derived[n]) and derived.elements(n)[0].label not in judged
+    ]
+    if not (verdict and names):
+        return verdict
+    note = (
+        f"These deterministics were not judged themselves: {listed(names, 6)}. To judge one that "
+        "is large, name it in var_names."
+    )
+    return replace(verdict, notes=(*verdict.notes, note))
+
+
+def _with_stored(verdict: Verdict, stored: StoredDeterministics, changed: ChangedData) -> Verdict:
+    """Let stored deterministics spoil an agreement, and add them to any other verdict."""
+    notes = [
+        f"The stored {name} has another shape than the model's, so it was not compared."
+        for name in stored.misshapen
+    ]
+    if changed.unfitted and (stored.findings or notes):
+        names = [*(each.variables[0] for each in stored.findings), *stored.misshapen]
+        notes = [f"The stored values of {', '.join(names)} are out of date.", changed.note]
+        if verdict:
+            summary = "The free variables match, but stored deterministics are of other data."
+            verdict = replace(verdict, status="inconclusive", summary=summary)
+    elif stored.findings:
+        if verdict.status != "disagree":
+            notes.append(f'The free variables alone get "{verdict.status}".')
+            summary = "The draws hold deterministics that are not the model's."
+            verdict = replace(verdict, status="disagree", summary=summary, cause="draws")
+        verdict = replace(verdict, findings=(*verdict.findings, *stored.findings))
+    return replace(verdict, notes=(*notes, *verdict.notes))

@@ -1,0 +1,125 @@
+"""Faults of the model itself, which no sampler could make good."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..aliases import Array, Values
+from ..errors import InputError
+from ..targets.log_density import Density, LogDensity
+from ..targets.model import CustomDraws
+from ..verdict.draws import Draws, as_arrays, flattened
+from ..verdict.propriety import propriety_verdict
+from ..verdict.record import Finding, Verdict
+from ..verdict.validation import validate
+from .subject import FunctionModel, Subject, why_no_density
+
+_GENERATOR_LEVEL = 1e-4
+"""So low that the tests of generators add next to nothing to a verdict's false alarms."""
+_STARTS = 16
+"""Half are from the prior, so that one is likely to lie in the support and be of the right size."""
+
+
+@dataclass(frozen=True)
+class ModelCheck:
+    """A verdict for each kind of fault that the model has, or may have."""
+
+    broadcast: Verdict | None = None
+    generators: Verdict | None = None
+    propriety: Verdict | None = None
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        every = (self.broadcast, self.propriety, self.generators)
+        return [each for each in every if each is not None]
+
+    @property
+    def is_improper(self) -> bool:
+        return self.propriety is not None and self.propriety.status == "disagree"
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the model says that its author cannot have meant."""
+        return [] if self.broadcast is None else [each.message for each in self.broadcast.findings]
+
+
+def check_model(
+    model: Subject, draws: Draws | None, seed: int | None, is_solved: bool
+) -> ModelCheck:
+    """Look for each kind of fault. A model that ``is_solved`` exactly is known to be proper."""
+    propriety = None if is_solved or why_no_density(model) else _propriety(model, draws)
+    return ModelCheck(_broadcast(model), _generators(model, seed), propriety)
+
+
+def _blame(summary: str, findings: list[Finding], *notes: str) -> Verdict | None:
+    if not findings:
+        return None
+    return Verdict("disagree", summary, tuple(findings), notes, "model", basis="density")
+
+
+def _broadcast(model: Subject) -> Verdict | None:
+    return _blame(
+        "The model counts its data more than once, so its posterior is too narrow.",
+        [Finding((e.name,), "density", e.times - 1.0, 0.0, e.message) for e in model.broadcasts()],
+    )
+
+
+def _generators(model: Subject, seed: int | None) -> Verdict | None:
+    """Test the values that each custom distribution simulates against its own log density."""
+    found: dict[str, Finding] = {}
+    for each in model.custom_draws(seed):
+        if each.name not in found and (fault := _generator_fault(each)):
+            found[each.name] = fault
+    return _blame(
+        "The model contradicts itself, so its fits and its predictions cannot both be right.",
+        list(found.values()),
+        "Fits use a distribution's logp, and prior and predictive draws use its generator. Look "
+        "for a variance given as an sd, a rate as a scale, or arguments in another order.",
+    )
+
+
+def _generator_fault(simulated: CustomDraws) -> Finding | None:
+    name, values = simulated.name, simulated.values
+    lowest, highest = values.min(axis=0), values.max(axis=0)
+
+    def within_range(point: Values) -> Array:
+        """Many a custom density leaves out its bounds, which does no harm to a posterior."""
+        x = point[name].astype(float)
+        inside = ((x >= lowest) & (x <= highest)).reshape(len(x), -1).all(axis=1)
+        return np.where(inside, simulated.log_density(x), -np.inf)
+
+    draws = values[: len(values) // 4 * 4].reshape(4, -1, *values.shape[1:])
+    verdict = validate({name: draws}, LogDensity(within_range, vectorized=True), _GENERATOR_LEVEL)
+    if not verdict.findings:
+        return None
+    first = verdict.findings[0]
+    lead = f"The values that {name} simulates do not follow its own logp."
+    return replace(first, variables=(name,), message=f"{lead} {first.message}")
+
+
+def _propriety(model: Subject, draws: Draws | None) -> Verdict | None:
+    """Search along the variables whose prior may be improper, if there are any."""
+    structure = model.structure
+    suspects: tuple[str, ...] | None
+    flat: tuple[str, ...]
+    # A potential may be any part of any prior: it may cancel one, or give a flat one a tail.
+    if isinstance(model, FunctionModel) or structure.potentials:
+        suspects, flat = None, ()
+    elif not (suspects := (*structure.improper, *structure.custom)):
+        return None
+    else:
+        flat = structure.improper
+    density = model.density()
+    return propriety_verdict(density, _starts(density, draws), suspects, flat)
+
+
+def _starts(density: Density, draws: Draws | None) -> Array:
+    """Prefer the model's own points, since draws of an improper posterior may be anywhere."""
+    with np.errstate(all="ignore"):
+        points = density.dispersed(_STARTS, np.random.default_rng(0))
+        if draws is None or (len(points) and density.log_density(points).max() > -np.inf):
+            return points
+        try:
+            return density.unconstrain(flattened(as_arrays(draws, density.variables)))
+        except InputError:
+            return points  # Such draws are refused when they are judged.
