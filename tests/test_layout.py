@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -58,6 +59,32 @@ def test_a_layer_imports_only_those_before_it_and_only_the_backend_imports_pymc(
 )
 def test_a_breach_is_seen(source):
     assert list(breaches(source, Path("gaussian/stats.py")))
+
+
+def circle(sources):
+    """Return modules that import each other in a circle, given {path: source}, or else None."""
+    paths = {
+        ".".join(path.with_suffix("").parts).removesuffix(".__init__"): path for path in sources
+    }
+    graph = {}
+    for module, path in paths.items():
+        names = imported(sources[path], ".".join(path.parent.parts))
+        graph[module] = {name if name in paths else name.rpartition(".")[0] for name in names}
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return set(error.args[1])
+    return None
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    sources = {
+        path.relative_to(PACKAGE.parent): path.read_text(encoding="utf-8")
+        for path in PACKAGE.rglob("*.py")
+    }
+    assert circle(sources) is None
+    hidden = {Path("p/a.py"): "from .b import g", Path("p/b.py"): "def g():\n from . import a"}
+    assert circle(hidden) == {"p.a", "p.b"}
 
 
 def private_names(source):

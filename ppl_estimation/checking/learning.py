@@ -55,7 +55,7 @@ class Prediction:
     row: int | None
     discrete: bool
     interval: tuple[float, float] | None
-    density: Curve
+    density: Curve | None
     observed: Array
 
     def to_dict(self) -> dict[str, Any]:
@@ -63,22 +63,29 @@ class Prediction:
         return {"name": self.name, "row": self.row, "lower": lower, "upper": upper}
 
 
-def predictions(exact: ModelSolution, names: list[str]) -> list[Prediction]:
+def predictions(exact: ModelSolution, names: list[str], with_density: bool) -> list[Prediction]:
     """Predict each of the first few observed variables for which the posterior can."""
     found = []
     for name in names[:_MOST_PREDICTED]:
         for row in (None, 0):
             with suppress(InputError, NoExactPosterior):
-                found.append(_predict(exact.predictive(name, row=row), row))
+                found.append(_predict(exact.predictive(name, row=row), row, with_density))
                 break
     return found
 
 
-def _predict(predictive: PredictiveDistribution, row: int | None) -> Prediction:
+def _predict(predictive: PredictiveDistribution, row: int | None, with_density: bool) -> Prediction:
     everything = np.ravel(predictive.observed).astype(float)
     observed = everything if row is None else everything[[row]]
-    interval = _interval(predictive, everything)
-    low, high = window(*(interval or np.quantile(everything, [0.025, 0.975])))
+    interval, density = _interval(predictive, everything), None
+    if with_density:
+        density = _density(
+            predictive, *window(*(interval or np.quantile(everything, [0.025, 0.975])))
+        )
+    return Prediction(predictive.name, row, predictive.discrete, interval, density, observed)
+
+
+def _density(predictive: PredictiveDistribution, low: Array, high: Array) -> Curve:
     x = np.linspace(low, high, _POINTS)
     if predictive.discrete:
         x = np.unique(np.round(x))
@@ -89,8 +96,7 @@ def _predict(predictive: PredictiveDistribution, row: int | None) -> Prediction:
     kept = slice(
         max(positive.min(initial=len(y)) - margin, 0), positive.max(initial=0) + 1 + margin
     )
-    density = Curve(x[kept], y[kept])
-    return Prediction(predictive.name, row, predictive.discrete, interval, density, observed)
+    return Curve(x[kept], y[kept])
 
 
 def _interval(predictive: PredictiveDistribution, observed: Array) -> tuple[float, float] | None:

@@ -88,9 +88,14 @@ def summarise_model(found: Examination) -> tuple[ModelSummary, xr.DataTree | Non
         return ModelSummary(left_out=left_out), sampled
     study, parts = _Study(model, found), dict[str, Any]()
     sampled_parts = ("narrowing", "prior_predictive", "posterior_predictive", "sensitivity")
-    for part in ("text", "sharpening", "predictions", *sampled_parts):
+    for part in ("text", "sharpening", *sampled_parts):
         with optional(part, left_out):
             parts[part] = getattr(study, part)()
+    if found.exact is not None:
+        with optional("predictions", left_out):
+            # The exact densities are slow, and are drawn only where no data could be simulated.
+            is_drawn = not parts.get("posterior_predictive")
+            parts["predictions"] = predictions(found.exact, list(model.observed), is_drawn)
     if any(map(parts.get, ("narrowing", "posterior_predictive", "sensitivity"))):
         parts["origin"] = study.posterior.origin
     if sampled is not None:
@@ -164,10 +169,6 @@ class _Study:
         if self._found.exact is None:
             raise InputError("it needs an exact posterior, or else a new run at each size")
         return sharpening(self._found.exact)
-
-    def predictions(self) -> list[Prediction]:
-        exact = self._found.exact
-        return [] if exact is None else predictions(exact, list(self.model.observed))
 
     def prior_predictive(self) -> list[Replicates]:
         if self.model.observed and (improper := self.model.structure.improper):

@@ -9,6 +9,8 @@ import pytest
 
 import ppl_estimation as pe
 
+pytestmark = pytest.mark.pymc
+
 calibrate = partial(pe.calibrate, seed=0, progress=False)
 
 

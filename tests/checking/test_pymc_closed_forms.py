@@ -11,6 +11,8 @@ import ppl_estimation as pe
 from ppl_estimation.pymc_backend.model import read_model
 from tests.numpy_model import draws_of
 
+pytestmark = pytest.mark.pymc
+
 X = np.array([1.64, 1.70, 1.72, 1.74, 1.82, 1.82, 1.82, 1.90, 2.08])
 COUNTS = np.array([3, 9, 4, 0, 14])
 NIG = pe.NormalInverseGamma(mean=1.9, kappa=2, alpha=3, beta=0.05)

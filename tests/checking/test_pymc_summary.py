@@ -10,6 +10,8 @@ from ppl_estimation.checking.model_summary import for_arviz, summarise_model
 from ppl_estimation.pymc_backend.model import read_model
 from tests.numpy_model import draws_of, tree_of
 
+pytestmark = pytest.mark.pymc
+
 Y = np.random.default_rng(0).normal(20, 7, size=30)
 POSTERIOR = stats.norm(Y.mean(), 7 / 30**0.5)
 

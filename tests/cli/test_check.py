@@ -26,7 +26,7 @@ with pm.Model() as model:
 
 
 @pytest.fixture
-def check(cli, tmp_path):
+def check(cli, tmp_path, undrawn):
     """Run the command on a model's source."""
 
     def run(source, *options):
@@ -72,7 +72,7 @@ def test_draws_are_renamed_and_derived(check, tmp_path):
     sigma = np.sqrt(3 / rng.gamma(4, size=(4, 1000)))
     beta = rng.normal([1, -1], 0.5**0.5, (4, 1000, 2))
     folder = write_chains(tmp_path / "fit", {"beta": beta, "sigma": sigma})
-    options = "--draws", folder, "--rename", "beta=coef"
+    options = "--draws", folder, "--rename", "beta=coef", "--method", "density"
     assert check(CONJUGATE, *options, "--derive", "variance=sigma**2").exit_code == 0
     assert check(CONJUGATE, *options, "--derive", "variance=sigma").exit_code == 1
     lacking = check(CONJUGATE, *options)

@@ -12,9 +12,10 @@ import pandas as pd
 import pyarrow as pa
 
 from ...aliases import Array
+from ...columns.numbers import Notation
+from ...columns.options import BadCell
 from ...errors import InputError
 from ...names import quoted, tidy
-from ..tables.cells import BadCell, Notation
 from ..tables.options import ReadOptions
 from . import stan
 from .columns import assemble

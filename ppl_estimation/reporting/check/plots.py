@@ -88,6 +88,7 @@ def predictions_figure(predictions: Sequence["Prediction"]) -> Figure:
     """Draw each predictive density, with the observations along its foot."""
     axes = tiles.tiles(len(predictions), height=2.4)
     for panel, each in zip(axes, predictions, strict=True):
+        assert each.density
         x, y = each.density
         panel.set_ylim(0, 1.05 * np.max(y, initial=0, where=np.isfinite(y)) or 1)
         if each.discrete:

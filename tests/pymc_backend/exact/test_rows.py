@@ -56,7 +56,7 @@ def test_total_size_weighs_the_rows():
         pm.Normal("y", pm.Normal("a"), 1, observed=[0.3, 1.0], total_size=10)
     posterior = pe.exact_posterior(model)
     same = pe.NormalMean(mean=0, sd=1, noise_sd=1).update([0.3, 1.0] * 5)
-    (found,) = predictions(posterior, ["y"])
+    (found,) = predictions(posterior, ["y"], with_density=True)
     expected = stats.norm(same.mean, np.hypot(same.sd, 1)).interval(0.95)
     np.testing.assert_allclose(found.interval, expected, rtol=1e-5)
     with pytest.raises(pe.InputError, match="fewer of the model's observations"):
