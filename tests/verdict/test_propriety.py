@@ -92,6 +92,7 @@ IMPROPER = {
 PROPER = {
     "regression": (lambda a, b, s: normal(Y, a + b * X, s) + s[:, 0], {"flat": True}),
     "far from the origin": (lambda a, b: normal(Y, a + b * (X + 1e8)), {"flat": True}),
+    "a scale far from the origin": (lambda a, s: normal(Y + 1e12, a, s) + s[:, 0], {"flat": True}),
     "large units": (lambda a, s: normal(1e12 * Y, a, s) + s[:, 0], {"flat": True}),
     "small units": (lambda a, s: normal(1e-12 * Y, a, s) + s[:, 0], {"flat": True}),
     "a tail like t^-1.01": (lambda a: 0.505 * cauchy(a), {}),

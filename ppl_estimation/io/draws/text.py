@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ...aliases import Array
-from ...columns.numbers import Notation
+from ...columns.numbers import Notation, trimmed
 from ...columns.options import BadCell
 from ...errors import InputError
 from ...names import quoted, tidy
@@ -27,6 +27,7 @@ _CHAIN = ("chain", ".chain", "chain__")
 _DRAW = ("draw", ".iteration", "iteration", "iter__", ".draw", "draw__")
 _WARM_UP = ("warmup", "warm_up", "is_warmup", "tune", "tuning")
 _MISSING = ("", *ReadOptions.missing)
+_FLAGS = {"True": "1", "TRUE": "1", "true": "1", "False": "0", "FALSE": "0", "false": "0"}
 _NOTATION_ROWS, _NOTATION_COLUMNS = 200, 50
 """The cells that are read to tell how a file writes its numbers. All of it is written alike."""
 _INDICES = re.compile(r"\[[^][]*\]")
@@ -48,7 +49,8 @@ class _Table(NamedTuple):
         for target, column in zip(values.T, columns, strict=True):
             cells = [row[column] for row in self.rows]
             try:
-                target[:] = self.notation.numbers(pa.array(cells, pa.string()))
+                texts = trimmed(pa.array([_FLAGS.get(e, e) for e in cells], pa.string()), _MISSING)
+                target[:] = self.notation.parse(texts).to_numpy(zero_copy_only=False)
             except BadCell as cell:
                 raise InputError(
                     f"line {self.lines[cell.index]} has {quoted(cells[cell.index])} in the column "

@@ -17,6 +17,10 @@ _PYTHON_POINT = 4e4
 """A function with no gradient is often a Python loop, which takes tens of microseconds a point."""
 _STEP_LENGTHS = np.array([1, 0, 64, 16, 4, 2, 0.5, *4.0 ** -np.arange(1, 12)])
 """Long steps cross an exponential wall, on which Newton's own step gains only a constant."""
+_WARY_STEP = 3
+"""A longer step in a logarithm could pass over the range where log Γ shows its rounding error."""
+_QUIET = 1e-10
+"""A scale that climbs to this much rounding error leaves a path room to go on for e¹⁰."""
 _JITTERS = 3
 """With fewer, the rounded values too often tie by chance."""
 _LEAST_CURVATURE = 1e-10
@@ -120,25 +124,36 @@ class Objective:
             low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
         return axes.T * 10**low
 
-    def newton_step(self, point: Array, frame: Array, step: float) -> NewtonStep | None:
+    def newton_step(
+        self, point: Array, frame: Array, step: float, most_noise: float = np.inf
+    ) -> NewtonStep | None:
         """Take a saddle-free Newton step with a line search, unless a derivative is not finite."""
         gradient, hessian = self.derivatives(point, frame, step)
         if not (np.isfinite(hessian).all() and np.isfinite(gradient).all()):
             return None
         curvatures, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
         root = (axes / np.sqrt(np.maximum(np.abs(curvatures), _LEAST_CURVATURE))) @ axes.T
-        trials = point + np.outer(_STEP_LENGTHS, frame @ root @ root @ gradient)
+        move, lengths = frame @ root @ root @ gradient, _STEP_LENGTHS
+        if most_noise < np.inf:
+            longest = _WARY_STEP / np.abs(move).max()
+            lengths = np.minimum(lengths * min(longest, 1), longest)
+        trials = point + np.outer(lengths, move)
         values = self.log_density(trials)
+        if most_noise < np.inf:
+            values[self.with_noise(trials)[1] > most_noise] = -np.inf
         # Newton's own step comes first, and is taken unless another is better beyond rounding.
         best = int(np.argmax(values >= values.max() - 100 * EPS * abs(values[1])))
         return NewtonStep(trials[best], frame @ root, curvatures, float(values[best] - values[1]))
 
-    def climb(self, point: Array, moving: Index) -> Array:
-        """Raise the density in some coordinates, for as long as that goes quickly."""
+    def climb(self, point: Array, moving: Index, is_wary: bool) -> Array:
+        """Raise the density in some coordinates. A wary climb keeps clear of rounding error."""
+        most_noise = max(_QUIET, 10 * self.with_noise(point[None])[1][0]) if is_wary else np.inf
         for _ in range(4 if len(moving) else 0):
             frame = self.widths(point, moving)
             for _ in range(6):
-                if (taken := self.newton_step(point, frame, 1e-2)) is None or taken.gain < 1e-10:
+                if (
+                    taken := self.newton_step(point, frame, 1e-2, most_noise)
+                ) is None or taken.gain < 1e-10:
                     return point
                 point = taken.point
         return point

@@ -10,7 +10,7 @@ from .newton import Objective
 
 LONGEST_LOG = 256.0
 """How far a logarithm is followed. The square of its exponential is still a double."""
-_DISTANCES = np.r_[-21:24:3, 32, 48, 64, 128, 192, 256, 10.0 ** np.r_[3:18:2, 20:141:30]]
+_DISTANCES = np.r_[-21:49:3, 64, 96, 128, 192, 256, 10.0 ** np.r_[3:18:2, 20:141:30]]
 """Close together at first, where a logarithm meets the limits of the special functions.
 
 They begin behind the start, which may itself have run off to those limits.
@@ -26,6 +26,8 @@ _LOST, _DEEPEST = 30, 1e9
 
 There the mass levels off at the likelihood with no group effects, which may be very low.
 """
+_STEEPEST = 2.5
+"""The Jacobians of two logarithms rise no faster. Steeper is a likelihood, short of its peak."""
 _FLAT = 1e-7
 """A direction with less curvature than this, beside 1 along the axes, is tried as a ridge."""
 _LOG_STEP, _LOG_STEPS = 2.0, 20
@@ -57,6 +59,8 @@ class Path(NamedTuple):
             powers = falls[-2:] / np.diff(np.log(self.distances))[-2:]
             # A power that is still growing is the start of a tail, and no power law.
             return bool(powers[1] <= min(1, max(powers[0], 0)) + _LEVEL + 30 * self.noise[-1])
+        if self.ending == "rounding" and -falls[-2] > _STEEPEST * np.diff(self.distances)[-2]:
+            return False
         allowed = _LEVEL + 30 * np.maximum.accumulate(self.noise[-_SEGMENTS:])
         # Falls that shrink geometrically have a finite sum, as on the way down to a plateau.
         is_level = falls[1:] <= np.maximum(allowed, falls[:-1] / 2)

@@ -32,6 +32,8 @@ _STARTS, _BASES = 16, 3
 """Points from which the best is climbed, and points near the top from which a ray must diverge."""
 _MOST_RIDGES, _MOST_PROFILES, _MOST_NAMED = 3, 6, 6
 """Enough for the mistakes of a written model. Each further path costs every proper model time."""
+_LARGEST_LOG = 80
+"""A logarithm that has climbed beyond this has no top. From here its path does not overflow."""
 _PART = 0.01
 """A coordinate has a part in a ridge if it moves by this share of the most, each in its own sd."""
 _WIDENING = 10
@@ -62,17 +64,16 @@ def propriety_verdict(
     suspects : the variables whose prior may be improper. By default, all.
     flat : those of them whose prior is known to have no edge or tail, however far out
     """
-    escapes = []
-    with np.errstate(all="ignore"), suppress(BudgetSpent, np.linalg.LinAlgError):
+    with np.errstate(all="ignore"):
         starts = starts[np.linspace(0, len(starts) - 1, min(len(starts), _STARTS)).astype(int)]
-        if len(starts) and (values := density.log_density(starts)).max() > -np.inf:
-            for escape in _Search(density, starts[values.argmax()], suspects, flat).escapes():
-                escapes.append(escape)
-                if escape.is_sure:
-                    break
-    if not escapes:
+        escape, is_thorough = _search(density, starts, suspects, flat)
+        # Too large for profiles: but in non-centred form, a scale goes to 0 along its own axis.
+        is_open = not (escape or is_thorough) and density.decentrable.any()
+        if is_open and (other := density.decentred(density.decentrable)):
+            escape, _ = _search(other, other.unconstrain(density.constrain(starts)), suspects, flat)
+    if escape is None:
         return None
-    axes, how, is_sure = escapes[-1]
+    axes, how, is_sure = escape
     names = tuple(dict.fromkeys(_label(density, axis) for axis in axes))
     shown = ", ".join(names[:_MOST_NAMED])
     if len(names) > _MOST_NAMED:
@@ -92,6 +93,22 @@ def propriety_verdict(
     summary = "The model's posterior is improper, so no draws of it can be right."
     finding = Finding(names, "density", 1.0, 0.0, message)
     return Verdict("disagree", summary, (finding,), cause="model", basis="density")
+
+
+def _search(
+    density: Density, starts: Array, suspects: Collection[str] | None, flat: Collection[str]
+) -> tuple[_Escape | None, bool]:
+    """Return the first sure escape or else a doubtful one, and whether all paths were tried."""
+    found = None
+    with suppress(BudgetSpent, np.linalg.LinAlgError):
+        if not len(starts) or (values := density.log_density(starts)).max() == -np.inf:
+            return None, True
+        search = _Search(density, starts[values.argmax()], suspects, flat)
+        for found in search.escapes():
+            if found.is_sure:
+                break
+        return found, search.is_small
+    return found, False
 
 
 def _label(density: Density, axis: int) -> str:
@@ -145,6 +162,7 @@ class _Search:
         self._suspects: Index = by_size[wanted[by_size]]
         positive = self._ends_at_zero(start, ~curved)
         self._objective = Objective(density, positive)
+        self.is_small = self._objective.can_afford_hessians(int(self._free.sum()))
         self._start, self._logs = np.where(positive, np.log(start), start), curved | positive
 
     def _affordable(self, axes: Index, points_each: int, share: float) -> Index:
@@ -169,19 +187,21 @@ class _Search:
         if not len(self._suspects):
             return
         objective, everything = self._objective, np.flatnonzero(self._free)
-        is_small = objective.can_afford_hessians(len(everything))
         has_ridges = objective.can_afford_hessians(len(self._suspects))
-        moving = everything if is_small else self._suspects if has_ridges else everything[:0]
+        moving = everything if self.is_small else self._suspects if has_ridges else everything[:0]
+        # A model's initial point has its effects equal, which hides their scale.
+        nearby = self._bases(self._start)
+        top = nearby[0] if objective.log_density(nearby[:1])[0] > -np.inf else self._start
         # Climbing scales together with their effects would end in the neck of a funnel.
-        scales = self._logs | (self._walls(self._start, moving) != 0)
-        top = self._start
-        for block in (~scales, scales, ~scales):
-            top = objective.climb(top, moving[block[moving]])
+        scales = self._logs | (self._walls(top, moving) != 0)
+        for of_scales in (False, True, False):
+            top = objective.climb(top, moving[scales[moving] == of_scales], is_wary=of_scales)
+        top = np.where(self._logs, top.clip(-_LARGEST_LOG, _LARGEST_LOG), top)
         bases = self._bases(top)
         yield from self._along_axes(top, bases)
         if has_ridges and (curvature := paths.curvature(objective, top, self._suspects, bases)):
             yield from self._along_ridges(top, bases, curvature)
-            if is_small:
+            if self.is_small:
                 yield from self._along_profiles(top, self._suspects[np.argsort(-curvature.slack)])
 
     def _walls(self, point: Array, axes: Index) -> Array:
@@ -264,7 +284,7 @@ class _Search:
                     path, widening = paths.profile(
                         objective, top, axis, frame[:, moving], sign * offsets, walls[axis] == sign
                     )
-                    is_long = path.ending != "failure" and not scales[axis]
+                    is_long = path.ending != "failure" and (self._logs[axis] or not scales[axis])
                     if path.diverges(not scales[axis]) and (is_long or widening > _WIDENING):
                         yield _Escape([axis], _way(sign), self._is_sure(path, axis))
                     if path.ending != "failure":
