@@ -56,20 +56,6 @@ def by_rejection(rng, count, propose):
     return result
 
 
-def from_envelope(rng, count, propose):
-    """Draw by rejection, where ``propose(size)`` gives proposals and their log importance ratios.
-
-    The ratio's bound is taken from a pilot run, with a margin, and it is an error to exceed it.
-    """
-    bound = propose(BATCH)[1].max() + 0.3
-
-    def bounded(which):
-        values, log_ratios = propose(which.size)
-        return values, log_ratios - bound
-
-    return by_rejection(rng, count, bounded)
-
-
 class LinearGaussian:
     """The regression y ~ N(design @ x, noise²) with x ~ N(0, diag(sds²)), for a batch of settings.
 

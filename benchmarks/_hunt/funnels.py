@@ -13,7 +13,6 @@ from scipy import special, stats
 from .exact import (
     LinearGaussian,
     by_rejection,
-    from_envelope,
     from_grid,
     given_scales,
     log_normal,
@@ -273,16 +272,17 @@ class Lkj(Kind):
 
     def draw(self, rng, count, y):
         (yy, yz), (_, zz) = y.T @ y
+        best = -self.groups * (np.linalg.slogdet(y.T @ y / self.groups)[1] + 2) / 2
 
-        def propose(size):
-            s, t = np.abs(rng.normal(0, 1.5, (2, size)))
-            rho = 2 * rng.beta(3, 3, size) - 1
+        def propose(which):
+            s, t = np.abs(rng.normal(0, 1.5, (2, which.size)))
+            rho = 2 * rng.beta(3, 3, which.size) - 1
             a, b, c = 1 + s**2, s * t * rho, 1 + t**2  # the covariance of a row of y
             det = a * c - b**2
             logs = -(self.groups * np.log(det) + (c * yy - 2 * b * yz + a * zz) / det) / 2
-            return np.column_stack([s, t * rho, t * np.sqrt(1 - rho**2)]), logs
+            return np.column_stack([s, t * rho, t * np.sqrt(1 - rho**2)]), logs - best
 
-        packed = from_envelope(rng, count, propose)
+        packed = by_rejection(rng, count, propose)
         chol = np.zeros((count, 2, 2))
         chol[:, *np.tril_indices(2)] = packed
         rows = [LinearGaussian(chol, row, np.ones((count, 2))).draw(rng) for row in y]
