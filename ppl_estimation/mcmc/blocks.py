@@ -69,7 +69,7 @@ def block_updates(pilot: Pilot, decentrable: Mask) -> BlockUpdates:
     left = _BUDGET
     changes = np.mean(np.diff(pilot.chains, axis=1) != 0, axis=(0, 1))
     integers = [at for at in np.argsort(changes, kind="stable").tolist() if density.discrete[at]]
-    for column in [*list(scales)[:_MOST_SCALES], *integers]:
+    for column in [*scales, *integers]:
         if left < 0:
             break
         if density.discrete[column]:
@@ -94,10 +94,13 @@ def block_updates(pilot: Pilot, decentrable: Mask) -> BlockUpdates:
     return BlockUpdates(jumps, unfitted)
 
 
-def _gradients_at(pilot: Pilot, column: int, values: Array) -> Array:
+def _probed(pilot: Pilot) -> Array:
+    return pilot.points[:: len(pilot.points) // _PROBED_DRAWS + 1].copy()
+
+
+def _gradients_at(pilot: Pilot, draws: Array, column: int, values: Array) -> Array:
     """Return the gradient (value, draw, size) at a few draws, with one coordinate set anew."""
     assert pilot.gradient is not None
-    draws = pilot.points[:: len(pilot.points) // _PROBED_DRAWS + 1]
     points = np.repeat(draws[None], len(values), axis=0)
     points[..., column] = values[:, None]
     flat = points.reshape(-1, points.shape[-1])
@@ -122,28 +125,36 @@ def _scales(pilot: Pilot) -> dict[int, Mask]:
     association = np.abs((steepness - steepness.mean()) @ standard)[pilot.free]
     candidates = pilot.free[np.lexsort([-association, sizes[pilot.free]])[:_MOST_CANDIDATES]]
     candidates = np.union1d(candidates, pilot.free[np.argsort(-association)[:_MOST_SCALES]])
-    found = []
-    for column in candidates.tolist():
-        low, middle, high = np.quantile(pilot.points[:, column], [0, 0.5, 1])
-        values = np.array([middle, low, high, *(middle + pilot.spread[column] * _REACH)])
-        gradients = _gradients_at(pilot, column, values)
-        spreads = np.subtract(*np.quantile(gradients, [0.75, 0.25], axis=1))
-        growth = np.nan_to_num(spreads[1:] / spreads[0], nan=1, posinf=1).max(axis=0)
-        changes = np.nan_to_num(np.abs(gradients[1:] - gradients[0]) / spreads[0]).max(axis=(0, 1))
-        found.append((np.where(growth > _FUNNEL, np.log(growth), 0), column, changes > 0.1))
-    scales: dict[int, Mask] = {}
-    for log_growth, column, partners in sorted(found, key=lambda each: -each[0].sum()):
-        # A group effect that is pushed far out steepens its own scale, and is no scale for that.
-        if np.delete(log_growth, list(scales)).any():
-            scales[column] = partners
+    draws, scales = _probed(pilot), {}
+    while len(candidates) and len(scales) < _MOST_SCALES:
+        probes = [_probe_scale(pilot, draws, column) for column in candidates.tolist()]
+        strengths = np.array([np.delete(growth, list(scales)).sum() for growth, _ in probes])
+        if not strengths[best := strengths.argmax()]:
+            break
+        column = int(candidates[best])
+        scales[column] = probes[best][1]
+        # While a scale varies, its group effects seem to be scales of it and of each other.
+        draws[:, column] = np.median(draws[:, column])
+        candidates = candidates[(strengths > 0) & (candidates != column)]
     return scales
+
+
+def _probe_scale(pilot: Pilot, draws: Array, column: int) -> tuple[Array, Mask]:
+    """Return the log growth of curvature where that is large, and where the gradient changes."""
+    low, middle, high = np.quantile(pilot.points[:, column], [0, 0.5, 1])
+    values = np.array([middle, low, high, *(middle + pilot.spread[column] * _REACH)])
+    gradients = _gradients_at(pilot, draws, column, values)
+    spreads = np.subtract(*np.quantile(gradients, [0.75, 0.25], axis=1))
+    growth = np.nan_to_num(spreads[1:] / spreads[0], nan=1, posinf=1).max(axis=0)
+    changes = np.nan_to_num(np.abs(gradients[1:] - gradients[0]) / spreads[0]).max(axis=(0, 1))
+    return np.where(growth > _FUNNEL, np.log(growth), 0), changes > 0.1
 
 
 def _shifted_by(pilot: Pilot, column: int, edges: Array) -> Mask:
     """Mark the coordinates whose conditional mode an integer moves by about an sd, or more."""
     assert pilot.gradients is not None
     values = np.ceil(edges[np.unique(np.linspace(0, len(edges) - 2, 6).astype(int))])
-    gradients = _gradients_at(pilot, column, values)
+    gradients = _gradients_at(pilot, _probed(pilot), column, values)
     changes = np.fmax.reduce(gradients) - np.fmin.reduce(gradients)
     usual = spread_of(np.nan_to_num(pilot.gradients[:: len(pilot.gradients) // 100 + 1]))
     return np.nan_to_num(changes).mean(axis=0) > usual / 2

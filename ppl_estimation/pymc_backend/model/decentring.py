@@ -24,7 +24,6 @@ from ..graph.nodes import Tensor
 _LOCATION_SCALE = {
     **dict.fromkeys(["normal", "t", "laplace", "cauchy", "logistic", "gumbel"], type(None)),
     "lognormal": transforms.LogTransform,
-    "logit_normal": transforms.LogOddsTransform,
 }
 """The families whose last two parameters are a location and a scale, after this transform."""
 
