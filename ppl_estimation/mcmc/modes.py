@@ -14,15 +14,13 @@ from .jumps import Jump, Laplace
 from .lbfgs import maximise
 from .metric import MOST_DENSE
 from .pilot import Pilot
+from .starts import INTEGER_STEPS, starts_for
 
-# The sizes of the search are a judgement of effort: it takes about a tenth of a check.
-_OWN_STARTS, _FAR_STARTS, _SUGGESTED_STARTS = 8, 36, 12
+# These limits are a judgement of effort. Most climbs converge in under thirty iterations.
 _ITERATIONS = 120
 _MOST_MODES, _MOST_ROUGH = 12, 6
 _SWEEPS = 3
 _WEIGHING_DRAWS = 64
-_INTEGER_STEPS = np.array([1, -1, 2, -2, 5, -5, 20, -20, 100, -100])
-"""The changes that are tried in an integer: its neighbours, and a coarse scan beyond."""
 _NEGLIGIBLE = 1e-4
 """A mode with less of the weight would hold under one of 4,000 draws. It is dropped if none do."""
 _BARRIER = 3.0
@@ -55,7 +53,7 @@ def find_modes(pilot: Pilot, rng: np.random.Generator) -> list[Mode]:
     A maximum at a kink or an edge counts too, if a barrier separates it from the others.
     """
     density, white = pilot.density, rng.standard_normal((_WEIGHING_DRAWS, len(pilot.free)))
-    starts, chains = _starts(pilot, rng)
+    starts, chains = starts_for(pilot, rng)
     ends, values = _climb(pilot, starts)
     smooth, left = _smooth_modes(pilot, ends, values, chains)
     modes = [_weighed(density, mode, white) for mode in smooth]
@@ -88,27 +86,6 @@ def _joined(
         replace(mode, chains=mode.chains | chains if mode is home else mode.chains - chains)
         for mode in modes
     ]
-
-
-def _starts(pilot: Pilot, rng: np.random.Generator) -> tuple[Array, Index]:
-    """Return the starts, and the chains from which the first of them were drawn."""
-    density, (count, length, _) = pilot.density, pilot.chains.shape
-    chains = np.arange(max(_OWN_STARTS, min(count, 16))) % count
-    own = pilot.chains[chains, rng.integers(length, size=len(chains))]
-    far = pilot.points[rng.integers(len(pilot.points), size=_FAR_STARTS)]
-    for column in rng.permutation(np.flatnonzero(density.discrete)):
-        tried = far.copy()
-        tried[:, column] += rng.choice([0, 1, -1, *_INTEGER_STEPS[: 2 * rng.integers(6)]], len(far))
-        far = np.where(density.log_density(tried)[:, None] > -np.inf, tried, far)
-    noise = rng.standard_normal((_FAR_STARTS // 2, len(pilot.free)))
-    noise *= np.geomspace(3, 300, len(noise))[:, None]
-    far[:, pilot.free] += pilot.metric.colour(np.vstack([noise, -noise]))
-    # Signs and binary labels are the commonest symmetries.
-    mirrored = np.vstack(
-        [np.where(density.discrete, each, -own[:1]) for each in (own[:1], 1 - own[:1])]
-        + [np.where(density.discrete, 1 - own[1:2], own[1:2])]
-    )
-    return np.vstack([own, far, mirrored, density.dispersed(_SUGGESTED_STARTS, rng)]), chains
 
 
 def _climb(pilot: Pilot, starts: Array) -> tuple[Array, Array]:
@@ -147,8 +124,8 @@ def _ascend_integers(density: Density, points: Array, values: Array) -> bool:
     before, everyone = values.copy(), np.arange(len(points))
     for column in np.flatnonzero(density.discrete):
         for _ in range(_MOST_MODES):
-            tried = np.repeat(points[None], len(_INTEGER_STEPS), axis=0)
-            tried[..., column] += _INTEGER_STEPS[:, None]
+            tried = np.repeat(points[None], len(INTEGER_STEPS), axis=0)
+            tried[..., column] += INTEGER_STEPS[:, None]
             found = density.log_density(tried.reshape(-1, points.shape[1])).reshape(len(tried), -1)
             best = found.argmax(axis=0)
             better = everyone[found[best, everyone] > values]

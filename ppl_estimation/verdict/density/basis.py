@@ -20,8 +20,9 @@ from ..priorities import Priorities, chosen_deterministics
 from ..ranks import times_of
 from ..record import BasisName, Finding
 from ..run import Criteria, Run
+from ..tails import tails_held, thin_tail
 from ..wording import some_of
-from .doubts import doubts_about, thin_tail, too_costly
+from .doubts import doubts_about, too_costly
 from .findings import Explanation
 from .invariance import Drift, Quantities, measure_drift
 from .notes import limit_of, notes_on, remedy_for
@@ -152,18 +153,21 @@ class DensityComparison:
         moved = MovedDraws.of(drift, doubts_about(drift, geometry, run.labels))
         thinning = run.values.shape[1] / drift.points.shape[1]
         detectable, notes = self._detectable(drift)
-        tail = thin_tail(drift, run.labels)
+        times = drift.times if thinning == 1 else self._times
+        # The moved draws have an error of their own, as so many independent ones do.
+        effective = 1 / (times / run.values[..., 0].size + 1 / moved.values[..., 0].size)
+        held = tails_held(run.values, moved.values)
         autocorrelation = max(float(drift.tests.autocorrelation.max()), 0)
         return drift, Tests(
             drift.tests.p_value,
             [],
             run.labels,
-            drift.times if thinning == 1 else self._times,
+            times,
             detectable,
             spread_of(
                 moved.values[:, :: moved.values.shape[1] // 100 + 1].reshape(-1, len(run.labels))
             ),
-            doubts=moved.doubts or ([tail] if tail else []),
+            doubts=moved.doubts or thin_tail(held, effective, self._priorities.shares, run.labels),
             notes=notes,
             figures={"transitions": drift.transitions, "autocorrelation": autocorrelation},
             remedy=remedy_for(drift, geometry, is_thinned=thinning > 1),

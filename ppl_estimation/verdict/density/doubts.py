@@ -8,16 +8,11 @@ from ...mcmc.modes import are_separated
 from ...mcmc.pilot import Pilot
 from ..wording import some_of
 from .invariance import BUDGET, MOST_AUTOCORRELATION, Drift
-from .paired import TAILS
 
 _WEIGHTY = 0.005
 """A region with this share of the mass would hold twenty of 4,000 chains, if they could enter."""
 _MOST_BUDGETS = 10
 """Beyond so many budgets, which is some minutes, a quick refusal serves the user better."""
-_THIN_TAIL = 0.6
-"""A tail that seems to hold less of its mass may lack half of it, which "agree" must rule out."""
-_SUGGESTIVE = 0.3
-"""A corrected p-value that does not reject, but that with so large an error withholds "agree"."""
 
 
 def too_costly(pilot: Pilot, count: int) -> str | None:
@@ -96,22 +91,4 @@ def _unmoved_integers(drift: Drift, geometry: Geometry, labels: list[str]) -> st
     return (
         f"The check could not change {some_of(stuck)}, and could not show that other values are "
         "improbable. More draws will not help. Sum the discrete variables out."
-    )
-
-
-def thin_tail(drift: Drift, labels: list[str]) -> str | None:
-    """Name a 5% tail that seems to lack much of its mass, though too uncertainly to reject."""
-    tests, rows = drift.tests, np.flatnonzero(np.abs(TAILS - 0.5).round(2) == 0.45)
-    gap = (tests.tails.estimate / np.maximum(tests.tails.shown, 1 - MOST_AUTOCORRELATION))[rows]
-    # The tails are those of both samples together, of which the draws' part is this.
-    given = 0.05 + tests.tails.estimate[rows] / 2
-    held = given / (given - np.minimum(gap, 0))
-    is_suggestive = tests.uncorrected(tests.tails)[rows] < _SUGGESTIVE * tests.shares
-    if not (is_thin := is_suggestive & (held < _THIN_TAIL)).any():
-        return None
-    side, at = np.unravel_index(np.where(is_thin, held, 1).argmin(), held.shape)
-    return (
-        f"The draws seem to hold only {max(held[side, at], 0):.0%} of the "
-        f"{('lower', 'upper')[side]} tail of {labels[at]}, but are too autocorrelated there to "
-        "prove it. If that is the neck of a funnel, reparameterise the model."
     )

@@ -63,7 +63,7 @@ class PairedTests:
 
     def __init__(self, before: Sample, after: Sample, times: Array, shares: Array) -> None:
         self._before, self._after, self._times, self.shares = before, after, times, shares
-        self.batches = Batches.plan(*before.scalars.shape[:2], times.max())
+        self.batches = Batches.plan(len(before.modes), before.modes.shape[1], times.max())
         blocks = [self._of_scalars(each) for each in column_blocks(before.scalars)]
         self.centre, self.spread, self.tails = (
             Change(*np.concatenate(kind, axis=-1)) for kind in zip(*blocks, strict=True)
