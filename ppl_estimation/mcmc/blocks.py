@@ -46,23 +46,22 @@ class BlockUpdates:
 
     Attributes
     ----------
+    scales : the continuous coordinates on which the curvature along others depends much
     unfitted : the integers that may hold other coordinates in place, and have no kernel
     """
 
     jumps: dict[int, Jump]
+    scales: list[int]
     unfitted: Mask
 
 
-def block_updates(pilot: Pilot, decentrable: Mask) -> BlockUpdates:
-    """Find the scales and integers that hold other coordinates in place, and fit a kernel to each.
-
-    Scales of ``decentrable`` coordinates are left out, since other coordinates serve those better.
-    """
+def block_updates(pilot: Pilot) -> BlockUpdates:
+    """Find the scales and integers that hold other coordinates in place, and fit their kernels."""
     density = pilot.density
     jumps: dict[int, Jump] = {}
     unfitted = density.discrete & bool(len(pilot.free))
     if pilot.gradient is None:
-        return BlockUpdates(jumps, unfitted)
+        return BlockUpdates(jumps, [], unfitted)
     scales = _scales(pilot)
     movable = ~density.discrete
     movable[list(scales)] = False
@@ -76,14 +75,12 @@ def block_updates(pilot: Pilot, decentrable: Mask) -> BlockUpdates:
             edges = _integer_bins(pilot, column)
             partners = _shifted_by(pilot, column, edges)
             left -= 3 * _CALL
-        elif decentrable[partners := scales[column]].mean() < 0.5:
-            edges = _scale_bins(pilot, column)
         else:
-            continue
+            edges, partners = _scale_bins(pilot, column), scales[column]
         if (partners & movable).any():
             columns = np.flatnonzero(movable if movable.sum() <= _FEW else partners & movable)
             gradient_cost = density.cost * (1 if pilot.has_gradient else 2 * len(pilot.free))
-            work = len(edges) * len(columns) * (2 * gradient_cost + len(columns) ** 2)
+            work: float = len(edges) * len(columns) * (2 * gradient_cost + len(columns) ** 2)
             work = _NEWTON_STEPS * (work + 2 * _CALL) / 2
             if len(columns) > _MOST_PARTNERS or work > _BUDGET:
                 continue
@@ -91,7 +88,7 @@ def block_updates(pilot: Pilot, decentrable: Mask) -> BlockUpdates:
             if jump := _jump_along(pilot, column, edges, columns):
                 jumps[column] = jump
         unfitted[column] = False
-    return BlockUpdates(jumps, unfitted)
+    return BlockUpdates(jumps, list(scales), unfitted)
 
 
 def _probed(pilot: Pilot) -> Array:
@@ -125,7 +122,8 @@ def _scales(pilot: Pilot) -> dict[int, Mask]:
     association = np.abs((steepness - steepness.mean()) @ standard)[pilot.free]
     candidates = pilot.free[np.lexsort([-association, sizes[pilot.free]])[:_MOST_CANDIDATES]]
     candidates = np.union1d(candidates, pilot.free[np.argsort(-association)[:_MOST_SCALES]])
-    draws, scales = _probed(pilot), {}
+    draws = _probed(pilot)
+    scales: dict[int, Mask] = {}
     while len(candidates) and len(scales) < _MOST_SCALES:
         probes = [_probe_scale(pilot, draws, column) for column in candidates.tolist()]
         strengths = np.array([np.delete(growth, list(scales)).sum() for growth, _ in probes])
@@ -193,7 +191,7 @@ def _scale_bins(pilot: Pilot, column: int) -> Array:
             near, far = edges[last], edges[beyond]
             for _ in range(4):
                 line = np.linspace(near, far, 32)
-                at = max(np.count_nonzero(_inside(pilot, column, line)) - 1, 0)
+                at = max(int(_inside(pilot, column, line).sum()) - 1, 0)
                 near, far = line[at], line[min(at + 1, len(line) - 1)]
             parts = [each[(each - centre) * (near - centre) <= 0] for each in parts]
             parts.append(far + (centre - far) * 0.75 ** np.arange(1, 25))

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..aliases import Array, Mask
+from ..aliases import Array, Index, Mask
 from ..targets.log_density import Density
 from .particles import Kernel, Particles
 from .pilot import Pilot
@@ -74,7 +74,7 @@ class Decentred:
         """Map points to the density's own coordinates."""
         return np.where(self.changed, self.own.unconstrain(self.density.constrain(points)), points)
 
-    def particles(self, particles: Particles) -> tuple[Particles, Array]:
+    def particles(self, particles: Particles) -> tuple[Particles, Index]:
         """Return the chains in these coordinates, and the rows of those that have a place there."""
         points = self.forward(particles.points)
         log_density = self.density.log_density(points)
@@ -84,17 +84,18 @@ class Decentred:
 
 @dataclass(frozen=True)
 class Interweaving:
-    """Applies a kernel in decentred coordinates, and maps the chains back."""
+    """Applies some kernels in decentred coordinates, and maps the chains back."""
 
     coordinates: Decentred
-    kernel: Kernel
+    kernels: list[Kernel]
 
     def __call__(self, particles: Particles) -> None:
         inner, rows = self.coordinates.particles(particles)
         before = inner.log_density.copy()
-        self.kernel(inner)
+        for kernel in self.kernels:
+            kernel(inner)
         particles.evaluations += inner.evaluations + len(rows)
         points, has_moved = particles.points.copy(), inner.log_density != before
         points[rows[has_moved]] = self.coordinates.backward(inner.points[has_moved])
-        # The kernel has accepted these already. Only the support and the cells can refuse them.
+        # The kernels have accepted these already. Only the support and the cells can refuse them.
         particles.propose(points, np.inf)

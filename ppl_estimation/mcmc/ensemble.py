@@ -11,6 +11,7 @@ from .geometry import Geometry
 from .hamiltonian import Hamiltonian
 from .metropolis import DifferentialEvolution, axis_kernels, pair_kernels
 from .particles import Kernel, Particles
+from .slow_directions import RandomWalk
 
 _BLOCK_CELLS = 1 << 17
 """Chains are advanced in blocks of a megabyte, which stay in the processor's cache."""
@@ -48,19 +49,20 @@ def choose_kernels(geometry: Geometry, particles: Particles) -> list[Kernel]:
 
 def _trajectories(geometry: Geometry, particles: Particles) -> tuple[list[Kernel], Hamiltonian]:
     """Tune Hamiltonian kernels in each system of coordinates, and name the best."""
-    own = best = Hamiltonian.tuned(particles)
-    kernels: list[Kernel] = []
-    if (coordinates := geometry.decentred) and len(
-        (inner := coordinates.particles(particles)[0]).points
-    ) > 8:
-        other = Hamiltonian.tuned(inner)
-        if other.acceptance > 0.1:
-            kernels += [Interweaving(coordinates, each) for each in other.trajectories()]
-        if other.efficiency > own.efficiency:
-            # The model's own coordinates are then a safeguard, and get no more of the effort.
-            time = min(own.integration_time, other.leapfrog_steps * own.step_size)
-            return [*kernels, replace(own, integration_time=time)], other
-    return [*kernels, *(own.trajectories() if own.acceptance > 0.1 else [])], best
+    own, coordinates = Hamiltonian.tuned(particles), geometry.decentred
+    inner = coordinates.particles(particles)[0] if coordinates else particles
+    if coordinates is None or len(inner.points) < len(particles.points) / 2:
+        return own.trajectories(), own
+    other, spread = Hamiltonian.tuned(inner), geometry.pilot.spread
+    # A neck is a long tail of its scale, far beyond the reach of a metric fitted to the draws.
+    axes = [np.eye(1, len(spread), at)[0] * spread for at in geometry.blocks.scales]
+    steps: list[Kernel] = [RandomWalk(width * axis) for axis in axes for width in (1, 3)]
+    decentred = Interweaving(coordinates, [*steps, *other.trajectories(), *steps])
+    if other.efficiency < own.efficiency / 2:
+        return [decentred, *own.trajectories()], own
+    # The model's own coordinates are then a safeguard, and get a third of the effort.
+    time = min(own.integration_time, other.leapfrog_steps * own.step_size / 2)
+    return [decentred, replace(own, integration_time=time)], other
 
 
 class Ensemble:

@@ -55,8 +55,7 @@ class Geometry:
         cls, pilot: Pilot, is_searched: bool, labels: Labels, rng: np.random.Generator
     ) -> "Geometry":
         decentred = Decentred.suited_to(pilot)
-        served = decentred.changed if decentred else np.zeros_like(pilot.density.discrete)
-        blocks = block_updates(pilot, served)
+        blocks = block_updates(pilot)
         slow = slow_directions(pilot, rng)
         return cls(
             pilot, is_searched, labels, jump_between(labels.distinct), decentred, blocks, slow

@@ -7,12 +7,14 @@ import numpy as np
 
 from ..aliases import Array
 from .metric import Metric, spread_of
-from .particles import Particles
+from .particles import Kernel, Particles
 
 # These are a judgement of effort. So many pilot chains give an acceptance rate to within 0.05.
 _PILOTS, _MOST_TRIES, _MOST_LEAPFROG_STEPS = 96, 8, 48
 _TARGET_ACCEPTANCE = 0.85
 """A little above Stan's 0.8, since every rejected draw hides its error for another transition."""
+_USELESS = 0.1
+"""With fewer acceptances, a sweep over the axes does more for the same work."""
 _QUARTER_PERIOD = math.pi / 2
 """The integration time after which a standard normal is independent of its start."""
 _LONGEST_STRETCH = 6
@@ -77,8 +79,10 @@ class Hamiltonian:
     def leapfrog_steps(self) -> int:
         return min(math.ceil(self.integration_time / self.step_size), _MOST_LEAPFROG_STEPS)
 
-    def trajectories(self) -> list["Hamiltonian"]:
+    def trajectories(self) -> list[Kernel]:
         """Add a short trajectory to a long one, which may just mirror the narrow coordinates."""
+        if self.acceptance <= _USELESS:
+            return []
         if self.integration_time > 1.3 * _QUARTER_PERIOD:
             return [self, replace(self, integration_time=_QUARTER_PERIOD)]
         return [self]

@@ -24,8 +24,8 @@ def starts_for(pilot: Pilot, rng: np.random.Generator) -> tuple[Array, Index]:
     # Signs and binary labels are the commonest symmetries.
     mirrored = [np.where(discrete, own[0], -own[0]), np.where(discrete, 1 - own[0], -own[0])]
     mirrored.append(np.where(discrete, 1 - own[1], own[1]))
-    others = [_scattered(pilot, rng), mirrored, _suggested(pilot, rng), _scanned(pilot)]
-    return np.vstack([own, *others]), chains
+    others = [_scattered(pilot, rng), _suggested(pilot, rng), _scanned(pilot)]
+    return np.vstack([own, *mirrored, *others]), chains
 
 
 def _scattered(pilot: Pilot, rng: np.random.Generator) -> Array:

@@ -147,7 +147,7 @@ class _Decision:
             return [f"{fact} {tests.remedy}"]
         if (run.divergences or 0) > MOST_DIVERGENT * run.values[..., 0].size:
             return [f"{fact} A longer run will not help while so many transitions diverge."]
-        factor = _AMPLE / resolution**2 / ess.min()
+        factor = _AMPLE / resolution**2 / float(ess.min())
         if ess.min() < _FEW_EFFECTIVE:
             # A short run overstates its effective size, and its few batches the error.
             factor *= 2

@@ -27,7 +27,7 @@ def tails_held(draws: Array, sample: Array) -> Array:
         given, right = draws[..., columns], sample[..., columns]
         low, high = np.quantile(right, [TAIL, 1 - TAIL], axis=(0, 1), method="nearest")
         shares = [[np.mean(x <= low, (0, 1)), np.mean(x >= high, (0, 1))] for x in (given, right)]
-        held.append(np.divide(*shares))
+        held.append(np.divide(shares[0], shares[1]))
     return np.hstack(held)
 
 

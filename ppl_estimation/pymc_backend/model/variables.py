@@ -136,5 +136,5 @@ def with_transforms(model: pm.Model, transforms: Mapping[str, Any]) -> pm.Model:
     twin.rvs_to_transforms = dict(model.rvs_to_transforms)
     for name, transform in transforms.items():
         del twin.values_to_rvs[twin.rvs_to_values[model[name]]]
-        twin.create_value_var(model[name], default_transform=transform, transform=None)
+        twin.create_value_var(model[name], default_transform=None, transform=transform)
     return twin

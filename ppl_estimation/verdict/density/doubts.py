@@ -55,7 +55,7 @@ def _unweighed_mode(drift: Drift, geometry: Geometry, labels: list[str]) -> str 
     density, autocorrelation = geometry.density, np.ones(len(jump.regions))
     visited = np.union1d(drift.before.modes, drift.after.modes)
     autocorrelation[visited] = drift.tests.membership.autocorrelation[visited]
-    at_home = np.bincount(drift.before.modes.ravel()).argmax()
+    at_home = int(np.bincount(drift.before.modes.ravel()).argmax())
     home, centres = jump.regions[at_home].point, np.array([each.point for each in jump.regions])
     is_open = (jump.weights > _WEIGHTY) & (autocorrelation > MOST_AUTOCORRELATION)
     is_open &= are_separated(density, home, list(centres))
