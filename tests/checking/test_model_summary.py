@@ -24,6 +24,8 @@ from ppl_estimation.verdict.record import Verdict
 from ppl_estimation.verdict.run import Criteria
 from tests.numpy_model import NumpyModel
 
+pytestmark = pytest.mark.both_stacks
+
 Y = np.random.default_rng(0).normal(20, 7, size=30)
 
 

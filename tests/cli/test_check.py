@@ -8,6 +8,8 @@ import xarray as xr
 
 from tests.cmdstan import write_chains
 
+pytestmark = pytest.mark.pymc
+
 MODELS = Path(__file__).parents[2] / "models"
 
 BERNOULLI = """

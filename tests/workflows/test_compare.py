@@ -12,6 +12,8 @@ from scipy import special, stats
 import ppl_estimation as pe
 from ppl_estimation.pymc_backend.model.adapter import PyMCModel
 
+pytestmark = [pytest.mark.both_stacks, pytest.mark.pymc]
+
 X = np.linspace(-2, 2, 40)
 Y = np.random.default_rng(0).normal(1 + X + 0.6 * X**2, 1)
 

@@ -8,6 +8,8 @@ import pytest
 
 import ppl_estimation as pe
 
+pytestmark = pytest.mark.both_stacks
+
 CORRELATION = 0.8
 SDS, MEANS = np.array([1.0, 5.0]), np.array([2.0, -3.0])
 COV = np.outer(SDS, SDS) * [[1, CORRELATION], [CORRELATION, 1]]
