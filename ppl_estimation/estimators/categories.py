@@ -21,9 +21,12 @@ from ..names import find_levels
 from .levels import LevelCounts, Texts
 
 STRENGTHS = np.geomspace(0.5, 32, 7)
+"""The values of t to average over: from Jeffreys's half a row for each level, by doubling."""
+
 """The grid of t, in rows for each level. It doubles from ½, the weight of Jeffreys's prior."""
 
 POWERS = np.linspace(0.05, 1, 20)
+"""The powers of a full row that are tried, from twenty parts that count as one to no discount."""
 """The grid of powers that temper the likelihood. At 1 the columns count as independent."""
 
 _ML_ROWS = 1e-10

@@ -48,6 +48,7 @@ def test_penguins(cli, public_data, open_report, tmp_path):
 
 
 @pytest.mark.usefixtures("no_page")
+@pytest.mark.usefixtures("undrawn")
 def test_nothing_leaks_from_the_held_out_rows(classify):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 20))).add_prefix("x")
     result = classify(noise.assign(kind=["a", "b"] * 40))

@@ -54,12 +54,13 @@ def test_the_nile(mixture, public_data):
 
 
 @pytest.mark.usefixtures("undrawn")
-def test_a_large_table_is_fitted_on_a_stated_sample_and_assigned_in_full(mixture):
-    data, truth = humps(70_000)
+def test_a_large_table_is_fitted_on_a_stated_sample_and_assigned_in_full(mixture, monkeypatch):
+    monkeypatch.setattr("ppl_estimation.io.tables.delimited.BLOCK_BYTES", 1 << 16)
+    data, truth = humps(7000)
     result, memberships, page = mixture(data, "--max-rows", 300, "--components", 2)
-    assert (result["rows"], result["rows_used"]) == (70_000, 300)
-    assert "random sample of 300 of the 70,000 rows" in page
-    assert_array_equal(memberships["row"], np.arange(70_000) + 1)
+    assert (result["rows"], result["rows_used"]) == (7000, 300)
+    assert "random sample of 300 of the 7,000 rows" in page
+    assert_array_equal(memberships["row"], np.arange(7000) + 1)
     assert_array_equal(memberships["component"], truth)
 
 

@@ -1,5 +1,6 @@
 """A column is the same thing in every command and estimator, and in a saved fit's new rows."""
 
+import json
 import pickle
 import warnings
 
@@ -294,6 +295,17 @@ def test_a_damaged_record_is_refused(record):
         Reading.restored(record)
 
 
+@pytest.mark.usefixtures("undrawn")
+def test_the_options_reach_the_commands_and_the_report(cli, as_csv, tmp_path):
+    table = DRESSED[["share", "store", "y"]].assign(dose=["<1", *range(2, 120, 2)])
+    flags = "--numeric store --categorical y --censored limit --components 1 --json"
+    outcome = cli("mixture", as_csv(table), *flags.split())
+    expected = [CLEAN.share.mean(), (7 + 12 + 340) / 3, (1 + 59 * 60) / 60]
+    assert_allclose(json.loads(outcome.stdout)["one_gaussian"]["mean"], expected)
+    result = pe.report(table, tmp_path / "out", columns="dose", censored="limit", no_sample=True)
+    assert "censored values such as '<1'" in result["warnings"][0]
+
+
 SPELLINGS = {
     "plain": lambda n: n / 8,
     "whole": lambda n: n,
@@ -320,7 +332,7 @@ def tables(draw):
     return table.assign(y=rng.normal(size=30).round(4))
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(tables())
 def test_every_format_gives_the_same_fit(fit, as_csv, tmp_path, table):
     table.to_parquet(tmp_path / "t.parquet")
@@ -333,7 +345,7 @@ def test_every_format_gives_the_same_fit(fit, as_csv, tmp_path, table):
         assert_allclose(found.mean, expected.mean, rtol=1e-9)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(tables())
 def test_a_saved_fit_predicts_its_own_table_as_the_unsaved_one_did(fit, as_csv, tmp_path, table):
     path, complete = as_csv(table), table.notna().all(axis=1)

@@ -73,10 +73,12 @@ def test_prefixes_of_one_file_double(small_chunks):
 
 
 def test_the_sample_is_uniform_over_files_and_chunks(files):
-    samples = [summary_of(files, seed=seed, sample_rows=90).groups[0] for seed in range(20)]
+    with open_table(files) as table:
+        selection = table.select(["x"])
+        samples = [summarise(selection, seed=seed, sample_rows=180).groups[0] for seed in range(10)]
     counts = np.bincount(np.concatenate([group.sample_index for group in samples]) // 90)
     assert stats.chisquare(counts).pvalue > 0.001
-    assert len({tuple(group.sample_index) for group in samples}) == 20
+    assert len({tuple(group.sample_index) for group in samples}) == 10
 
 
 def test_the_sample_follows_the_seed_and_not_the_format(frame, tmp_path, small_chunks):

@@ -23,8 +23,14 @@ from .options import ReadOptions
 from .source import Chunk
 
 BLOCK_BYTES = 1 << 21
+"""Text that is parsed at a time, which also bounds a row. Larger blocks cost memory."""
+
 _HEAD_CHARACTERS = 1 << 20
+"""The most text from which the dialect is judged, so that wide files open quickly."""
+
 _NOTATION_ROWS = 200
+"""Rows searched for a decimal mark. One that shows only later is still read, or refused."""
+
 _SPACED_NUMBERS = re.compile(r"{0}( {0})+".format(r"[+-]?(\d+(\.\d*)?([eE][+-]?\d+)?|nan|inf)"))
 _SPACED_QUOTE = r'^ +"(.*)" *$'
 

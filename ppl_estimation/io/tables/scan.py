@@ -116,7 +116,8 @@ class Tally:
         self.complete += later.complete
 
 
-# Budgets for all groups together, in float64 cells.
+# Budgets for all groups together, in float64 cells. 1 << 24 of them take 128 MB, and each is a
+# judgement between exactness on unusual tables and a peak of memory that a laptop has.
 _SCATTER_CELLS = 1 << 24
 _SAMPLE_CELLS = 1 << 24
 _PATTERN_CELLS = 1 << 23

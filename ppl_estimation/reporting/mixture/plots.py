@@ -8,7 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from ...workflows.mixture.record import Component, Marginal, MixtureResult
+from ...workflows.mixture.record import Component, MixtureMarginal, MixtureResult
 from .. import figures
 from ..numbers import count
 from ..page import Figure
@@ -31,11 +31,11 @@ def _keys(result: MixtureResult) -> dict[str, Any]:
     return {f"{name} {k + 1}": Line2D([], [], color=str(_colours(k)), linewidth=5) for k in shown}
 
 
-def _limits(marginal: Marginal) -> tuple[float, float]:
+def _limits(marginal: MixtureMarginal) -> tuple[float, float]:
     return marginal.grid[0], marginal.grid[-1]
 
 
-def _beyond(marginals: Sequence[Marginal]) -> str:
+def _beyond(marginals: Sequence[MixtureMarginal]) -> str:
     outside = sum(marginal.outside for marginal in marginals)
     return f" Beyond the axes: {count(outside, 'extreme value')}." if outside else ""
 

@@ -15,8 +15,13 @@ _BUDGET = 4e10
 """Operations for each part of the study, which is some seconds."""
 
 _PATTERN_BUDGET = 1e10
+"""A quarter of that for EM's patterns of missing cells, since the study fits many times."""
+
 _LEAST_ROWS = 500
+"""Kept whatever they cost: with fewer, an error rate has a standard error of over 2 points."""
+
 _EM_ITERATIONS = 30
+"""A rough count of the iterations of one fit, for the cost alone."""
 
 
 class Effort(NamedTuple):

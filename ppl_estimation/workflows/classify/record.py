@@ -109,7 +109,7 @@ class Projected(NamedTuple):
     held_out: Mask
 
 
-class View(NamedTuple):
+class ClassifyView(NamedTuple):
     """What is drawn of ``classes``, the largest ones. A text says why a part is absent."""
 
     classes: list[str]
@@ -155,7 +155,7 @@ class ClassifyResult:
     notes: list[str]
     warnings: list[str]
     seed: int
-    view: View
+    view: ClassifyView
 
     status = "done"
     draws = None

@@ -13,15 +13,16 @@ from ...estimators.fisher import FisherDiscriminant
 from ...estimators.gibbs import GibbsClassifier, scores_by_draw
 from ...estimators.held_out import Labelled, as_frame
 from ...estimators.pca import PCA
-from .record import Marginal, Projected, Regions, Shares, View
+from .record import ClassifyView, Marginal, Projected, Regions, Shares
 
+# Judgements on what a figure can show legibly, and on how finely a screen shows a curve.
 MOST_CLASSES = 12
 _MOST_MARGINALS, _MOST_CANDIDATES, _MOST_POINTS = 6, 20, 3000
 _MOST_LEVELS = 8
 _LINE_POINTS, _GRID_POINTS, _FANNED_DRAWS = 200, 110, 30
 
 
-def view_of(data: Labelled, model: GaussianClassifier, rng: np.random.Generator) -> View:
+def view_of(data: Labelled, model: GaussianClassifier, rng: np.random.Generator) -> ClassifyView:
     """Describe the largest classes. ``model`` has been fitted to all of ``data``."""
     shown = np.sort(np.argsort(-np.bincount(data.codes), kind="stable")[:MOST_CLASSES])
     part = data.take(np.flatnonzero(np.isin(data.codes, shown)))
@@ -42,7 +43,7 @@ def view_of(data: Labelled, model: GaussianClassifier, rng: np.random.Generator)
     if len(ranked) > 1:
         space = _complete(part.select(np.sort(ranked)))
         projections = space if isinstance(space, str) else _projections(space.shuffled(rng))
-    return View(part.classes.tolist(), marginals, shares, regions, projections)
+    return ClassifyView(part.classes.tolist(), marginals, shares, regions, projections)
 
 
 def _shares(model: GaussianClassifier, column: str, classes: list[str]) -> Shares:

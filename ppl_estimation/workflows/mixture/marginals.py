@@ -6,12 +6,12 @@ import numpy as np
 from scipy import stats
 
 from ...aliases import Array, Columns
-from .record import Component, Marginal
+from .record import Component, MixtureMarginal
 
 
 def marginals(
     rows: Array, columns: Columns, components: Sequence[Component], one: Component
-) -> dict[int, Marginal]:
+) -> dict[int, MixtureMarginal]:
     """Describe each column that varies, starting with the one the components differ in most."""
     weights = np.array([component.weight for component in components])
     means = np.array([component.mean for component in components])
@@ -30,7 +30,7 @@ def marginals(
             np.clip(means[:, at] + sds[:, at] * np.linspace(-3, 3, 25)[:, None], low, high),
         )
         parts = weights[:, None] * stats.norm.pdf(grid, means[:, at, None], sds[:, at, None])
-        found[int(at)] = Marginal(
+        found[int(at)] = MixtureMarginal(
             column=columns[at],
             edges=edges,
             heights=counts / np.diff(edges) / len(values),

@@ -52,7 +52,7 @@ class Chain:
     stretches: list[Stretch]
 
 
-class Marginal(NamedTuple):
+class MixtureMarginal(NamedTuple):
     """One column's histogram, with fitted densities on a grid. ``parts`` is (k, grid)."""
 
     column: str
@@ -75,7 +75,7 @@ class MixtureView(NamedTuple):
     rows: Array
     labels: Index
     probabilities: Array
-    marginals: dict[int, Marginal]
+    marginals: dict[int, MixtureMarginal]
     steps: Index
     times: list[str] | None
 

@@ -25,8 +25,13 @@ from .series import Series
 
 MAX_COLUMNS = 100
 MAX_COMPONENTS = 50
+"""Judgements on waiting time: EM's cost grows with the components, and the columns squared."""
+
 _SEARCHED_COMPONENTS = 10
+"""The states that memory is allowed for, where BIC is to choose their number."""
+
 _PLOTTED_ROWS = 4000
+"""More points would hide each other, and only make the page larger."""
 
 
 @dataclass(frozen=True)

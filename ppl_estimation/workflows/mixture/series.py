@@ -17,6 +17,7 @@ MAX_VALUES = 10_000_000
 """Decoding needs a whole series in memory. Its rows times its columns and states are limited."""
 
 _LISTED_STRETCHES = 1000
+"""So that a path which changes at every step does not fill ``result.json``. All are counted."""
 
 
 class Series(NamedTuple):
