@@ -30,7 +30,7 @@ class Labels:
 
     def __init__(self, column: str, options: CellOptions, known: Sequence[str] = ()) -> None:
         self.names: list[str] = []
-        self._column, self._options, self._known = column, options, list(dict.fromkeys(known))
+        self.column, self._options, self._known = column, options, list(dict.fromkeys(known))
         self._codes: dict[str, int] = {}
         self._spellings: dict[str, int] = {}
         self._rows, self._missing = 0, Counter[str]()
@@ -52,7 +52,7 @@ class Labels:
             self.names.append(label)
         elif policy is None and level_text(label) != level_text(self.names[code]):
             raise InputError(
-                f"column {quoted(self._column)} has the labels {quoted(self.names[code])} and "
+                f"column {quoted(self.column)} has the labels {quoted(self.names[code])} and "
                 f"{quoted(label)}, which differ only in case or form; "
                 "pass --similar-labels merge, or --similar-labels keep"
             )
@@ -65,7 +65,7 @@ class Labels:
                 column = column.cast(pa.string())
         except pa.ArrowException as error:
             raise InputError(
-                f"column {quoted(self._column)} has type {column.type}, which gives no labels"
+                f"column {quoted(self.column)} has type {column.type}, which gives no labels"
             ) from error
         encoded = column.dictionary_encode(null_encoding="encode")
         texts = [tidy(text or "") for text in encoded.dictionary.cast(pa.string()).to_pylist()]
@@ -94,7 +94,7 @@ class Labels:
             return []
         are_codes = 2 * sum(map(_is_code, self.names)) >= len(self.names)
         return [
-            f"Warning: column {quoted(self._column)} has {quoted(text)} in {count:,} row(s), which "
+            f"Warning: column {quoted(self.column)} has {quoted(text)} in {count:,} row(s), which "
             f"is read as missing, beside the labels {listed(self.names, 3)}; if it is a label too, "
             f"pass --missing '', and if not, --missing {quoted(text)}."
             for text, count in self._missing.items()

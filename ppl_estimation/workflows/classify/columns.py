@@ -26,7 +26,7 @@ class LevelEncoder(Labels):
     def __call__(self, cells: Any) -> Array:
         codes = self.encode(cells)
         if len(self.names) > MOST_LEVELS:
-            raise TooManyLevels(self._column)
+            raise TooManyLevels(self.column)
         return np.where(codes < 0, np.nan, codes)
 
 
