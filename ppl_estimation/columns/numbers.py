@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ..aliases import Array
 from ..names import INVISIBLE, quoted
-from .options import MISSING, BadCell, CellOptions
+from .options import BadCell, CellOptions
 
 SPACES = " \u00a0\u202f\u2009"
 PLAIN = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf(inity)?)$"
@@ -125,13 +125,6 @@ class Notation:
             f"has {marked!r} beside {whole!r}, and its point is read as a decimal mark; "
             "pass --thousands '.' if it is not, or --decimal '.' if it is"
         )
-
-    def numbers(self, texts: pa.Array) -> Array:
-        """Convert text that a program wrote, with no units or bounds, or raise ``BadCell``."""
-        values = self.cast(texts) if self.decimal == "." else None
-        if values is None:
-            values = self.parse(flags_as_digits(trimmed(texts, MISSING)))
-        return values.to_numpy(zero_copy_only=False)
 
     def cast(self, texts: pa.Array) -> pa.Array | None:
         """Convert by Arrow alone, which is fast, or return None if any cell needs more."""

@@ -61,7 +61,7 @@ def summarise_classes(
         return _summarise(cells, y, check_weights(sample_weight, cells.numbers), diagonal)
     if reset and any(dtype.kind in "OUMm" for dtype in getattr(x, "dtypes", ())):
         # The first rows settle what each column is, for every partition.
-        cells = read_cells(estimator, x.head(JUDGED_VALUES, npartitions=1), known, reset=True)
+        cells = read_cells(estimator, _first_rows(x), known, reset=True)
         known = {own.position: () for own in cells.texts}
     elif reset:
         vars(estimator).pop("_provenance", None)
@@ -71,6 +71,14 @@ def summarise_classes(
     columns = tuple(names) if all(isinstance(name, str) for name in names) else None
     record_columns(estimator, stats.dim + len(stats.levels), columns, reset=reset)
     return stats
+
+
+def _first_rows(x: Any) -> Any:
+    """Fetch the top of a Dask data frame's first partition that has any rows."""
+    for partition in x.partitions:
+        if len(rows := partition.map_partitions(lambda own: own.head(JUDGED_VALUES)).compute()):
+            break
+    return rows
 
 
 def _summarise_partition(

@@ -85,7 +85,8 @@ def test_disguised_numbers_and_codes_are_alike_in_every_route(fit, as_csv, tmp_p
     path, _ = classifier(as_csv(DRESSED.assign(kind=KIND)), tmp_path)
     assert_allclose(chances(path, as_csv(DRESSED)), expected, atol=1e-9)
     assert_allclose(pe.load(path).predict_proba(DRESSED), expected, atol=1e-9)
-    parts = dd.from_pandas(DRESSED.assign(kind=KIND), 3)
+    labelled = DRESSED.assign(kind=KIND)
+    parts = dd.concat([dd.from_pandas(labelled[:0], 1), dd.from_pandas(labelled, 3)])
     for rows, labels in (DRESSED, KIND), (parts[list(CLEAN)], parts.kind):
         with pytest.warns(pe.EstimationWarning, match="is read as numbers in"):
             model = pe.GaussianClassifier().fit(rows, labels)
