@@ -14,17 +14,18 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile import Mode
-from pytensor.graph import Constant, vectorize_graph
+from pytensor.compile import Mode, get_mode
+from pytensor.graph import Constant, FunctionGraph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.scalar.loop import ScalarLoop
 from pytensor.scan.op import Scan
+from pytensor.tensor.blockwise import Blockwise
 
 from ...aliases import Array
 from ...targets.variables import Shape
-from .kernels import use_kernels
+from .kernels import divide_once, fold_shapes, split_by_slices, use_kernels
 from .nodes import Tensor, name_of, scalar_op
 
 Batch = tuple[int | None, ...]
@@ -33,8 +34,11 @@ _Function = Callable[..., list[Array]]
 
 _BATCH_SIZE = 2**21
 """The numbers that one pass computes: more leave the cache, fewer add to Python's share."""
+# The time of NumPy's work on one number is the unit. The rest were timed against it.
 _CALL_COST, _STEP_COST = 6000, 200
-"""One call of a compiled function, and one step of a loop in it, as timed against NumPy."""
+"""One call of an operation or of a compiled function from Python, and one step of a loop."""
+_COMPILING, _FUSED, _MATRIX_ENTRY = 7e8, 1 / 3, 1 / 4
+"""Compiling a graph; one of its numbers; and one entry of a matrix that multiplies a vector."""
 _SHORT_ROW, _WORTH_COMPILING = 8, 25_000
 """NumPy is several times slower on short rows, such as a mixture has for each observation."""
 _TOLERANCE = 1e-4
@@ -43,9 +47,12 @@ _OUT_OF_RANGE = (ArithmeticError, AssertionError, IndexError, ValueError, np.lin
 
 _UNWANTED = ["fusion", "inplace", "cxx_only", "BlasOpt", "local_uint_constant_indices"]
 _UNWANTED += ["slogdet_specialization"]  # In PyTensor 2 it fails on a stack of matrices.
+_UNWANTED += ["local_pow_to_nested_squaring"]  # Its result is applied to one number at a time.
 _LAST_STEP = (in2out(use_kernels), 200)
 REWRITTEN = Mode("py", RewriteDatabaseQuery(["fast_run"], exclude=_UNWANTED)).register(_LAST_STEP)
 _VERBATIM = Mode("py", RewriteDatabaseQuery(["minimum_compile"])).register(_LAST_STEP)
+_COMPILED = get_mode("NUMBA").register((in2out(divide_once), 48.7))
+"""Fusion comes at 49. Arithmetic is strict, or fresh code would round otherwise than cached."""
 INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize")
 """Nothing is compiled, which is quickest for a function that is called a few hundred times."""
 
@@ -65,7 +72,7 @@ def stepwise(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..
     every = list(ancestors(outputs))
     constants = {each: each.data for each in every if isinstance(each, Constant)}
     steps = [each for each in every if each not in constants]
-    function = _interpreted(inputs, steps, _VERBATIM)
+    _, function = _interpreted(inputs, steps, _VERBATIM)
     return lambda *arrays: constants | dict(zip(steps, function(*arrays), strict=True))
 
 
@@ -74,6 +81,7 @@ class Size(NamedTuple):
 
     values: list[Array]
     cost: int
+    compiled_cost: float
     suits_numpy: bool
 
     @property
@@ -91,7 +99,7 @@ def measure(
         if varying.intersection(node.inputs) and not name_of(node).startswith("Shape"):
             varying.update(node.outputs)
             steps += [each for each in node.outputs if hasattr(each, "shape")]
-    function = _interpreted(inputs, [*outputs, *(each.shape for each in steps)], _VERBATIM)
+    _, function = _interpreted(inputs, [*outputs, *(each.shape for each in steps)], _VERBATIM)
     found = function(*point)
     values, shapes = found[: len(outputs)], [tuple(e.tolist()) for e in found[len(outputs) :]]
     cost = in_short_rows = in_loops = 0
@@ -102,7 +110,18 @@ def measure(
         if isinstance(step.owner.op, Scan) or isinstance(scalar_op(step.owner), ScalarLoop):
             in_loops = max(in_loops, _CALL_COST + _STEP_COST * max(shape, default=1))
     suits_numpy = not in_loops and in_short_rows <= _WORTH_COMPILING
-    return Size(values, max(cost + in_loops, 1), suits_numpy)
+    matrices = sum(e.data.size for e in _constant_factors(steps))
+    compiled_cost = _CALL_COST + _FUSED * cost + _MATRIX_ENTRY * matrices + in_loops
+    return Size(values, max(cost + in_loops, 1), compiled_cost, suits_numpy)
+
+
+def _constant_factors(steps: Sequence[Tensor]) -> list[Tensor]:
+    """List the data in matrix products. NumPy reads them once a batch, and not once a point."""
+    factors = [e for step in steps if name_of(step.owner) == "Dot" for e in step.owner.inputs]
+    plain = [
+        e.owner.inputs[0] if e.owner and name_of(e.owner) == "DimShuffle" else e for e in factors
+    ]
+    return [each for each in plain if isinstance(each, Constant)]
 
 
 def _halves(inputs: Iterable[Tensor]) -> list[Array]:
@@ -115,12 +134,22 @@ def batches(count: int, cost: int) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
+class _Route(NamedTuple):
+    """A way to evaluate batches, and the operations that it calls from Python."""
+
+    function: _Function
+    is_compiled: bool = False
+    calls_a_batch: int = 0
+    calls_a_point: int = 0
+
+
 class Evaluator:
     """Graphs as a function of arrays whose first axis lists points. Where it raises, it gives NaN.
 
-    NumPy takes whole batches at about the speed of compiled code, with no wait for a compiler. A
-    graph that has a loop or many short rows, or whose vectorised form fails a trial, is compiled
-    as PyMC's samplers compile it, and called point by point.
+    NumPy takes whole batches with no wait for a compiler. Once it has lost as much time as
+    compiling takes, the graph is compiled as PyMC's samplers compile it, and called point by point.
+    So is, from the start, one that has a loop or many short rows, or whose vectorised form fails a
+    trial. Time is counted and not clocked, so the same calls always give the same results.
 
     Parameters
     ----------
@@ -143,6 +172,7 @@ class Evaluator:
             dict(inputs) if isinstance(inputs, Mapping) else dict.fromkeys(inputs, (None,))
         )
         self._outputs, self._example, self._may_compile = list(outputs), example, may_compile
+        self._lost = 0.0
 
     @cached_property
     def size(self) -> Size:
@@ -150,15 +180,29 @@ class Evaluator:
         return measure(list(self._inputs), self._outputs, self._example)
 
     @cached_property
-    def _function(self) -> _Function:
+    def _route(self) -> _Route:
         if not self._may_compile:
             return _vectorised(self._inputs, self._outputs)
         if self.size.suits_numpy:
             # A graph can hold any operation, whose vectorised form can fail in any way.
             with suppress(Exception):
-                if self._is_right(function := _vectorised(self._inputs, self._outputs)):
-                    return function
+                if self._is_right((route := _vectorised(self._inputs, self._outputs)).function):
+                    return route
         return _compiled(self._inputs, self._outputs)
+
+    def _reconsider(self, count: int) -> None:
+        """Count what NumPy loses on so many points, and compile once that would have paid."""
+        route, size = self._route, self.size
+        if route.is_compiled or not self._may_compile:
+            return
+        passes = len(batches(count, size.cost))
+        calls = passes * route.calls_a_batch + count * route.calls_a_point
+        self._lost += _CALL_COST * calls + count * (size.cost - size.compiled_cost)
+        if self._lost > _COMPILING:
+            self._lost = -math.inf
+            with suppress(Exception):
+                if self._is_right((route := _compiled(self._inputs, self._outputs)).function):
+                    self._route = route
 
     def _is_right(self, function: _Function) -> bool:
         """Tell whether a batch of the example gives what the graph, as it stands, gave for it."""
@@ -170,7 +214,7 @@ class Evaluator:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: each for name, each in vars(self).items() if name != "_function"}
+        return {name: each for name, each in vars(self).items() if name != "_route"}
 
     def __call__(self, *arrays: Array, count: int = 1) -> list[Array]:
         """Evaluate the graphs. ``count`` is the number of points, if no input lists them."""
@@ -179,12 +223,15 @@ class Evaluator:
             axes = map(len, self._inputs.values())
             self._example = [np.array(x[(0,) * n]) for x, n in zip(arrays, axes, strict=True)]
         results = [np.full(lead + shape, np.nan) for shape in self.size.shapes]
-        waiting = batches(lead[0], self.size.cost * math.prod(lead[1:]))
+        self._reconsider(math.prod(lead))
+        function, held = self._route.function, self.size.cost
+        if self._route.is_compiled:
+            held = sum(math.prod(shape) for shape in self.size.shapes) + _CALL_COST
+        waiting = batches(lead[0], held * math.prod(lead[1:]))
         while waiting:
             rows = waiting.pop()
             pairs = zip(arrays, self._inputs.values(), strict=True)
             chosen = [array[rows] if batch[:1] == (None,) else array for array, batch in pairs]
-            function = self._function
             try:
                 parts = function(*chosen)
             except _OUT_OF_RANGE:
@@ -212,43 +259,51 @@ def _spread(inputs: Mapping[Tensor, Batch], arrays: Sequence[Array]) -> list[Arr
     ]
 
 
-def _interpreted(inputs: Sequence[Tensor], outputs: Sequence[Tensor], mode: Mode) -> _Function:
+def _interpreted(
+    inputs: Sequence[Tensor], outputs: Sequence[Tensor], mode: Mode
+) -> tuple[set[Any], _Function]:
+    """Return the nodes that are left after rewriting, and the function."""
     # Some operations make a function of their own, for which C would be compiled.
     without_c = pytensor.config.change_flags(cxx="")
     with np.errstate(all="ignore"), without_c:
         function = pytensor.function(
             list(inputs), list(outputs), mode=mode, on_unused_input="ignore"
         )
-    return np.errstate(all="ignore")(without_c(function))
+    return function.maker.fgraph.apply_nodes, np.errstate(all="ignore")(without_c(function))
 
 
-def _vectorised(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _Function:
-    """Return a function of whole batches. An output that no batch moves lacks the leading axes."""
+def _vectorised(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _Route:
+    """Evaluate whole batches. An output that no batch moves lacks the leading axes."""
     batched = {
         each: pt.tensor(dtype=each.dtype, shape=(*batch, *each.type.shape))
         for each, batch in inputs.items()
     }
-    function = _interpreted(list(batched.values()), vectorize_graph(outputs, batched), REWRITTEN)
+    graph = FunctionGraph(outputs=list(outputs), copy_inputs=False, copy_orphans=False)
+    in2out(fold_shapes, split_by_slices).rewrite(graph)
+    graphs = vectorize_graph(graph.outputs, batched)
+    nodes, function = _interpreted(list(batched.values()), graphs, REWRITTEN)
+    looped = sum(isinstance(n.op, Blockwise) and not n.op.gufunc_spec for n in nodes)
+    route = _Route(function, calls_a_batch=2 * len(nodes), calls_a_point=looped)
     if not any(1 in batch for batch in inputs.values()):
-        return function
+        return route
     in_full = cache(lambda: _vectorised({e: (None,) * len(b) for e, b in inputs.items()}, outputs))
 
     def call(*arrays: Array) -> list[Array]:
         # After some operations PyTensor forgets that an axis of length 1 may be broadcast.
         with suppress(AssertionError, ValueError):
             return function(*arrays)
-        return in_full()(*_spread(inputs, arrays))
+        return in_full().function(*_spread(inputs, arrays))
 
-    return call
+    return route._replace(function=call)
 
 
-def _compiled(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _Function:
+def _compiled(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _Route:
     # Numba warns of each operation that it must leave to Python, which is no fault of the model.
     with (
         pytensor.config.change_flags(numba__fastmath=False),
         warnings.catch_warnings(action="ignore"),
     ):
-        function = pm.compile(list(inputs), list(outputs), mode="NUMBA", on_unused_input="ignore")
+        function = pm.compile(list(inputs), list(outputs), mode=_COMPILED, on_unused_input="ignore")
     function.trust_input = True
 
     def by_points(*arrays: Array) -> list[Array]:
@@ -257,11 +312,11 @@ def _compiled(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _Fun
             (np.array(array, each.dtype, order="C"), len(batch))
             for array, (each, batch) in zip(spread, inputs.items(), strict=True)
         ]
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             rows = [
                 function(*[array[(*at[:axes], ...)] for array, axes in columns])
                 for at in np.ndindex(lead)
             ]
         return [np.reshape(each, lead + np.shape(each[0])) for each in zip(*rows, strict=True)]
 
-    return by_points
+    return _Route(by_points, is_compiled=True)

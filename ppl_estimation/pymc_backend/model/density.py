@@ -106,8 +106,10 @@ class ModelDensity(Density):
 
     def gradient(self, points: Array) -> Array:
         assert self.has_gradient
-        gradients, rows = np.full(points.shape, np.nan), np.isfinite(points).all(axis=1)
-        gradients[rows] = _joined(self._gradient(*self._split(points[rows]))[-len(self._inputs) :])
+        if (rows := np.isfinite(points).all(axis=1)).all():
+            return _joined(self._gradient(*self._split(points))[-len(self._inputs) :])
+        gradients = np.full(points.shape, np.nan)
+        gradients[rows] = self.gradient(points[rows])
         return gradients
 
     def _evaluated(self, names: Collection[str], points: Array) -> dict[str, Array]:
