@@ -36,11 +36,28 @@ def run_nutpie(compiled: Any, names: Iterable[str], draws: int, **settings: int 
             running.cancel()
             raise
     except RuntimeError as error:
-        raise InputError(f"the sampler failed: {' '.join(str(error).split())}") from error
+        raise InputError(f"the sampler failed: {_reason(error)}") from error
     return Chains(
         {name: _stack(values, name, draws, compiled.shapes[name]) for name in names},
         {name: _stack(statistics, name, draws, ()) for name in STATISTICS},
     )
+
+
+def can_start(compiled: Any, seed: int) -> bool:
+    """Tell whether one chain finds a start at which the density and its gradient are finite.
+
+    Try this first. When one of several chains fails to, nutpie leaves the others searching, and
+    they crash the interpreter as it exits.
+    """
+    try:
+        run_nutpie(compiled, (), draws=1, tune=1, chains=1, cores=1, maxdepth=1, seed=seed)
+    except InputError:
+        return False
+    return True
+
+
+def _reason(error: Exception) -> str:
+    return " ".join(str(error).partition("Stack backtrace")[0].split())
 
 
 def _stack(tables: list[Any], name: str, draws: int, shape: tuple[int, ...]) -> np.ndarray:

@@ -14,10 +14,11 @@ from pytensor.gradient import NullTypeGradError
 
 from ...aliases import Values
 from ...errors import InputError
-from ...mcmc.nuts import STATISTICS, run_nutpie
+from ...mcmc.nuts import STATISTICS, can_start, run_nutpie
 from ...progress import log_level
 from ...targets.model import REFIT_CHAINS, Chains
-from .variables import with_transforms
+from ..graph.evaluator import evaluate
+from .variables import initial_point, with_transforms
 
 _REFIT_TUNE = 400
 """Tuning draws for each simulated data set: nutpie's own default."""
@@ -51,10 +52,6 @@ class ModelSampler:
         kept = model.free_RVs + (model.deterministics if deterministics else [])
         self._names = [variable.name for variable in kept]
 
-    def tree(self, draws: int, seed: int) -> xr.DataTree:
-        """Run four chains, and label them with the model's dimensions."""
-        return labelled(self._model, self.arrays(draws=draws, seed=seed, chains=4, tune=1000))
-
     def arrays(
         self, *, data: Values | None = None, cores: int | None = None, **settings: int
     ) -> Chains:
@@ -67,6 +64,8 @@ class ModelSampler:
             step.sampling_state = untuned
             return run_steps(self._model, self._names, step, **settings)
         compiled = self._compiled.with_data(**data) if data else self._compiled
+        if not can_start(compiled, settings["seed"]):
+            raise InputError(f"no chain can start: {_why_no_start(self._model)}")
         return run_nutpie(compiled, self._names, cores=cores, **settings)
 
     @cached_property
@@ -85,6 +84,32 @@ class ModelSampler:
         step = mcmc.instantiate_steppers(self._model, *mcmc.assign_step_methods(self._model))
         step = pm.CompoundStep(step) if isinstance(step, list) else step
         return step, step.sampling_state
+
+
+def _why_no_start(model: pm.Model) -> str:
+    """Name the terms of the density, or else of its gradient, that are not finite at the start."""
+    start, terms = initial_point(model), model.basic_RVs + model.potentials
+    found = zip(terms, evaluate(model.logp(terms, sum=False), start), strict=True)
+    if names := [each.name for each, logp in found if not np.isfinite(logp).all()]:
+        return (
+            f"the log density of {', '.join(names)} is not finite at the initial point, or near "
+            "it. Look for data outside a distribution's support or a parameter outside its range, "
+            "or set initval"
+        )
+    values = [model.rvs_to_values[each] for each in model.free_RVs]
+    logp = pm.pytensorf.rewrite_pregrad(model.logp())
+    gradients = evaluate(pytensor.grad(logp, values, disconnected_inputs="ignore"), start)
+    found = zip(model.free_RVs, gradients, strict=True)
+    if names := [each.name for each, gradient in found if not np.isfinite(gradient).all()]:
+        return (
+            f"the gradient with respect to {', '.join(names)} is not finite at the initial point, "
+            "or near it. Look for a power, a root or a log of 0, also in a branch that a switch "
+            "does not take"
+        )
+    return (
+        "the log density is finite at the initial point, but the sampler can use no point near "
+        "it. Give each bounded variable a transform that keeps it within its bounds"
+    )
 
 
 class Refitter:
