@@ -7,6 +7,7 @@ from functools import cache, reduce
 from typing import Any
 
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor import scalar
@@ -46,8 +47,12 @@ def _copied(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) ->
         if variable not in new and isinstance(variable, SharedVariable | Constant):
             data = variable.data if isinstance(variable, Constant) else variable.get_value()
             data = copy.copy(data)
-            is_dense = type(variable.type) is pt.TensorType
-            new[variable] = pt.constant(data) if is_dense else variable.type.make_constant(data)
+            if type(variable.type) is pt.TensorType:
+                new[variable] = pt.constant(data)
+            elif isinstance(variable.type, RandomType):
+                new[variable] = pytensor.shared(data)  # A draw from a constant would be folded.
+            else:
+                new[variable] = variable.type.make_constant(data)
         return new.get(variable, variable)
 
     for node in toposort(outputs, blockers=list(replacements)):
