@@ -26,7 +26,7 @@ from pytensor.tensor.blockwise import Blockwise
 from ...aliases import Array
 from ...targets.variables import Shape
 from .kernels import divide_once, fold_shapes, split_by_slices, use_kernels
-from .nodes import Tensor, name_of, scalar_op
+from .nodes import Tensor, name_of, scalar_op, without_c
 
 Batch = tuple[int | None, ...]
 """An input's leading axes: None for one that lists points, and 1 for one that is broadcast."""
@@ -39,6 +39,12 @@ _CALL_COST, _STEP_COST = 6000, 200
 """One call of an operation or of a compiled function from Python, and one step of a loop."""
 _COMPILING, _FUSED, _MATRIX_ENTRY = 7e8, 1 / 3, 1 / 4
 """Compiling a graph; one of its numbers; and one entry of a matrix that multiplies a vector."""
+_FUNCTION_COSTS = {
+    **dict.fromkeys(["Exp", "Expm1", "Log", "Log1p", "Sigmoid", "Sin", "Cos", "Tanh"], 5),
+    **dict.fromkeys(["Pow", "Softplus", "Log1mexp", "Erf", "Erfc", "Erfcx"], 10),
+    **dict.fromkeys(["GammaLn", "Psi", "GammaInc", "GammaIncC", "BetaInc", "Ive", "I0", "I1"], 25),
+}
+"""What a function takes beyond an addition: round figures for a C library's scalar routines."""
 _SHORT_ROW, _WORTH_COMPILING = 8, 25_000
 """NumPy is several times slower on short rows, such as a mixture has for each observation."""
 _TOLERANCE = 1e-4
@@ -57,6 +63,7 @@ INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize")
 """Nothing is compiled, which is quickest for a function that is called a few hundred times."""
 
 
+@without_c()
 def evaluate(outputs: Sequence[Tensor], point: Mapping[Tensor, Any] | None = None) -> list[Array]:
     """Return the values of graphs at one point, or of graphs that have no inputs."""
     if not outputs:
@@ -77,10 +84,18 @@ def stepwise(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..
 
 
 class Size(NamedTuple):
-    """A graph's outputs at one point, and the numbers that each point computes."""
+    """A graph's outputs at one point, and the work of each point.
+
+    Attributes
+    ----------
+    cost : the numbers that it computes
+    weighted_cost : the same, with special functions and short rows counted by their time
+    compiled_cost : the same, once the graph is compiled
+    """
 
     values: list[Array]
     cost: int
+    weighted_cost: int
     compiled_cost: float
     suits_numpy: bool
 
@@ -102,9 +117,10 @@ def measure(
     _, function = _interpreted(inputs, [*outputs, *(each.shape for each in steps)], _VERBATIM)
     found = function(*point)
     values, shapes = found[: len(outputs)], [tuple(e.tolist()) for e in found[len(outputs) :]]
-    cost = in_short_rows = in_loops = 0
+    cost = in_short_rows = in_loops = in_functions = 0
     for step, shape in zip(steps, shapes, strict=True):
         cost += math.prod(shape)
+        in_functions += math.prod(shape) * _FUNCTION_COSTS.get(name_of(step.owner), 0)
         if len(shape) > 1 and 1 < shape[-1] <= _SHORT_ROW:
             in_short_rows += math.prod(shape)
         if isinstance(step.owner.op, Scan) or isinstance(scalar_op(step.owner), ScalarLoop):
@@ -112,7 +128,9 @@ def measure(
     suits_numpy = not in_loops and in_short_rows <= _WORTH_COMPILING
     matrices = sum(e.data.size for e in _constant_factors(steps))
     compiled_cost = _CALL_COST + _FUSED * cost + _MATRIX_ENTRY * matrices + in_loops
-    return Size(values, max(cost + in_loops, 1), compiled_cost, suits_numpy)
+    cost = max(cost + in_loops, 1)
+    weighted_cost = cost + in_functions + (2 * in_short_rows if suits_numpy else 0)
+    return Size(values, cost, weighted_cost, compiled_cost, suits_numpy)
 
 
 def _constant_factors(steps: Sequence[Tensor]) -> list[Tensor]:
@@ -263,15 +281,14 @@ def _interpreted(
     inputs: Sequence[Tensor], outputs: Sequence[Tensor], mode: Mode
 ) -> tuple[set[Any], _Function]:
     """Return the nodes that are left after rewriting, and the function."""
-    # Some operations make a function of their own, for which C would be compiled.
-    without_c = pytensor.config.change_flags(cxx="")
-    with np.errstate(all="ignore"), without_c:
+    with np.errstate(all="ignore"), without_c():
         function = pytensor.function(
             list(inputs), list(outputs), mode=mode, on_unused_input="ignore"
         )
-    return function.maker.fgraph.apply_nodes, np.errstate(all="ignore")(without_c(function))
+    return function.maker.fgraph.apply_nodes, np.errstate(all="ignore")(without_c()(function))
 
 
+@without_c()
 def _vectorised(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _Route:
     """Evaluate whole batches. An output that no batch moves lacks the leading axes."""
     batched = {
@@ -297,6 +314,7 @@ def _vectorised(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _R
     return route._replace(function=call)
 
 
+@without_c()
 def _compiled(inputs: Mapping[Tensor, Batch], outputs: Sequence[Tensor]) -> _Route:
     # Numba warns of each operation that it must leave to Python, which is no fault of the model.
     with (

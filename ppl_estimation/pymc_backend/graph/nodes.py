@@ -1,8 +1,8 @@
 """Walking and copying PyTensor graphs."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, reduce
 from typing import Any
 
@@ -24,6 +24,14 @@ Tensor = Any
 """A symbolic PyTensor variable."""
 
 
+@contextmanager
+def without_c() -> Iterator[None]:
+    """Keep PyTensor from compiling C, as it would to fold a constant or to run an inner graph."""
+    with pytensor.config.change_flags(cxx=""):
+        yield
+
+
+@without_c()
 def rebuild(outputs: Sequence[Tensor], replacements: Mapping[Tensor, Tensor]) -> list[Tensor]:
     """Copy a graph with its data frozen, its inner graphs inlined and its sums in float64.
 

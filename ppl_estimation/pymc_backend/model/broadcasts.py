@@ -11,12 +11,11 @@ import pytensor.tensor as pt
 from pytensor.graph import Constant
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.elemwise import Elemwise
-from pytensor.tensor.math import Sum
 
 from ...targets.model import Broadcast
 from ...targets.variables import Shape
 from ..graph.evaluator import measure, stepwise
-from ..graph.nodes import Tensor, is_random
+from ..graph.nodes import Tensor, is_random, name_of
 from .structure import is_custom, is_partly_observed
 from .terms import Terms
 from .variables import FitVariables
@@ -50,10 +49,25 @@ def _of_observed(fit: FitVariables, terms: Terms) -> Iterator[Broadcast]:
 def _of_potentials(fit: FitVariables) -> Iterator[Broadcast]:
     for potential in fit.model.potentials:
         (graph,) = fit.copied([potential])
-        while graph.owner and isinstance(graph.owner.op, Sum):
-            graph = graph.owner.inputs[0]
-        if not is_random(graph) and (data := _crossed(fit, graph)):
+        shapes = () if is_random(graph) else (_crossed(fit, each) for each in _summed(graph))
+        if data := next(filter(None, shapes), None):
             yield Broadcast(potential.name, (data[0], data[0]), data, data[0])
+
+
+def _summed(total: Tensor) -> Iterator[Tensor]:
+    """Find the arrays of which a total is a weighted sum, as in ``-(r**2).sum() / 2``."""
+    waiting, seen = [total], set()
+    while waiting:
+        if (graph := waiting.pop()) in seen or not graph.owner:
+            continue
+        seen.add(graph)
+        name = name_of(graph.owner)
+        if name == "Sum" or (not graph.ndim and name in ("Add", "Sub", "Neg", "Mul")):
+            waiting += graph.owner.inputs
+        elif not graph.ndim and name == "TrueDiv":
+            waiting.append(graph.owner.inputs[0])
+        elif graph.ndim == 2:
+            yield graph
 
 
 def _crossed(fit: FitVariables, terms: Tensor) -> Shape | None:

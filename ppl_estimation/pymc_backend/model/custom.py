@@ -15,7 +15,7 @@ from scipy import linalg
 from ...aliases import Array
 from ...targets.model import CustomDraws
 from ..graph.evaluator import INTERPRETED, Evaluator, evaluate
-from ..graph.nodes import Tensor, entry, is_float, rebuild, scalar_op
+from ..graph.nodes import Tensor, entry, is_float, rebuild, scalar_op, without_c
 from .structure import is_custom
 from .variables import initial_point
 
@@ -54,6 +54,7 @@ def _settings(model: pm.Model, rng: np.random.Generator) -> Iterator[dict[Tensor
         yield dict(zip(model.basic_RVs, evaluate(graphs, moved), strict=True))
 
 
+@without_c()
 def _simulated(
     variable: Tensor, setting: dict[Tensor, Array], rng: np.random.Generator
 ) -> CustomDraws | None:

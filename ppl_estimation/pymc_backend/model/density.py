@@ -17,7 +17,7 @@ from ...targets.log_density import Density, slices_of
 from ...targets.model import BROADCAST_ADVICE
 from ...targets.variables import Variables
 from ..graph.evaluator import INTERPRETED, Evaluator
-from ..graph.nodes import Tensor, is_float, is_random, rebuild
+from ..graph.nodes import Tensor, is_float, is_random, rebuild, without_c
 from .decentring import decentrings
 from .variables import (
     FitVariables,
@@ -38,6 +38,7 @@ class ModelDensity(Density):
         These replace the model's own, and may depend on the variable's parameters.
     """
 
+    @without_c()
     def __init__(self, fit: FitVariables, transforms: Mapping[str, Any] | None = None) -> None:
         self.fit, self.variables = fit, fit.variables
         self._model = model = with_transforms(fit.model, transforms or {})
@@ -69,7 +70,7 @@ class ModelDensity(Density):
             self._gradient = self._evaluator(rebuild(gradient, {})) if gradient else self._logp
             if gradient and not self._gradient.size.suits_numpy:
                 self._logp = self._gradient = self._evaluator(rebuild([logp, *gradient], {}))
-            self.cost = self._gradient.size.cost
+            self.cost = self._gradient.size.weighted_cost
         except InputError:
             raise
         except (NotImplementedError, RuntimeError, ValueError) as error:
@@ -182,6 +183,7 @@ class ModelDensity(Density):
         except InputError:
             return None
 
+    @without_c()
     def dispersed(self, count: int, rng: np.random.Generator) -> Array:
         """Return draws from the prior, where it has any, and points around the initial one."""
         start = np.concatenate([each.ravel() for each in self._start])

@@ -13,7 +13,7 @@ import pytensor.tensor as pt
 from ...aliases import Array, Values
 from ...targets.variables import Axis, Variables
 from ..graph.evaluator import Evaluator, evaluate, measure
-from ..graph.nodes import Tensor, is_float, is_random, rebuild
+from ..graph.nodes import Tensor, is_float, is_random, rebuild, without_c
 
 
 class FitVariables:
@@ -111,7 +111,7 @@ def axes_of(model: pm.Model) -> dict[str, list[Axis]]:
 
 def initial_point(model: pm.Model) -> dict[Tensor, Array]:
     """Return the starting value of each value variable, which is on the sampler's scale."""
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+    with pytensor.config.change_flags(mode="FAST_COMPILE"), without_c():
         start = model.initial_point(0)
     return {each: start[each.name] for each in model.value_vars}
 

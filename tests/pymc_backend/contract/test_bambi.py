@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import ppl_estimation as pe
-from ppl_estimation.checking.subject import ModelSubject
+from ppl_estimation.checking.model_check import _generators
 from ppl_estimation.pymc_backend.model import read_model
 
 pytestmark = [pytest.mark.both_stacks, pytest.mark.filterwarnings("ignore:::bambi")]
@@ -45,7 +45,7 @@ def test_a_slope_with_a_horseshoe_prior():
 
 def test_weights_are_no_contradiction():
     read = read_model(bambi.Model("weighted(y, w) ~ 1", DATA, priors={"sigma": 1.0}))
-    assert ModelSubject(read).contradictions(seed=0) == []
+    assert _generators(read, seed=0) is None
     (terms,) = read.pointwise_log_likelihood({"Intercept": np.array([0.5])}).values()
     np.testing.assert_allclose(terms[0], DATA.w * stats.norm.logpdf(Y, 0.5))
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import ppl_estimation as pe
-from ppl_estimation.checking.subject import ModelSubject
+from ppl_estimation.checking.model_check import _generators
 from ppl_estimation.pymc_backend.model import read_model
 from ppl_estimation.targets.model import Broadcast
 
@@ -149,5 +149,6 @@ def test_a_generator_is_held_to_its_own_density(kind):
             random=random,
             **options,
         )
-    findings = ModelSubject(read_model(model)).contradictions(seed=0)
-    assert [each.variables for each in findings] == ([("y",)] if is_wrong else [])
+    verdict = _generators(read_model(model), seed=0)
+    assert (verdict is not None) == is_wrong, verdict
+    assert not is_wrong or (verdict.cause, verdict.findings[0].variables) == ("model", ("y",))

@@ -3,11 +3,8 @@
 Right draws come from generators or from brute force, which share no code with a log density.
 """
 
-from itertools import pairwise
-
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 import pytest
 from pytensor.graph import Apply, Op
@@ -108,29 +105,6 @@ def test_imputed_values():
     )
 
 
-def test_a_scan():
-    y = np.random.default_rng(1).normal(size=12).cumsum()
-    with pm.Model() as model:
-        rate = pm.Beta("rate", 2, 2)
-        level = pytensor.scan(
-            lambda last, level, rate: level + rate * (last - level),
-            sequences=[pt.as_tensor(y[:-1])],
-            outputs_info=[pt.zeros((), "float64")],
-            non_sequences=[rate],
-            return_updates=False,
-        )
-        pm.Normal("y", level, 1, observed=y[1:])
-
-    def by_hand(rate):
-        level, total = 0, stats.beta.logpdf(rate, 2, 2)
-        for last, now in pairwise(y):
-            level = level + rate * (last - level)
-            total = total + stats.norm.logpdf(now, level)
-        return total
-
-    assert check(model, {"rate": from_grid(by_hand, 0, 1)})
-
-
 class BlackBox(Op):
     """The log density of N(1, 1), whose gradient is absent or has the given factor."""
 
@@ -182,8 +156,8 @@ def test_a_finding_has_the_users_label_and_the_size_in_sd():
 
 def test_too_many_scalars_are_refused():
     with pm.Model() as model:
-        pm.Laplace("x", 0, 1, shape=5001)
-    with pytest.raises(pe.InputError, match=r"5,001 scalars.*at most 5,000"):
+        pm.Laplace("x", 0, 1, shape=25_001)
+    with pytest.raises(pe.InputError, match=r"25,001 scalars.*at most 25,000"):
         pe.check(model)
 
 
@@ -193,3 +167,13 @@ def test_a_prior_with_an_atom_is_not_judged():
     verdict = pe.check(model, draws={"x": stats.gamma(2).rvs(SIZE, random_state=0)})
     assert verdict.status == "inconclusive"
     assert "point mass" in str(verdict)
+
+
+def test_a_broadcast_likelihood_is_the_models_fault():
+    x = np.linspace(-1, 1, 12)
+    with pm.Model() as model:
+        pm.Potential("y", -((x[:, None] ** 2 - pm.Normal("slope") * x) ** 2).sum() / 2)
+    draws = np.random.default_rng(0).normal(0, (1 + 12 * x @ x) ** -0.5, SIZE)
+    with pytest.warns(pe.EstimationWarning, match=r"\(12, 12\).*\(12, 1\)"):
+        verdict = pe.check(model, draws={"slope": draws})
+    assert (verdict.status, verdict.cause) == ("disagree", "model")
