@@ -17,8 +17,8 @@ import ppl_estimation as pe
 CHAINS, DRAWS, ALPHA = 4, 1000, 0.01
 
 
-def noise(rng, dim, lag_one=0.0):
-    fresh = rng.standard_normal((CHAINS, DRAWS, dim))
+def noise(rng, dim, lag_one=0.0, draws=DRAWS):
+    fresh = rng.standard_normal((CHAINS, draws, dim))
     fresh[:, 1:] *= np.sqrt(1 - lag_one**2)
     return signal.lfilter([1], [1, -lag_one], fresh, axis=1)
 

@@ -139,7 +139,7 @@ def decentrings(model: pm.Model) -> dict[str, Callable[[Mask], Transform]]:
 def _family(variable: Tensor, usual: Any) -> tuple[Tensor, Callable[[Mask], Transform]] | None:
     """Return a variable's scale, and the maker of its transform."""
     op, inputs = variable.owner.op, variable.owner.inputs
-    name = getattr(op, "name", None)
+    name = getattr(op, "name", "")
     if _LOCATION_SCALE.get(name) is type(usual):
         return inputs[-1], lambda chosen: _LocationScale(chosen, usual)
     if isinstance(op, pm.ZeroSumNormal.rv_type) and isinstance(usual, transforms.ZeroSumTransform):
@@ -150,6 +150,6 @@ def _family(variable: Tensor, usual: Any) -> tuple[Tensor, Callable[[Mask], Tran
         return inputs[-1], lambda _: _Cholesky()
     if isinstance(op, RandomWalkRV):
         innovations = inputs[1].owner
-        if _LOCATION_SCALE.get(getattr(innovations.op, "name", None)) is type(None):
+        if _LOCATION_SCALE.get(getattr(innovations.op, "name", "")) is type(None):
             return innovations.inputs[-1], _Innovations
     return None

@@ -61,7 +61,7 @@ def _unweighed_mode(drift: Drift, geometry: Geometry, labels: list[str]) -> str 
     is_open &= are_separated(density, home, list(centres))
     if not is_open.any():
         return None
-    other = np.argmax(is_open * jump.weights)
+    other = int(np.argmax(is_open * jump.weights))
     ours, its = density.variables.stack(density.constrain(centres[[at_home, other]]))
     spread = drift.before.scalars[..., : len(ours)].std(axis=(0, 1))
     spread = np.where(density.integer_scalars, np.maximum(spread, 0.5), spread + 1e-300)
