@@ -9,7 +9,7 @@ from ..progress import Progress
 from .decentring import Interweaving
 from .geometry import Geometry
 from .hamiltonian import Hamiltonian
-from .metropolis import DifferentialEvolution, axis_kernels, pair_kernels
+from .metropolis import DifferentialEvolution, axis_kernels, pair_kernels, simplex_kernels
 from .particles import Kernel, Particles
 from .slow_directions import RandomWalk
 
@@ -26,8 +26,8 @@ _REPEATS = 2
 def choose_kernels(geometry: Geometry, particles: Particles) -> list[Kernel]:
     """Tune the kernels that make up one transition, on some chains.
 
-    Hamiltonian trajectories serve wherever they work. Integers, edges, jumps in the density and a
-    missing gradient call for Metropolis within Gibbs.
+    Hamiltonian trajectories serve wherever they work. Integers, edges, jumps in the density, very
+    uneven curvature and a missing gradient call for Metropolis within Gibbs.
     """
     discrete, points = geometry.density.discrete, particles.points
     cheap: list[Kernel] = [*geometry.blocks.jumps.values(), *geometry.slow]
@@ -36,12 +36,13 @@ def choose_kernels(geometry: Geometry, particles: Particles) -> list[Kernel]:
     is_smooth = False
     if geometry.pilot.has_gradient:
         trajectories, best = _trajectories(geometry, particles)
-        is_smooth = best.acceptance > 0.6 and best.outside < 0.05
+        is_smooth = best.acceptance > 0.6 and best.outside < 0.05 and not best.is_cut_short
         is_costly = len(discrete) * geometry.density.cost > _COSTLY_SWEEP
         is_smooth |= is_costly and best.acceptance > 0.2
         kernels += trajectories
     if not is_smooth:
         kernels += axis_kernels(points, np.flatnonzero(~discrete), is_integer=False)
+        kernels += simplex_kernels(geometry.density, points)
     kernels += axis_kernels(points, np.flatnonzero(discrete), is_integer=True)
     kernels += pair_kernels(np.flatnonzero(discrete))
     return [*kernels, DifferentialEvolution(points[:300].copy())]

@@ -79,11 +79,16 @@ class Hamiltonian:
     def leapfrog_steps(self) -> int:
         return min(math.ceil(self.integration_time / self.step_size), _MOST_LEAPFROG_STEPS)
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the steps are too short for a trajectory to cross the posterior."""
+        return self.integration_time > _MOST_LEAPFROG_STEPS * self.step_size
+
     def trajectories(self) -> list[Kernel]:
         """Add a short trajectory to a long one, which may just mirror the narrow coordinates."""
         if self.acceptance <= _USELESS:
             return []
-        if self.integration_time > 1.3 * _QUARTER_PERIOD:
+        if min(self.integration_time, self.leapfrog_steps * self.step_size) > 1.3 * _QUARTER_PERIOD:
             return [self, replace(self, integration_time=_QUARTER_PERIOD)]
         return [self]
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from ..aliases import Array, Index
+from ..targets.log_density import Density
 from .metric import MOST_DENSE, spread_of
 from .particles import Kernel, Particles
 
@@ -91,7 +92,7 @@ class AxisUpdate:
 
 
 def axis_kernels(points: Array, columns: Index, is_integer: bool) -> list[Kernel]:
-    """Kernel along each of some coordinates, and along whitened axes too if they are correlated."""
+    """Move along each of some coordinates, and along whitened axes too if they are correlated."""
     one = np.ones(1)
     kernels: list[Kernel] = [
         AxisUpdate(points, at, one, one, is_integer) for at in columns[:, None]
@@ -106,6 +107,29 @@ def axis_kernels(points: Array, columns: Index, is_integer: bool) -> list[Kernel
     return kernels + [
         AxisUpdate(points, columns, vector / scale, vector * scale, False) for vector in vectors.T
     ]
+
+
+def simplex_kernels(density: Density, points: Array) -> list[Kernel]:
+    """Move each share of a simplex against the largest, whatever coordinates the model gives it.
+
+    The logs of a sparse Dirichlet's shares are nearly independent, but far from Gaussian.
+    """
+    kernels: list[Kernel] = []
+    values = density.constrain(points)
+    for name, part in density.slices.items():
+        shares, size = values[name], part.stop - part.start
+        if shares.shape[1:] != (size + 1,) or not np.allclose(np.abs(shares).sum(axis=1), 1):
+            continue
+        # Equal shares, and then the same with each but the largest made e times as large.
+        logs = np.delete(np.eye(size + 1), shares.mean(axis=0).argmax(), axis=0)
+        probes = {key: each[:1].repeat(size + 1, axis=0) for key, each in values.items()}
+        probes[name] = special.softmax(np.vstack([np.zeros(size + 1), logs]), axis=1)
+        directions = (found := density.unconstrain(probes)[:, part])[1:] - found[0]
+        columns = np.arange(part.start, part.stop)
+        if np.isfinite(directions).all():
+            pairs = zip(np.linalg.pinv(directions).T, directions, strict=True)
+            kernels += [AxisUpdate(points, columns, *pair, is_integer=False) for pair in pairs]
+    return kernels
 
 
 @dataclass(frozen=True)

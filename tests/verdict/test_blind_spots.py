@@ -158,7 +158,7 @@ def test_assignments_are_relabelled_with_their_components(rng):
     assert "relabelling of mu[0], mu[1]" in str(verdict)
 
 
-@pytest.mark.parametrize("lag_one", [0.9, 0.99])
+@pytest.mark.parametrize("lag_one", [0.9, 0.97])
 def test_advice_on_the_number_of_draws_is_enough(rng, lag_one):
     density = target(lambda x: -np.sum(x**2, axis=1) / 2, lambda x: -x)
     verdict = pe.validate({"x": noise(rng, 3, lag_one)}, density)

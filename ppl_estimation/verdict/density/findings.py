@@ -45,7 +45,11 @@ class Explanation:
         A correlation is blamed only if every marginal passes.
         """
         marginal = [*self._of_moments(), *self._of_tails()]
-        found = [*self._of_modes(), *sorted(marginal, key=seriousness, reverse=True)]
+        found = [
+            *self._of_modes(),
+            *self._of_fixed(),
+            *sorted(marginal, key=seriousness, reverse=True),
+        ]
         return found or [*self._of_correlation()]
 
     def _of_moments(self) -> Iterator[Finding]:
@@ -70,6 +74,15 @@ class Explanation:
                 found = plain if is_plain else self._found
                 describe = found.of_centre if kind == "centre" else found.of_spread
                 yield describe(column, p_values[column])
+
+    def _of_fixed(self) -> Iterator[Finding]:
+        """Report a scalar that the posterior holds at one value, which has no sd to measure by."""
+        p_values = self._tests.p_values["centre"]
+        for column in np.flatnonzero((np.ptp(self._true, (0, 1)) == 0) & (p_values < self._alpha)):
+            label, value = self._labels[column], self._true[0, 0, column]
+            share = float(np.mean(self._given[..., column] == value))
+            message = f"Nearly all of the posterior has {label} = {value:g}, and {share:.0%} of the draws."
+            yield Finding((label,), "mode", share - 1, float(p_values[column]), message)
 
     def _of_tails(self) -> Iterator[Finding]:
         """Report a tail whose share is wrong, beyond what a shift and a stretch explain."""
