@@ -14,7 +14,8 @@ from ..verdict.confirmation import confirm
 from ..verdict.decision import Judgement, judge
 from ..verdict.density.basis import DensityBasis
 from ..verdict.draws import Draws, as_draws
-from ..verdict.exact.basis import ExactBasis
+from ..verdict.exact.basis import Derived, ExactBasis
+from ..verdict.priorities import MOST_DERIVED
 from ..verdict.record import Verdict
 from ..verdict.run import Criteria
 from .changed_data import ChangedData
@@ -38,6 +39,13 @@ def read_model_draws(model: Model, draws: Any, also: Collection[str], seed: int 
     return as_draws(model.accept_draws(draws, seed), variables, model.deterministics)
 
 
+def derived_from(model: Subject, reference: ExactPosterior) -> Derived | None:
+    """Return the model's deterministics, if a reference is in terms of their parents."""
+    if isinstance(model, FunctionModel) or dict(reference.variables) != dict(model.variables):
+        return None
+    return Derived(model.deterministics, model.derive)
+
+
 def check_draws(
     model: Subject,
     draws: Draws | None,
@@ -49,7 +57,7 @@ def check_draws(
     """Judge draws by an exact reference, or else by the density. Without draws, sample first."""
     basis: Basis
     if reference is not None:
-        basis = ExactBasis(reference)
+        basis = ExactBasis(reference, derived_from(model, reference))
     elif obstacle := why_no_density(model):
         summary = "Draws of this model cannot be judged."
         verdict = Verdict("inconclusive", summary, notes=(obstacle,), basis="density")
@@ -76,16 +84,15 @@ def check_draws(
 
 def _noting_unjudged(judgement: Judgement, model: Subject) -> Verdict:
     """Say which deterministics an agreement does not cover."""
-    verdict, judged, derived = judgement.verdict, set(judgement.run.labels), model.deterministics
-    names = [
-        n for n in derived if math.prod(derived[n]) and derived.elements(n)[0].label not in judged
-    ]
+    verdict, judged, derived = judgement.verdict, set(judgement.run.names), model.deterministics
+    names = [n for n in derived if math.prod(derived[n]) and n not in judged]
     if not (verdict and names):
         return verdict
-    note = (
-        f"These deterministics were not judged themselves: {listed(names, 6)}. To judge one that "
-        "is large, name it in var_names."
-    )
+    note = f"These deterministics were not judged themselves: {listed(names, 6)}."
+    if sum(map(math.prod, derived.values())) > MOST_DERIVED:
+        note += " To judge a large one, name it in var_names."
+    else:
+        note += " They are constant or infinite in the draws, or the reference lacks their parents."
     return replace(verdict, notes=(*verdict.notes, note))
 
 

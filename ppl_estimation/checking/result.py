@@ -14,10 +14,13 @@ from ..errors import InputError
 from ..progress import announce
 from ..targets.exact import ExactPosterior, variables_of
 from ..targets.solution import ModelSolution
-from ..verdict.draws import Draws
+from ..verdict.draws import as_draws
 from ..verdict.exact.basis import exact_reference
 from ..verdict.exact.marginals import Marginals
+from ..verdict.priorities import MOST_DERIVED
 from ..verdict.record import Verdict
+from ..verdict.run import Run
+from .draws_check import derived_from
 from .examination import Examination
 from .mismatch import MarginalPair, RankHistogram, marginal_pairs, rank_histogram
 from .model_summary import ModelSummary, summarise_model
@@ -27,8 +30,6 @@ ReferenceKind = Literal["passed", "unfinished", "moved"]
 
 _MOST_DRAWN, _MOST_IN_TITLE = 16, 6
 """Four rows of panels, and one line of names."""
-_MOST_DERIVED = 200
-"""Deterministics of more scalars than this are usually one for each row, and are left out."""
 
 
 @dataclass(frozen=True)
@@ -105,12 +106,14 @@ def describe(found: Examination, name: str = "", files: Sequence[Path] = ()) -> 
     closed_form = found.of_closed_form
     blamed = [label for each in verdict.findings for label in each.variables]
     measured, kind = _measured(found, blamed)
-    parameters, derived = measured, []
-    notes: list[str] = []
+    run = found.of_draws.judgement.run if found.of_draws and found.of_draws.judgement else None
+    free = sum(name in run.arrays for name in run.names) if run else 0
+    parameters, derived, notes = measured[:free], measured[free:], list[str]()
     if reference is not None:
         parameters = exact_parameters(reference, found.draws, _drawn(reference, blamed))
     if exact is not None and reference is exact:
-        derived = _derived(exact, found.draws, notes)
+        derived, notes = _derived(exact, run, derived)
+    errors = [each for each in measured if each.centre_error and each.centre_error.se]
     model, sampled = summarise_model(found)
     figures = ("method", "numerical_error", "log_evidence")
     return CheckResult(
@@ -124,7 +127,7 @@ def describe(found: Examination, name: str = "", files: Sequence[Path] = ()) -> 
         refusal=found.refusal,
         parameters=parameters,
         derived=derived,
-        errors=[each for each in measured if each.centre_error and each.centre_error.se],
+        errors=errors if reference is None or blamed or found.criteria.tolerance else [],
         reference=kind,
         pairs=marginal_pairs(closed_form.claimed, exact, blamed)
         if closed_form and closed_form.claimed
@@ -151,9 +154,11 @@ def _measured(
     if found.of_draws is None or (judged := found.of_draws.judgement) is None:
         return [], None
     if found.reference is not None:
-        if not (blamed or found.criteria.tolerance):
+        if not (blamed or judged.reference or found.criteria.tolerance):
             return [], None
-        return sampled_parameters(judged.run, exact_reference(found.reference), blamed), None
+        derived = derived_from(found.model, found.reference)
+        exact = judged.reference or exact_reference(found.reference, derived, judged.run.labels)
+        return sampled_parameters(judged.run, exact, blamed), None
     reference = judged.reference or judged.moved
     if reference is None or reference.values is judged.run.values:
         return sampled_parameters(judged.run, None, blamed), None
@@ -171,19 +176,29 @@ def _drawn(reference: ExactPosterior, blamed: list[str]) -> list[str]:
     return [*dict.fromkeys(label for label in blamed + labels if label in known)][:_MOST_DRAWN]
 
 
-def _derived(exact: ModelSolution, draws: Draws | None, notes: list[str]) -> list[Parameter]:
-    derived, left_out = [], []
-    sampled = () if draws is None else draws.posterior
+def _derived(
+    exact: ModelSolution, run: Run | None, measured: list[Parameter]
+) -> tuple[list[Parameter], list[str]]:
+    """Summarise each deterministic by its exact marginal, or else as it was measured."""
+    by_label, derived, left_out = {each.name: each for each in measured}, [], []
+    columns = {} if run is None else {label: at for at, label in enumerate(run.labels)}
     for name, shape in exact.deterministics.items():
-        left_out.append(name)
-        if 0 < math.prod(shape) <= _MOST_DERIVED:
+        variables, found = exact.deterministics.only(name), []
+        if name in (run.names if run else ()) or 0 < math.prod(shape) <= MOST_DERIVED:
+            labels, draws = [each.label for each in variables.elements()], None
+            found = [by_label[label] for label in labels if label in by_label]
+            if run and columns.keys() >= set(labels):
+                values = run.values[..., [columns[label] for label in labels]]
+                draws = as_draws({name: values.reshape(*values.shape[:2], *shape)}, variables)
             with suppress(InputError):
-                view = Marginals({name: exact.marginal(name)}, exact.deterministics.only(name))
-                derived += exact_parameters(view, draws if name in sampled else None, drawn=())
-                left_out.pop()
-    if left_out:
-        notes.append(
-            f"These deterministics are not tabulated: {', '.join(left_out)}. Each has more than "
-            f"{_MOST_DERIVED} entries, no exact marginal, or draws that do not fit it."
-        )
-    return derived
+                found = exact_parameters(
+                    Marginals({name: exact.marginal(name)}, variables), draws, ()
+                )
+        derived += found
+        if not found:
+            left_out.append(name)
+    note = (
+        f"These deterministics are not tabulated: {', '.join(left_out)}. Each is too large, "
+        "or has no exact marginal and was not judged."
+    )
+    return derived, [note] if left_out else []

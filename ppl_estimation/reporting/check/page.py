@@ -61,6 +61,8 @@ def check_summary(result: "CheckResult") -> Iterator[Block]:
         )
     elif result.parameters:
         yield parameter_table(result.parameters, most=20, narrow=True)
+    if blamed := [each for each in result.derived if each.is_blamed]:
+        yield parameter_table(blamed, "Deterministics", most=_MOST_IN_TERMINAL, narrow=True)
     yield from model.prior_callout(result.model)
     yield from _verdict(result)
 
@@ -88,8 +90,9 @@ def _parameters(result: "CheckResult") -> Iterator[Block]:
     if any(each.density or each.sampled_density for each in result.parameters):
         yield density_figure(result.parameters)
     yield parameter_table(result.parameters, most=MOST_ROWS)
-    if result.derived:
-        yield parameter_table(result.derived, "Deterministics", most=MOST_ROWS)
+    for source in dict.fromkeys(each.source for each in result.derived):
+        alike = [each for each in result.derived if each.source == source]
+        yield parameter_table(alike, "Deterministics", most=MOST_ROWS)
     if max(len(result.parameters), len(result.derived)) > MOST_ROWS:
         yield f"Tables stop at {MOST_ROWS} rows. result.json has them all."
     yield from result.notes

@@ -147,7 +147,6 @@ class Battery:
             self.batches.critical(alpha / (self._weights[kind] * self._count)) + margin
             for kind in ("centre", "spread")
         )
-        # An sd that is too small by e lowers the mean square by 1 − (1 − e)².
-        in_square = spread * self._spread.error
-        in_sd = np.where(in_square < 1, 1 - np.sqrt(np.abs(1 - in_square)), in_square)
-        return np.maximum(centre * self._centre.error, in_sd)
+        return np.maximum(
+            centre * self._centre.error, significance.in_sd(spread * self._spread.error)
+        )

@@ -68,7 +68,7 @@ def _time(series: Array, batches: Batches) -> Array:
     return np.divide(batches.draws * of_mean, variance, np.ones_like(variance), where=variance > 0)
 
 
-def mean_is_zero(series: Array, null_variance: float, batches: Batches) -> MeanTest:
+def mean_is_zero(series: Array, null_variance: float | Array, batches: Batches) -> MeanTest:
     """Test series (batch, draw, k) whose variance is known if the draws are right.
 
     The larger of that variance and the observed one is used. Either alone gives too many false
@@ -88,6 +88,11 @@ def centre(scores: Array, batches: Batches) -> MeanTest:
 def spread(scores: Array, batches: Batches) -> MeanTest:
     """Test that their squares average 1."""
     return mean_is_zero(scores**2 - 1, 2, batches)
+
+
+def in_sd(in_square: Array) -> Array:
+    """Turn an error of the mean square into one of the sd: e too small is 1 − (1 − e)² too low."""
+    return np.where(in_square < 1, 1 - np.sqrt(np.abs(1 - in_square)), in_square)
 
 
 def shape(scores: Array, batches: Batches) -> MeanTest:

@@ -10,7 +10,7 @@ from .newton import Objective
 
 LONGEST_LOG = 256.0
 """How far a logarithm is followed. The square of its exponential is still a double."""
-_DISTANCES = np.r_[-21:49:3, 64, 96, 128, 192, 256, 10.0 ** np.r_[3:18:2, 20:141:30]]
+_DISTANCES = np.r_[-36:49:3, 64, 96, 128, 192, 256, 10.0 ** np.r_[3:18:2, 20:141:30]]
 """Close together at first, where a logarithm meets the limits of the special functions.
 
 They begin behind the start, which may itself have run off to those limits.
