@@ -170,7 +170,8 @@ def sampled_parameters(
     sizes, faulty = dict(zip(names, counts, strict=True)), set(blamed)
     varying = [label for at, label in enumerate(run.labels) if np.ptp(run.values[..., at])]
     varying.sort(key=lambda label: sizes[label.partition("[")[0]])
-    leading = list(dict.fromkeys(label for label in blamed + varying if label in run.labels))
+    known = set(run.labels)
+    leading = list(dict.fromkeys(label for label in blamed + varying if label in known))
     parameters = []
     for at, label in enumerate(run.labels):
         given = run.values[..., at]

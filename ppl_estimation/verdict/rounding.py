@@ -8,6 +8,8 @@ from ..aliases import Array
 
 _READ = 300
 """How many values are read to find the digits that a writer kept."""
+_SCREENED = 500
+"""Steps that matter leave a few hundred possible values, so this many draws come back to one."""
 
 
 class Precision(NamedTuple):
@@ -62,6 +64,11 @@ def rounding_steps(values: Array) -> Array:
     """
     steps = np.median(precision(values[:, :: values.shape[1] // 50 + 1]), axis=(0, 1))
     for column, series in enumerate(np.moveaxis(values, -1, 0)):
-        if 1 < len(distinct := np.unique(series)) < 0.75 * np.count_nonzero(np.diff(series)):
-            steps[column] = np.median(np.diff(distinct))
+        if _returns(series[:, : _SCREENED // len(series) + 1], 1) and _returns(series, 0.75):
+            steps[column] = np.median(np.diff(np.unique(series)))
     return steps
+
+
+def _returns(series: Array, share: float) -> bool:
+    """Tell whether chains (chain, draw) have fewer distinct values than a share of their moves."""
+    return 1 < len(np.unique(series)) < share * np.count_nonzero(np.diff(series))

@@ -127,3 +127,16 @@ def test_a_verdict_keeps_its_draws_and_its_report_but_its_pickle_is_plain(coin, 
     assert (copy.to_dict(), str(copy), copy.draws) == (verdict.to_dict(), str(verdict), None)
     with pytest.raises(pe.InputError, match="straight from check"):
         copy.report(tmp_path)
+
+
+@pytest.mark.parametrize("neck", [0.03, 0.1, 0.3])
+def test_no_stated_size_far_exceeds_the_error_of_draws_that_miss_a_neck(neck):
+    prior = {"log_tau": stats.loggamma(1), "tau": stats.halfnorm()}
+    model, rng = NumpyModel(prior, lambda **_: stats.norm(), [0.0], prior), np.random.default_rng(0)
+    draws = {name: each.ppf(rng.uniform(neck, 1, (4, 4000))) for name, each in prior.items()}
+    findings = [e for e in pe.check(model, draws=draws).findings if e.aspect != "tails"]
+    assert findings
+    for each in findings:
+        given, right = draws[each.variables[0]], prior[each.variables[0]]
+        errors = {"centre": given.mean() - right.mean(), "spread": given.std() - right.std()}
+        assert abs(each.size) < abs(errors[each.aspect]) / right.std() + 0.1

@@ -6,6 +6,8 @@ from scipy import special, stats
 
 import ppl_estimation as pe
 from ppl_estimation.targets.variables import Axis
+from ppl_estimation.verdict.closed_form import target
+from ppl_estimation.verdict.moments import Reference
 from tests.numpy_model import NumpyModel
 
 COUNTS = np.array([3, 9, 4, 0, 14])
@@ -118,3 +120,27 @@ def test_a_closed_form_of_one_mode_among_two_is_wrong():
 def test_the_assertion_says_what_is_wrong(rate):
     with pytest.raises(AssertionError, match="you wrote shape 1521"):
         pe.testing.assert_closed_form(rate, {"rate": stats.gamma(1521, scale=1 / 54.1)})
+
+
+def funnel(v):
+    """Neal's funnel, in which the marginal of top is N(0, 3)."""
+    top = v["top"]
+    return -(top**2) / 18 - 2 * top - np.exp(-top) * np.sum(v["rest"] ** 2, axis=1) / 2
+
+
+@pytest.mark.slow
+def test_a_reference_run_in_a_funnel_does_not_condemn_the_right_marginal():
+    model = NumpyModel({"top": stats.norm(0, 3), "rest": stats.norm(np.zeros(4))}, None, [])
+    model.log_priors, model.log_likelihood = lambda v: {"all": funnel(v)}, lambda v, data: 0
+    assert check(model, {"top": stats.norm(0, 3)}).status != "disagree"
+
+
+@pytest.mark.parametrize("tolerance", [None, 0.1])
+def test_a_reference_run_that_failed_its_own_check_condemns_nothing(
+    hierarchy, monkeypatch, tolerance
+):
+    points = np.random.default_rng(0).normal(-5, 1, (4000, 5))
+    failed = Reference(points.reshape(4, -1, 5), doubts=["It was still drifting."])
+    monkeypatch.setattr(target, "reference_from", lambda *_: (failed, points))
+    verdict = check(hierarchy, {"top": stats.laplace()}, tolerance=tolerance)
+    assert (verdict.status, verdict.notes) == ("inconclusive", ("It was still drifting.",))

@@ -97,7 +97,10 @@ def test_an_approximation_passes_within_a_tolerance_on_either_basis(check, tmp_p
     [
         ("{'theta': pm.Beta.dist(3, 9)}", None),
         ("{'theta': pm.Beta.dist(3, 8)}", "closed_form"),
-        ("pe.LogDensity(lambda v: stats.beta.logpdf(v['theta'], 3, 8))", "closed_form"),
+        (
+            "pe.LogDensity(lambda v: stats.beta.logpdf(v['theta'], 3, 8), vectorized=True)",
+            "closed_form",
+        ),
     ],
 )
 def test_a_closed_form_is_judged_alone(check, form, cause):
@@ -132,3 +135,14 @@ def test_bad_input_is_refused_in_one_line(check, tmp_path, source, options, mess
     assert outcome.exit_code == 2
     assert message in outcome.stderr.splitlines()[-1]
     assert not (tmp_path / "report").exists()
+
+
+def test_var_names_are_separated_by_commas_and_checked(check, tmp_path):
+    write_draws(tmp_path / "draws.csv", np.random.default_rng(0).beta(3, 9, (2, 1000)))
+    source = BERNOULLI + '    pm.Deterministic("odds", model["theta"] / (1 - model["theta"]))'
+    result = json.loads(check(source, "--draws", "draws.csv", "--var-names", "odds, theta").stdout)
+    (odds,) = result["deterministics"]
+    assert (result["status"], odds["exact"]["mean"]) == ("agree", pytest.approx(3 / 8, rel=1e-3))
+    assert odds["sampled"]["mean"] == pytest.approx(3 / 8, abs=0.03)
+    refused = check(source, "--draws", "draws.csv", "--var-names", "odds,ods")
+    assert (refused.exit_code, "'ods'" in refused.stderr) == (2, True)

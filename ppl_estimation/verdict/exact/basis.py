@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ...aliases import Array, Index, Mask, Values
 from ...targets.exact import ExactPosterior, independent_groups, variables_of
@@ -15,6 +16,7 @@ from ..moments import Reference
 from ..priorities import Priorities, chosen_deterministics
 from ..record import BasisName
 from ..run import Criteria, Run
+from ..tails import TAIL, thin_tail
 from ..wording import seriousness
 from .battery import Battery, Scored
 from .findings import Explanation, outside_support
@@ -115,6 +117,7 @@ class ExactComparison:
             battery.detectable_errors(alpha),
             _scales(scored),
             _hints(scored),
+            _thin_tails(scored, battery.times),
         )
 
     def _with_sample(self, tests: Tests, columns: Index, share: float) -> Tests:
@@ -175,6 +178,16 @@ def _scales(scored: Scored) -> Array:
     )
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.nan_to_num(values / scores, nan=np.finfo(float).tiny)
+
+
+def _thin_tails(scored: Scored, times: Array) -> list[str]:
+    count, edge = len(scored.elements), special.ndtri(TAIL)
+    scores, shares = (
+        scored.scores[..., :count],
+        Priorities.of([e.variable for e in scored.elements]).shares,
+    )
+    held = np.array([np.mean(scores < edge, (0, 1)), np.mean(scores > -edge, (0, 1))]) / TAIL
+    return thin_tail(held, scores[..., 0].size / times[:count], shares, scored.labels)
 
 
 def _hints(scored: Scored) -> list[str]:

@@ -7,10 +7,9 @@ from ...aliases import Array
 from ..mcse import POWER, Batches, autocorrelation_time
 from ..moments import Discrepancy, Reference
 from ..record import Finding
+from ..tails import TAIL
 from . import significance
 
-_TAIL = 0.05
-"""The share in each tail that is counted: the ends of the 90% interval that is often quoted."""
 _KINDS = 4
 """Each quantity is tested for its centre, its spread and its two tails."""
 _ATOM = 0.01
@@ -81,7 +80,7 @@ class TwoSampleTest:
         kind, label = 2 if is_lower else 3, self._labels[column]
         gap = float(self._gaps[kind, column])
         message = (
-            f"The {'lower' if is_lower else 'upper'} {_TAIL:.0%} tail of {label} holds "
+            f"The {'lower' if is_lower else 'upper'} {TAIL:.0%} tail of {label} holds "
             f"{abs(gap):.1%} of the draws too {'many' if gap > 0 else 'few'}."
         )
         return Finding((label,), "tails", gap, float(self.p_values[kind, column]), message)
@@ -102,7 +101,7 @@ def _normal_scores(values: Array, exact: Array) -> tuple[Array, Array]:
 
 
 def _statistics(scores: Array) -> list[Array]:
-    edge = special.ndtri(_TAIL)
+    edge = special.ndtri(TAIL)
     return [scores, scores**2, (scores < edge).astype(float), (scores > -edge).astype(float)]
 
 

@@ -125,7 +125,12 @@ class Objective:
         return axes.T * 10**low
 
     def newton_step(
-        self, point: Array, frame: Array, step: float, most_noise: float = np.inf
+        self,
+        point: Array,
+        frame: Array,
+        step: float,
+        most_length: float,
+        most_noise: float = np.inf,
     ) -> NewtonStep | None:
         """Take a saddle-free Newton step with a line search, unless a derivative is not finite."""
         gradient, hessian = self.derivatives(point, frame, step)
@@ -133,7 +138,7 @@ class Objective:
             return None
         curvatures, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
         root = (axes / np.sqrt(np.maximum(np.abs(curvatures), _LEAST_CURVATURE))) @ axes.T
-        move, lengths = frame @ root @ root @ gradient, _STEP_LENGTHS
+        move, lengths = frame @ root @ root @ gradient, np.minimum(_STEP_LENGTHS, most_length)
         if most_noise < np.inf:
             longest = _WARY_STEP / np.abs(move).max()
             lengths = np.minimum(lengths * min(longest, 1), longest)
@@ -152,7 +157,7 @@ class Objective:
             frame = self.widths(point, moving)
             for _ in range(6):
                 if (
-                    taken := self.newton_step(point, frame, 1e-2, most_noise)
+                    taken := self.newton_step(point, frame, 1e-2, np.inf, most_noise)
                 ) is None or taken.gain < 1e-10:
                     return point
                 point = taken.point

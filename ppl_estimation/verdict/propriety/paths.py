@@ -86,14 +86,19 @@ def ray_length() -> int:
     return 4 * len(_DISTANCES)
 
 
-def rays(objective: Objective, start: Array, axes: Index, signs: Array, logs: Mask) -> list[Path]:
-    """Move each of some coordinates alone, one way. ``logs`` marks those that are logarithms."""
+def rays(
+    objective: Objective, start: Array, axes: Index, signs: Array, logs: Mask, exponents: Mask
+) -> list[Path]:
+    """Move each of some coordinates alone, one way.
+
+    ``logs`` are followed only so far. An edge of ``exponents`` beyond that is an underflow.
+    """
     distances = np.minimum(_DISTANCES, np.where(logs, LONGEST_LOG, np.inf)[:, None])
     points = np.tile(start, (*distances.shape, 1))
     points[np.arange(len(axes)), :, axes] += signs[:, None] * distances
     values, noise = objective.with_noise(points)
     ends = np.where(logs, np.searchsorted(_DISTANCES, LONGEST_LOG, "right"), len(_DISTANCES))
-    overflows = 1e15 * np.maximum(np.abs(start[axes]), 1)
+    overflows = np.where(exponents, LONGEST_LOG, 1e15 * np.maximum(np.abs(start[axes]), 1))
     return [
         _cut(_DISTANCES[:end], values[at, :end], noise[at, :end], overflows[at])
         for at, end in enumerate(ends)
@@ -216,7 +221,8 @@ def _conditionals(
     objective: Objective, start: Array, axis: int, frame: Array, offsets: Array
 ) -> Iterator[tuple[float, float, float]]:
     """Yield the log density, log volume and noise at each conditional mode, until one is lost."""
-    before, point, noise, used = start, start, 0.0, frame.any(axis=1)
+    before, point, used = start, start, frame.any(axis=1)
+    noise = float(objective.with_noise(start[None])[1][0])
     for offset in offsets:
         ratio = np.nan_to_num(point / before, nan=1).clip(0, 100)
         guesses = np.array([point, point + 4 * (point - before), point * ratio])
@@ -241,9 +247,10 @@ def _mode(
     # The noise was measured one point earlier on the path, and may have grown tenfold since.
     step = objective.difference_step(10 * noise)
     for _ in range(12):
-        if (taken := objective.newton_step(point, frame, step)) is None:
+        # The mode is near. A long step could find higher values that are only rounding error.
+        if (taken := objective.newton_step(point, frame, step, most_length=2)) is None:
             return None
         point, frame = taken.point, taken.frame
-        if taken.gain < 1e-11 + 10 * noise and np.abs(taken.curvatures - 1).max() < 0.1:
+        if taken.gain < _LEVEL**2 + 100 * noise and np.abs(taken.curvatures - 1).max() < 0.1:
             return point, frame
     return None

@@ -34,6 +34,8 @@ _MOST_RIDGES, _MOST_PROFILES, _MOST_NAMED = 3, 6, 6
 """Enough for the mistakes of a written model. Each further path costs every proper model time."""
 _LARGEST_LOG = 80
 """A logarithm that has climbed beyond this has no top. From here its path does not overflow."""
+_WALL_DISTANCES = (1.25, 2.5, 5, 10, 20)
+"""A fall that grows a thousandfold from one to the next, before it overflows, is no polynomial."""
 _PART = 0.01
 """A coordinate has a part in a ridge if it moves by this share of the most, each in its own sd."""
 _WIDENING = 10
@@ -206,12 +208,16 @@ class _Search:
 
     def _walls(self, point: Array, axes: Index) -> Array:
         """Give the side, −1 or 1, on which a log scale makes the density fall exponentially."""
-        offsets = np.array([[0], [10], [20], [-10], [-20]])
-        values = self._moved(point, axes, point[axes] + offsets)
-        near, far = values[0] - values[1::2], values[0] - values[2::2]
-        is_steep = np.isfinite(far) & (near > 1) & (far > 1000 * near)
+        offsets = np.outer([1, -1], _WALL_DISTANCES).reshape(-1, 1)
+        falls = self._objective.log_density(point[None]) - self._moved(
+            point, axes, point[axes] + offsets
+        )
+        falls = falls.reshape(2, len(_WALL_DISTANCES), len(axes))
+        near, far = falls[:, :-1], falls[:, 1:]
+        is_steep = (np.isfinite(far) & (near > 1) & (far > 1000 * near)).any(axis=1)
         # A group effect on a log scale has a wall too, but its other side is not linear.
-        is_scale = (self._sizes[axes] == 1) | (np.abs(far) < 2.5 * np.abs(near) + 1).any(axis=0)
+        is_linear = np.abs(far[:, -1]) < 2.5 * np.abs(near[:, -1]) + 1
+        is_scale = (self._sizes[axes] == 1) | is_linear.any(axis=0)
         sides = np.zeros(len(point))
         sides[axes] = is_scale * np.where(is_steep[1], -1, is_steep[0])
         return sides
@@ -231,6 +237,7 @@ class _Search:
         objective = self._objective
         axes = self._affordable(self._suspects, 2 * paths.ray_length(), 0.3)
         height = objective.log_density(top[None])[0]
+        exponents = self._flat & (self._walls(top, axes) != 0)
         # In blocks, so that the points of a large model fit in memory.
         for block in np.array_split(axes, len(axes) * len(top) // 20_000 + 1):
             left, signs = np.repeat(block, 2), np.tile([1.0, -1.0], len(block))
@@ -238,7 +245,7 @@ class _Search:
             for base in bases:
                 if not len(left):
                     break
-                found = paths.rays(objective, base, left, signs, self._logs[left])
+                found = paths.rays(objective, base, left, signs, self._logs[left], exponents[left])
                 kept = [e.diverges(not self._logs[a]) for a, e in zip(left, found, strict=True)]
                 for axis, sign, path in zip(left.tolist(), signs, found, strict=True):
                     ends.setdefault((axis, sign), []).append(path)
