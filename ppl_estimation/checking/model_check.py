@@ -99,18 +99,20 @@ def _generator_fault(simulated: CustomDraws) -> Finding | None:
 
 def _propriety(model: Subject, draws: Draws | None) -> Verdict | None:
     """Search along the variables whose prior may be improper, if there are any."""
-    structure = model.structure
-    suspects: tuple[str, ...] | None
-    flat: tuple[str, ...]
-    # A potential may be any part of any prior: it may cancel one, or give a flat one a tail.
-    if isinstance(model, FunctionModel) or structure.potentials:
-        suspects, flat = None, ()
-    elif not (suspects := (*structure.improper, *structure.custom)):
+    structure, is_function = model.structure, isinstance(model, FunctionModel)
+    suspects = (*structure.improper, *structure.custom)
+    if not (is_function or suspects or structure.potentials):
         return None
-    else:
-        flat = structure.improper
-    density = model.density()
-    return propriety_verdict(density, _starts(density, draws), suspects, flat)
+    density, verdict = model.density(), None
+    starts = _starts(density, draws)
+    if is_function or suspects:
+        # A potential may give a flat prior an edge or a tail.
+        flat = () if structure.potentials else structure.improper
+        verdict = propriety_verdict(density, starts, suspects or None, flat)
+    if verdict is None and structure.potentials:
+        # It may also cancel a proper prior. That is rare, and gets only a quick search.
+        verdict = propriety_verdict(density, starts, axes_only=True)
+    return verdict
 
 
 def _starts(density: Density, draws: Draws | None) -> Array:

@@ -17,8 +17,8 @@ X, NOISE = np.random.default_rng(0).normal(size=(2, 24))
 GROUP = np.arange(24) % 6
 
 
-def jeffreys(name):
-    scale = pm.HalfFlat(name)
+def jeffreys(name, upper=None):
+    scale = pm.Uniform(name, 0, upper) if upper else pm.HalfFlat(name)
     pm.Potential(f"{name}_prior", -pm.math.log(scale))
     return scale
 
@@ -42,6 +42,7 @@ def beta_binomial(power):
 # Gelman and others, Bayesian Data Analysis, sections 5.3 and 5.4, treat the hierarchies.
 MODELS = {
     "1/sd on the groups": (lambda: groups(jeffreys("tau"), 1), {"tau"}),
+    "1/sd below a bound": (lambda: groups(jeffreys("tau", 50), 1), {"tau"}),
     "1/sd on the noise": (lambda: groups(pm.HalfFlat("tau"), jeffreys("sigma")), None),
     "a log-flat scale": (lambda: log_flat(8), {"log_tau"}),
     "a log-flat scale of many groups": (lambda: log_flat(500), {"log_tau"}),

@@ -19,6 +19,8 @@ _MOST_NOISE = 1e-4
 """A path ends where rounding moves the log density by more than this."""
 _LEVEL = 1e-5
 """A smaller fall in log density is none. The differenced Hessians are about this accurate."""
+_MARGIN = 200
+"""A differenced Hessian's determinant has been seen to carry 70 times the density's noise."""
 _SEGMENTS = 4
 """The last stretches of a path that are judged. More would reach back into the bulk."""
 _LOST, _DEEPEST = 30, 1e9
@@ -58,10 +60,10 @@ class Path(NamedTuple):
         if is_linear and self.ending == "far":
             powers = falls[-2:] / np.diff(np.log(self.distances))[-2:]
             # A power that is still growing is the start of a tail, and no power law.
-            return bool(powers[1] <= min(1, max(powers[0], 0)) + _LEVEL + 30 * self.noise[-1])
+            return bool(powers[1] <= min(1, max(powers[0], 0)) + _LEVEL + _MARGIN * self.noise[-1])
         if self.ending == "rounding" and -falls[-2] > _STEEPEST * np.diff(self.distances)[-2]:
             return False
-        allowed = _LEVEL + 30 * np.maximum.accumulate(self.noise[-_SEGMENTS:])
+        allowed = _LEVEL + _MARGIN * np.maximum.accumulate(self.noise[-_SEGMENTS:])
         # Falls that shrink geometrically have a finite sum, as on the way down to a plateau.
         is_level = falls[1:] <= np.maximum(allowed, falls[:-1] / 2)
         return bool(is_level.all() and falls[-1] <= allowed[-1])

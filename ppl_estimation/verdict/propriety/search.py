@@ -57,6 +57,7 @@ def propriety_verdict(
     starts: Array,
     suspects: Collection[str] | None = None,
     flat: Collection[str] = (),
+    axes_only: bool = False,
 ) -> Verdict | None:
     """Return a verdict on the model if its posterior is improper, or may be.
 
@@ -65,14 +66,17 @@ def propriety_verdict(
     starts : points, such as draws, of which any may lie outside the support
     suspects : the variables whose prior may be improper. By default, all.
     flat : those of them whose prior is known to have no edge or tail, however far out
+    axes_only : whether to try only the cheapest paths
     """
     with np.errstate(all="ignore"):
         starts = starts[np.linspace(0, len(starts) - 1, min(len(starts), _STARTS)).astype(int)]
-        escape, is_thorough = _search(density, starts, suspects, flat)
-        # Too large for profiles: but in non-centred form, a scale goes to 0 along its own axis.
+        escape, is_thorough = _search(density, starts, suspects, flat, axes_only)
+        # Without profiles, the non-centred form helps: there a scale goes to 0 along its own axis.
         is_open = not (escape or is_thorough) and density.decentrable.any()
         if is_open and (other := density.decentred(density.decentrable)):
-            escape, _ = _search(other, other.unconstrain(density.constrain(starts)), suspects, flat)
+            escape, _ = _search(
+                other, other.unconstrain(density.constrain(starts)), suspects, flat, True
+            )
     if escape is None:
         return None
     axes, how, is_sure = escape
@@ -98,7 +102,11 @@ def propriety_verdict(
 
 
 def _search(
-    density: Density, starts: Array, suspects: Collection[str] | None, flat: Collection[str]
+    density: Density,
+    starts: Array,
+    suspects: Collection[str] | None,
+    flat: Collection[str],
+    axes_only: bool,
 ) -> tuple[_Escape | None, bool]:
     """Return the first sure escape or else a doubtful one, and whether all paths were tried."""
     found = None
@@ -106,10 +114,10 @@ def _search(
         if not len(starts) or (values := density.log_density(starts)).max() == -np.inf:
             return None, True
         search = _Search(density, starts[values.argmax()], suspects, flat)
-        for found in search.escapes():
+        for found in search.along_axes() if axes_only else search.escapes():
             if found.is_sure:
                 break
-        return found, search.is_small
+        return found, search.is_small and not axes_only
     return found, False
 
 
@@ -184,6 +192,10 @@ class _Search:
         axes, marks = self._affordable(axes, 1, 0.05), np.zeros(len(start), bool)
         marks[axes] = self._moved(start, axes, -1e-9 * start[None, axes])[0] == -np.inf
         return marks
+
+    def along_axes(self) -> Iterator[_Escape]:
+        """Try the axes from the start as it is."""
+        return self._along_axes(self._start, self._bases(self._start))
 
     def escapes(self) -> Iterator[_Escape]:
         if not len(self._suspects):
