@@ -1,6 +1,6 @@
 """The exact posterior of a user's own PyMC model.
 
-``graph`` copies the model, and proves which variables are Gaussian given the others. ``blocks``
+``analysis`` copies the model, and proves which variables are Gaussian given the others. ``blocks``
 splits it into independent parts. ``linear_gaussian`` integrates out what is Gaussian, and
 ``quadrature`` the rest. ``solver`` chooses among these, ``audit`` holds the ``solution`` against
 the model's own density, and ``posterior`` is what users get.

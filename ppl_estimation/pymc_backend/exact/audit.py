@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ...aliases import Array, Values
-from .graph.saturation import saturates
-from .graph.snapshot import Snapshot
+from .analysis.saturation import saturates
+from .analysis.snapshot import Snapshot
 from .limits import LARGEST_ERROR, refusal
 from .quadrature.grid import Axis
 from .quadrature.integration import Layout, Quadrature
@@ -18,9 +18,11 @@ from .solution import Product
 _SPREADS = np.repeat([1.0, 4.0, 30.0], [8, 2, 2])
 """How far out the Gaussian variables are tried, as multiples of their own deviations."""
 _POINTS = {1: 600, 2: 4_000, 3: 40_000}
+"""The points of an audit, by the number of axes: a judgement between its reach and its time."""
 _BEYOND = np.array([0.25, 0.5, 1, 2, 4, 8, 16, 32])
 """The edges of the panels that continue an axis, in e-folds."""
 _CLIFFS, _NEGLIGIBLE = 6, 1e-10
+"""The highest edges that are inspected, and a normalised density that no figure could show."""
 
 
 def audit_density(product: Product, witness: Callable[[Values], Array], precision: float) -> None:

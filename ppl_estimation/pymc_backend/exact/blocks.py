@@ -15,10 +15,9 @@ import pytensor.tensor as pt
 
 from ...aliases import Array, Index
 from ..graph.nodes import Tensor, rebuild
-from .graph.dependence import NONE, Dependence
-from .graph.selection import Selection
-from .graph.snapshot import Parameter, Snapshot
-from .graph.summands import Summand, Trace
+from .analysis.dependence import NONE, Dependence
+from .analysis.snapshot import Parameter, Snapshot
+from .analysis.summands import Selection, Summand, Trace
 from .limits import MOST_BLOCKS, refusal
 from .quadrature.transforms import Bounds
 
@@ -26,6 +25,7 @@ Places = dict[str, Index]
 """For each variable in a block, where its entries are in the whole variable, flattened."""
 
 _MOST_FAMILIES = 50
+"""Each form of block has graphs of its own, at about 0.4 s, so this is some 20 s of work."""
 
 
 class Family(NamedTuple):

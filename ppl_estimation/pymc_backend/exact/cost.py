@@ -47,7 +47,7 @@ def of_both(scalars: int, size: int, work: float) -> float:
     return of_quadrature(scalars, work / 2) + size * _MARGINAL[scalars]
 
 
-class TooDear(NoExactPosterior):
+class TooCostly(NoExactPosterior):
     """The posterior would cost more than its budget."""
 
 
@@ -62,7 +62,7 @@ class Budget:
         """Set aside the cost of a task, or refuse now if it will not fit."""
         self._reserved += cost
         if self._reserved > self._limit:
-            raise TooDear(
+            raise TooCostly(
                 f"no cheap exact posterior: {task} would compute about {self._reserved:.1e} "
                 f"numbers, and the limit is {self._limit:.1e}"
             )
@@ -86,7 +86,7 @@ class Budget:
                 return density(values)
             self._spent += count * (work + _EACH_POINT) + _EACH_CALL
             if self._spent > _OVERRUN * self._limit:
-                raise TooDear("no cheap exact posterior: quadrature needs unusually many points")
+                raise TooCostly("no cheap exact posterior: quadrature needs unusually many points")
             parts = []
             for start in range(0, count, step):
                 parts.append(density({n: v[start : start + step] for n, v in values.items()}))

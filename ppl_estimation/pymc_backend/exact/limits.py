@@ -17,9 +17,13 @@ LARGEST_ROUNDING = 1e-4
 """A log density with more rounding error than this counts as unknown."""
 
 MOST_INTEGRATED = 3
+"""Each further axis multiplies a grid's nodes by about 20, and three take a million."""
 MOST_SCALES = 2
+"""One fewer, since each node then factorises a Gaussian."""
 MOST_GAUSSIAN = 5000
+"""A dense precision matrix of this size takes 200 MB."""
 MOST_BLOCKS = 500
+"""Each block is integrated by itself; more is a longer wait than a sampler's, by our judgement."""
 MOST_COUPLED = 300
 """Beside scales, the most Gaussian parameters that may need a dense factorisation at each node."""
 

@@ -1,13 +1,18 @@
-"""Tabulated laws as a SciPy distribution, with one law for each entry of a variable."""
+"""Marginals from tabulated laws: of scalars, monotone functions and correlation factors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import differentiate, special, stats
 
-from ...aliases import Array, Distribution
-from .quadrature.table import Law
+from ...aliases import Array, Distribution, Mask
+from ...targets.variables import Axis, Element, Shape, Variables
+from .quadrature.grid import Grid
+from .quadrature.table import Law, TabulatedLaw, bisect
+from .quadrature.transforms import Bounds
+from .quadrature.whitening import Ruler
 
 
 class _Tabulated(stats.rv_continuous):
@@ -80,3 +85,116 @@ def marginal_scores(marginal: Distribution, values: Array) -> Array:
 def finite_scores(scores: Array) -> Array:
     """Give a draw that is too far out to score the score of the smallest probability in floats."""
     return np.clip(np.nan_to_num(scores, nan=38.0, posinf=38.0, neginf=-38.0), -1e50, 1e50)
+
+
+class DerivedLaw:
+    """The law of ``function(x)``. It holds only if :attr:`is_monotone`."""
+
+    def __init__(self, base: TabulatedLaw, function: Callable[[Array], Array]) -> None:
+        self._base, self._table, self._function = base, base.table, function
+        self._knots = self._table.quantile(np.linspace(-8, 8, 3201))
+        values = self._value(self._knots)
+        self._sign = 1.0 if values[-1] > values[0] else -1.0
+        self._rising = self._sign * values
+        earlier, later = self._rising[:-1], self._rising[1:]
+        # Far in a tail, the scalar or a function such as the logistic may round to a constant.
+        is_sharp = ~self._blurs(base.ruler.value(self._knots[1:]))
+        self.is_monotone = bool(
+            (later >= earlier).all() and (later > earlier)[400:-400][is_sharp[400:-400]].all()
+        )
+
+    def _blurs(self, x: Array) -> Mask:
+        """Tell where a function that is infinite at a bound, like the odds, magnifies rounding."""
+        return self._base.ruler.bounds.blurs(x, gap=1e-11)
+
+    def _value(self, t: Array) -> Array:
+        return self._function(self._base.ruler.value(t.ravel())).reshape(t.shape)
+
+    def _coordinate(self, y: Array) -> Array:
+        target = self._sign * y
+        step = np.clip(np.searchsorted(self._rising, target), 1, len(self._knots) - 1)
+        t = bisect(lambda t: self._sign * self._value(t), target, *self._knots[[step - 1, step]])
+        return np.select(
+            [target < self._rising[0], target > self._rising[-1]], [-np.inf, np.inf], t
+        )
+
+    def score(self, x: Array) -> Array:
+        return self._sign * self._table.score(self._coordinate(x))
+
+    def quantile(self, score: Array) -> Array:
+        return self._value(self._table.quantile(self._sign * score))
+
+    def pdf(self, x: Array) -> Array:
+        t = self._coordinate(x)
+        step = min(1.0, self._base.ruler.e_fold) / 100
+        slope = differentiate.derivative(self._value, t, initial_step=step, maxiter=2, order=4).df
+        return np.where(np.isfinite(t), self._table.pdf(t) / np.abs(slope), 0.0)
+
+    def support(self) -> tuple[float, float]:
+        ends = self._sign * self._function(np.array(self._base.support()))
+        # Beyond the knots the function may turn round, and then its ends bound nothing.
+        beyond = [ends[0] <= self._rising[0], ends[1] >= self._rising[-1]]
+        lower, upper = np.sort(self._sign * np.where(beyond, ends, [-np.inf, np.inf]))
+        return lower, upper
+
+    def moments(self) -> tuple[float, float]:
+        return self._moments
+
+    @cached_property
+    def _moments(self) -> tuple[float, float]:
+        return self._base.moments_of(lambda x: np.where(self._blurs(x), np.nan, self._function(x)))
+
+
+class WithFactors(Variables):
+    """Variables of which some are such factors, whose only distinct scalar is the correlation."""
+
+    def __init__(
+        self,
+        shapes: Mapping[str, Shape],
+        axes: Mapping[str, Sequence[Axis]],
+        factors: Collection[str],
+    ) -> None:
+        super().__init__(shapes, axes)
+        self._factors = factors
+
+    def elements(self, name: str | None = None) -> list[Element]:
+        every = super().elements(name)
+        return [e for e in every if e.variable not in self._factors or e.position == (1, 0)]
+
+
+class _Constant:
+    """The law of an entry that is fixed."""
+
+    def __init__(self, value: float) -> None:
+        self._value = value
+
+    def score(self, x: Array) -> Array:
+        return np.where(x < self._value, -np.inf, np.inf)
+
+    def quantile(self, score: Array) -> Array:
+        return np.full(score.shape, self._value)
+
+    def pdf(self, x: Array) -> Array:
+        return np.where(x == self._value, np.inf, 0.0)
+
+    def support(self) -> tuple[float, float]:
+        return self._value, self._value
+
+    def moments(self) -> tuple[float, float]:
+        return self._value, 0.0
+
+
+def factor_laws(r: TabulatedLaw) -> list[Law]:
+    """Return the laws of the four entries, given that of the correlation."""
+    bounds = Bounds(0.0, 1.0)
+    typical = bounds.unconstrain(np.sqrt(1 - r.quantile(np.linspace(-2, 2, 20)) ** 2))
+    ruler = Ruler(bounds, float(np.median(typical)), float(typical.std()))
+
+    def density(t: Array) -> Array:
+        diagonal = ruler.value(t[:, 0])
+        size = np.sqrt((1 - diagonal) * (1 + diagonal))
+        logs = np.log((r.pdf(size) + r.pdf(-size)) * diagonal / size) + ruler.log_jacobian(t[:, 0])
+        return np.where(bounds.blurs(diagonal, 1e-11) | bounds.blurs(size, 1e-11), np.nan, logs)
+
+    grid = Grid(density, [ruler.axis(np.zeros(1), np.ones(1))]).refined(100)
+    return [_Constant(1.0), _Constant(0.0), r, TabulatedLaw(grid, 0, ruler, 100)]

@@ -14,15 +14,13 @@ from ...targets.solution import ModelSolution
 from ...targets.variables import Variables
 from ...validation import as_count, as_floats
 from ..graph.evaluator import measure
+from .analysis.reading import take_snapshot
+from .analysis.snapshot import Snapshot, count_rows, first_rows
+from .analysis.witness import own_log_density, precision_of
 from .audit import audit_density
-from .correlation import WithFactors
 from .cost import CHEAP, Budget
-from .graph.reading import read_model
-from .graph.rows import count_rows, first_rows
-from .graph.snapshot import Snapshot
-from .graph.witness import own_log_density, precision_of
 from .limits import EPSILON, MOST_INTEGRATED, refusing_unreadable
-from .marginals import finite_scores, marginal_scores
+from .marginals import WithFactors, finite_scores, marginal_scores
 from .predictive import Predictive
 from .quadrature.integration import Quadrature
 from .routes import Marginals
@@ -83,7 +81,7 @@ def affordable_posterior(model: Any) -> "ModelPosterior":
 @np.errstate(all="ignore")
 @refusing_unreadable()
 def _of_model(model: Any, limit: float) -> "ModelPosterior":
-    return ModelPosterior(read_model(model), limit, source=model)
+    return ModelPosterior(take_snapshot(model), limit, source=model)
 
 
 class ModelPosterior(ModelSolution):

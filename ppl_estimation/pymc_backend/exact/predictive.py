@@ -20,7 +20,7 @@ from ...errors import InputError, NoExactPosterior
 from ...validation import as_count, as_floats
 from ..graph.evaluator import Batch, Evaluator, evaluate, measure
 from ..graph.nodes import Tensor, entry, inner_graph, name_of, rebuild
-from .graph.snapshot import Snapshot
+from .analysis.snapshot import Snapshot
 from .limits import LARGEST_ERROR
 from .quadrature.grid import Grid
 from .quadrature.integration import Quadrature

@@ -11,14 +11,12 @@ from ...aliases import Array, Distribution
 from ...errors import NoExactPosterior
 from ..graph.evaluator import stepwise
 from ..graph.nodes import Tensor
+from .analysis.degree import degree
+from .analysis.dependence import NONE, Dependence
+from .analysis.snapshot import Parameter
 from .blocks import valid_value
-from .correlation import factor_laws
-from .derived import DerivedLaw
-from .graph.degree import degree
-from .graph.dependence import NONE, Dependence
-from .graph.snapshot import Parameter
 from .limits import LARGEST_ERROR
-from .marginals import frozen_marginal
+from .marginals import DerivedLaw, factor_laws, frozen_marginal
 from .mixtures import Mixtures, mixture_law
 from .quadrature.table import TabulatedLaw
 from .quadrature.transforms import Bounds

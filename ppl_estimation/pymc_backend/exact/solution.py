@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...aliases import Array, Values
+from .analysis.snapshot import Snapshot
 from .blocks import Places
-from .graph.snapshot import Snapshot
 from .linear_gaussian import Conditional, LinearGaussian
 from .mixtures import Mixtures
 from .quadrature.integration import Quadrature

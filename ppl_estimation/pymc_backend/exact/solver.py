@@ -8,9 +8,9 @@ import numpy as np
 
 from ...aliases import Values
 from . import cost
+from .analysis.snapshot import Parameter, Snapshot
 from .audit import audit_quadrature
 from .blocks import Family, as_one_block, factorise
-from .graph.snapshot import Parameter, Snapshot
 from .limits import (
     EPSILON,
     LARGEST_ERROR,

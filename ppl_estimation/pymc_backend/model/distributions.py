@@ -21,6 +21,7 @@ from ..graph.evaluator import INTERPRETED, Evaluator, evaluate
 from ..graph.nodes import Tensor, rebuild
 
 _DRAWS = 20_000
+"""Draws that stand in for a distribution function, to within 0.004 (one standard error)."""
 
 
 def adapted(name: str, given: Any, model: pm.Model) -> Any:
@@ -99,8 +100,8 @@ class _Joint:
 
     def _apply(self, function: Evaluator, values: Array) -> Array:
         event, parameters = self._graphs.event, self._parameters.values()
-        whole = np.broadcast_shapes(np.shape(values), self.event_shape)
-        lead = whole[: len(whole) - len(event)]
+        full = np.broadcast_shapes(np.shape(values), self.event_shape)
+        lead = full[: len(full) - len(event)]
         cores = [event, *(np.shape(each) if event else () for each in parameters)]
         (found,) = function(
             *(

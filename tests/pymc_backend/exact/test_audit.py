@@ -8,7 +8,7 @@ from pytensor import scalar
 from pytensor.graph import Apply, Op
 
 import ppl_estimation as pe
-from ppl_estimation.pymc_backend.exact.graph import degree, dependence, reading
+from ppl_estimation.pymc_backend.exact.analysis import degree, dependence, reading
 from ppl_estimation.pymc_backend.exact.quadrature import grid, integration
 from ppl_estimation.pymc_backend.graph import kernels
 

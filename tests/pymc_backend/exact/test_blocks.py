@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import ppl_estimation as pe
+from ppl_estimation.pymc_backend.exact.analysis.reading import take_snapshot
 from ppl_estimation.pymc_backend.exact.blocks import factorise
-from ppl_estimation.pymc_backend.exact.graph.reading import read_model
 
 
 def test_four_proportions(assert_same_law, look_standard, rng):
@@ -59,7 +59,7 @@ def test_a_block_costs_only_its_own_rows(rng):
     group = rng.permutation(np.repeat(np.arange(50), 20))
     with pm.Model() as model:
         pm.Poisson("y", pm.Gamma("rate", 2, 1, shape=50)[group], observed=rng.poisson(3, 1000))
-    whole = read_model(model)
+    whole = take_snapshot(model)
     (family,) = factorise(whole, gaussian=[])
     assert family.model.work < whole.work / 10
 
@@ -86,5 +86,5 @@ def test_scalars_that_meet_in_a_term_share_a_block(kind):
     mean, expected = MEANS[kind]
     with pm.Model() as model:
         pm.Potential("fit", pm.logp(pm.Cauchy.dist(mean(pm.Laplace("x", 0, 1, shape=4)), 1), 0.5))
-    families = factorise(read_model(model), gaussian=[])
+    families = factorise(take_snapshot(model), gaussian=[])
     assert sorted(at["x"].tolist() for each in families for _, at in each.members) == expected

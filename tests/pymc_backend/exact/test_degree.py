@@ -5,7 +5,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 
-from ppl_estimation.pymc_backend.exact.graph.degree import degree
+from ppl_estimation.pymc_backend.exact.analysis.degree import degree
 
 pytestmark = pytest.mark.both_stacks
 

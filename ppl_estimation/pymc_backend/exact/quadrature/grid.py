@@ -13,6 +13,7 @@ from numpy.polynomial import chebyshev
 from ....aliases import Array, Index
 
 DEGREE = 12
+"""Of each panel's polynomial: a judgement between quick convergence and cheap refinement."""
 _NODES = chebyshev.chebpts2(DEGREE + 1)
 TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, DEGREE)).T
 TO_INTEGRAL = chebyshev.chebint(TO_COEFFICIENTS, lbnd=-1, axis=1)

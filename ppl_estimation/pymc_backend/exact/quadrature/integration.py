@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ....aliases import Array, Values
-from ..graph.saturation import saturates
-from ..graph.snapshot import Snapshot
+from ..analysis.saturation import saturates
+from ..analysis.snapshot import Snapshot
 from ..limits import EPSILON, LARGEST_ERROR, refusal
 from .grid import Grid, LogDensity
-from .modes import Mode, find_modes, widths
-from .multimodal_terms import MultimodalTerms
+from .modes import Mode, MultimodalTerms, find_modes, widths
 from .rosenblatt import Rosenblatt
 from .table import TabulatedLaw
 from .transforms import Scalar, Transform
@@ -70,9 +69,9 @@ class Quadrature:
         for scalar in transform.scalars:
             if scalar not in self._layouts:
                 other = transform.starting_with(scalar)
-                height = _on_transform(density, other)
+                logp = _on_transform(density, other)
                 moved = [
-                    Mode(point, mode.height, widths(height, point, np.eye(len(point))))
+                    Mode(point, mode.logp, widths(logp, point, np.eye(len(point))))
                     for point, mode in zip(other.points(peaks), modes, strict=True)
                 ]
                 layout = _lay_out(density, other, moved, work)
@@ -115,35 +114,35 @@ def integrate(
     density: ValueDensity, transform: Transform, model: Snapshot, work: int
 ) -> Quadrature | None:
     """Find the probability and integrate it. Returns None if no point has a known density."""
-    height = _on_transform(density, transform)
+    logp = _on_transform(density, transform)
     modes = find_modes(
-        height, transform.bounds, model.landmarks, MultimodalTerms(model, transform), work
+        logp, transform.bounds, model.landmarks, MultimodalTerms(model, transform), work
     )
     if not modes:
         return None
     if not model.is_surely_proper:
-        _require_falling_tails(height, transform, modes[0], model)
+        _require_falling_tails(logp, transform, modes[0], model)
     return Quadrature(density, transform, modes, work)
 
 
 def _on_transform(density: ValueDensity, transform: Transform) -> LogDensity:
-    def height(points: Array) -> Array:
+    def logp(points: Array) -> Array:
         values, log_jacobian = transform.values(points)
         return density(values) + log_jacobian
 
-    return height
+    return logp
 
 
 def _lay_out(density: ValueDensity, transform: Transform, modes: list[Mode], work: int) -> Layout:
-    height, layouts = _on_transform(density, transform), []
+    logp, layouts = _on_transform(density, transform), []
     points = np.array([mode.point for mode in modes])
-    for whitening in whitenings(height, transform.bounds, modes[0]):
-        sizes = np.array([widths(height, point, whitening.root.T) for point in points])
+    for whitening in whitenings(logp, transform.bounds, modes[0]):
+        sizes = np.array([widths(logp, point, whitening.root.T) for point in points])
         peaks = zip(whitening.rulers, whitening.offsets(points).T, sizes.T, strict=True)
         axes = [ruler.axis(offsets, size) for ruler, offsets, size in peaks]
         if np.prod([len(axis.nodes) for axis in axes]) > 4e6:
             raise refusal("the posterior has too many modes, or a ridge, and may be improper")
-        grid = Grid(whitening.pull_back(height), axes).refined(work)
+        grid = Grid(whitening.pull_back(logp), axes).refined(work)
         layouts.append(Layout(transform, whitening, grid))
         if layouts[-1].error < LARGEST_ERROR:
             return layouts[-1]
@@ -159,22 +158,22 @@ def _lay_out(density: ValueDensity, transform: Transform, modes: list[Mode], wor
     )
 
 
-def _levels_off(heights: Array, values: Values, model: Snapshot) -> bool:
+def _levels_off(logps: Array, values: Values, model: Snapshot) -> bool:
     """Tell whether a log density along a ray is level where floating point last follows it."""
-    (finite,) = np.nonzero(np.isfinite(heights))
+    (finite,) = np.nonzero(np.isfinite(logps))
     if len(finite) < 2:
         return False
     last, earlier = finite[-1], finite[np.searchsorted(_RAY[finite], _RAY[finite[-1]] - 2)]
-    is_level = earlier < last and heights[last] - heights[earlier] > -6e-4
-    if not (is_level or heights[last] - heights[finite[-2]] > 6e-4):
+    is_level = earlier < last and logps[last] - logps[earlier] > -6e-4
+    if not (is_level or logps[last] - logps[finite[-2]] > 6e-4):
         return False
-    if not np.isneginf(heights[last + 1 : last + 2]).any():
+    if not np.isneginf(logps[last + 1 : last + 2]).any():
         return True
     return saturates(model, *({n: v[[i]] for n, v in values.items()} for i in (last, last + 1)))
 
 
 def _require_falling_tails(
-    height: LogDensity, transform: Transform, mode: Mode, model: Snapshot
+    logp: LogDensity, transform: Transform, mode: Mode, model: Snapshot
 ) -> None:
     """Refuse a density that levels off far away, however low: its integral is infinite."""
     whitening = Whitening(transform.bounds, mode.point, np.diag(mode.widths))
@@ -183,9 +182,9 @@ def _require_falling_tails(
             # The ray passes beside the mode, since a line through it may be special.
             ray = np.full((len(_RAY), len(whitening.rulers)), 0.3)
             ray[:, index] = sign * _RAY * ruler.e_fold
-            heights = whitening.pull_back(height)(ray)
+            logps = whitening.pull_back(logp)(ray)
             ends = transform.values(whitening.to_transform(ray))[0]
-            if _levels_off(heights, ends, model):
+            if _levels_off(logps, ends, model):
                 raise refusal(
                     "the posterior is improper: its density does not vanish fast enough as "
                     f"{transform.axes[index][0]} {direction}; give it a proper prior"
@@ -193,7 +192,7 @@ def _require_falling_tails(
     outward = mode.point * np.where([each.is_line for each in transform.bounds], 1e12, 1)
     names = " and ".join(transform.parameters)
     if (np.abs(outward - mode.point) > 1e6 * mode.widths).any() and (
-        height(outward[None])[0] > mode.height - 1
+        logp(outward[None])[0] > mode.logp - 1
     ):
         raise refusal(
             f"the posterior is improper: its density does not fall as the entries of {names} "

@@ -13,6 +13,7 @@ Quantity = Callable[[Array], tuple[Array, Any]]
 """Maps a grid's points to a quantity's mean and variance at each, with NaN where unknown."""
 
 _TOLERANCE = 1e-4
+"""A tenth of the largest error that an exact posterior may have."""
 
 
 @np.errstate(all="ignore")

@@ -14,7 +14,7 @@ from scipy import special
 from ....aliases import Array, Index
 from ...graph.evaluator import batches
 from .grid import DEGREE, TO_COEFFICIENTS, TO_INTEGRAL, Grid
-from .table import Table, bisect
+from .table import Tabulation, bisect
 
 
 class Rosenblatt:
@@ -24,7 +24,7 @@ class Rosenblatt:
         self._axes, self._joints = grid.axes, [grid.values]
         for axis in grid.axes[:0:-1]:
             self._joints.insert(0, self._joints[0] @ axis.weights)
-        self._first = Table(grid.axes[0], self._joints[0])
+        self._first = Tabulation(grid.axes[0], self._joints[0])
 
     def scores(self, points: Array) -> Array:
         """Score points. One that is beyond the grid gets an infinite score."""

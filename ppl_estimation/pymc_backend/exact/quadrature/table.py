@@ -40,7 +40,7 @@ class Law(Protocol):
         """Return the mean and the variance."""
 
 
-class Table:
+class Tabulation:
     """A distribution on a grid's axis, from its density at the nodes."""
 
     def __init__(self, axis: Axis, values: Array) -> None:
@@ -140,7 +140,7 @@ class TabulatedLaw:
         work: int,
         own_moments: Callable[[], tuple[float, float]] | None = None,
     ) -> None:
-        self.table, self.ruler = Table(grid.axes[index], grid.along(index, grid.values)), ruler
+        self.table, self.ruler = Tabulation(grid.axes[index], grid.along(index, grid.values)), ruler
         self._grid, self._index, self._work = grid, index, work
         self._moments = cache(own_moments or partial(self.moments_of, np.asarray))
 
@@ -153,7 +153,7 @@ class TabulatedLaw:
     def pdf(self, x: Array) -> Array:
         t = self.ruler.coordinate(x)
         density = self.table.pdf(t)
-        return np.where(density > 0, density * np.exp(-self.ruler.log_slope(t)), 0.0)
+        return np.where(density > 0, density * np.exp(-self.ruler.log_jacobian(t)), 0.0)
 
     def support(self) -> tuple[float, float]:
         lower, upper = self.ruler.value(np.array(self.table.ends))

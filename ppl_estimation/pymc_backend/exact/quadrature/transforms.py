@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ....aliases import Array, Mask, Values
-from ..graph.snapshot import Parameter
+from ..analysis.snapshot import Parameter
 
 Scalar = tuple[str, tuple[int, ...]]
 """A variable's name, and a position in it."""
@@ -46,7 +46,7 @@ class Bounds(NamedTuple):
         ratio = (2 * x - (lower + upper)) / (upper - lower)
         return np.where(abs(ratio) < 0.5, 2 * np.arctanh(ratio), np.log((x - lower) / (upper - x)))
 
-    def log_slope(self, u: Array) -> Array:
+    def log_jacobian(self, u: Array) -> Array:
         lower, upper = self
         if np.isinf(upper):
             return np.zeros_like(u) if self.is_line else u
@@ -104,7 +104,7 @@ class Transform:
         log_jacobian = np.zeros(count)
         for (name, at), bounds, u in zip(self.axes, self.bounds, points.T, strict=True):
             x = bounds.constrain(u)
-            log_jacobian += np.where(bounds.blurs(x), np.nan, bounds.log_slope(u))
+            log_jacobian += np.where(bounds.blurs(x), np.nan, bounds.log_jacobian(u))
             if name in sticks:
                 log_jacobian += np.log(sticks[name])
                 x, sticks[name] = x * sticks[name], sticks[name] * special.expit(-u)

@@ -43,8 +43,8 @@ class Ruler(NamedTuple):
     def coordinate(self, value: Array) -> Array:
         return self.from_offset((self.bounds.unconstrain(value) - self.centre) / self.width)
 
-    def log_slope(self, t: Array) -> Array:
-        return self.log_stretch(t) + self.bounds.log_slope(
+    def log_jacobian(self, t: Array) -> Array:
+        return self.log_stretch(t) + self.bounds.log_jacobian(
             self.centre + self.width * self.offset(t)
         )
 
@@ -122,5 +122,5 @@ def _curvature(density: LogDensity, point: Array, root: Array) -> Array:
     """Return minus the second differences of the log density along the columns of ``root``."""
     corners = np.array(list(itertools.product([0.5, -0.5], repeat=2)))
     steps = np.array([corners @ [a, b] for a in root.T for b in root.T])
-    heights = density(point + steps.reshape(-1, len(point))).reshape(len(point), len(point), 4)
-    return heights @ [-1.0, 1.0, 1.0, -1.0]
+    logps = density(point + steps.reshape(-1, len(point))).reshape(len(point), len(point), 4)
+    return logps @ [-1.0, 1.0, 1.0, -1.0]

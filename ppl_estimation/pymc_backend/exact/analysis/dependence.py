@@ -30,6 +30,7 @@ _MOVES = {
 }
 _ALONG_AXES = {"Softmax", "LogSoftmax", "CumOp"}
 _LARGEST_PRODUCT = 2e7
+"""The most terms of a matrix product that are traced one by one: 160 MB of labels."""
 
 
 class Dependence:

@@ -30,7 +30,7 @@ _FIXED_BOUNDS = {
 }
 
 
-def read_model(model: Any) -> Snapshot:
+def take_snapshot(model: Any) -> Snapshot:
     """Copy out of a model its log density on the constrained scale, and all else that is needed."""
     if not isinstance(model, pm.Model):
         raise InputError(f"model must be a pymc.Model, not {type(model).__name__}")
