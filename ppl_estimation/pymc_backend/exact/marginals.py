@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import differentiate, special, stats
 
-from ...aliases import Array, Distribution, Mask
+from ...aliases import Array, Distribution, Mask, Values
 from ...targets.variables import Axis, Element, Shape, Variables
 from .quadrature.grid import Grid
 from .quadrature.table import Law, TabulatedLaw, bisect
@@ -146,7 +146,7 @@ class DerivedLaw:
 
 
 class WithFactors(Variables):
-    """Variables of which some are such factors, whose only distinct scalar is the correlation."""
+    """Variables that include 2 × 2 Cholesky factors, whose one free scalar is the correlation."""
 
     def __init__(
         self,
@@ -160,6 +160,11 @@ class WithFactors(Variables):
     def elements(self, name: str | None = None) -> list[Element]:
         every = super().elements(name)
         return [e for e in every if e.variable not in self._factors or e.position == (1, 0)]
+
+    def stack(self, values: Values) -> Array:
+        shapes = {name: () if name in self._factors else shape for name, shape in self.items()}
+        correlations = {name: np.asarray(values[name])[..., 1, 0] for name in self._factors}
+        return Variables(shapes).stack({**values, **correlations})
 
 
 class _Constant:

@@ -260,3 +260,13 @@ def test_one_correlation_is_one_scalar(rng):
 
     assert status(stats.beta(2, 2, -1, 2)) == "agree"
     assert status(stats.uniform(-1, 2)) == "disagree"
+
+
+def test_a_scalar_after_a_correlation_keeps_its_own_column():
+    with pm.Model() as model:
+        pm.LKJCorr("x", n=2, eta=2)
+        pm.Normal("mu", 10, 1)
+    posterior = pe.exact_posterior(model)
+    values = posterior.sample(5, seed=0)
+    correlation = values["x"][:, 1, 0] if values["x"].ndim == 3 else values["x"][:, 0]
+    assert posterior.variables.stack(values).tolist() == np.c_[correlation, values["mu"]].tolist()
