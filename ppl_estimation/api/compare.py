@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..errors import EstimationWarning
-from ..workflows.compare.run import compare_models
+from ..workflows.compare import compare_models
 
 
 def compare(models: Mapping[str, Any], seed: int | None = None) -> pd.DataFrame:

@@ -13,8 +13,7 @@ import xarray as xr
 from ..aliases import Array, Values
 from ..criticism.arviz_groups import MOST_VALUES, require_room, with_group
 from ..criticism.curves import Sharpening
-from ..criticism.narrowing import Narrowing, narrowings
-from ..criticism.power_scaling import PowerSensitivity, power_sensitivities
+from ..criticism.prior_influence import Narrowing, PowerSensitivity, narrowings, power_sensitivities
 from ..criticism.replicates import Replicates, replicates
 from ..errors import InputError
 from ..targets.model import Model

@@ -29,7 +29,7 @@ def compare(
     named = {path.stem if is_clear else str(path): run_model_file(path)["model"] for path in models}
 
     from ..reporting.compare import compare_page, compare_summary
-    from ..workflows.compare.run import compare_models
+    from ..workflows.compare import compare_models
 
     result = compare_models(named, seed, with_draws=True)
     return Outcome(output, result, compare_page(result), compare_summary(result))

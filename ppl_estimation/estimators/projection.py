@@ -10,13 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..aliases import Array
 from ..errors import InputError
-from ..gaussian.linalg import RANK_TOLERANCE, standardise
-from ..gaussian.threads import one_thread_if_narrow
+from ..gaussian.linalg import BLOCK_CELLS, RANK_TOLERANCE, one_thread_if_narrow, standardise
 from ..validation import as_count, reject_non_finite
 from .inputs import by_partition, check_rows, fitted_columns
-
-_BLOCK_CELLS = 1 << 16
-"""Rows are centred in blocks of 512 kB, so that the table is never copied whole."""
 
 
 class Axes(NamedTuple):
@@ -54,7 +50,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """Project rows onto the components."""
         rows = check_rows(self, X, reset=False, scan=False)
         mean, matrix = self._axes[:2]
-        result, step = np.empty((len(rows), matrix.shape[1])), max(_BLOCK_CELLS // len(mean), 128)
+        result, step = np.empty((len(rows), matrix.shape[1])), max(BLOCK_CELLS // len(mean), 128)
         with np.errstate(all="ignore"), one_thread_if_narrow(len(mean)):
             for start in range(0, len(rows), step):
                 at = slice(start, start + step)

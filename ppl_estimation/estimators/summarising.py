@@ -13,10 +13,9 @@ from ..aliases import Array, Columns, Index
 from ..columns.kinds import JUDGED_VALUES
 from ..columns.reading import Reading
 from ..errors import InputError
-from ..gaussian.grouped import stats_by_group
 from ..gaussian.partitions import is_partitioned, reduce_partitions
 from ..gaussian.patterns import PatternStats
-from ..gaussian.stats import unchecked_stats
+from ..gaussian.stats import stats_by_group, unchecked_stats
 from ..validation import reject_non_finite
 from .class_stats import (
     ClassStats,

@@ -10,11 +10,8 @@ from scipy import special
 
 from ..aliases import Array, Index, Mask
 from ..validation import reject_non_finite
-from .linalg import standardise
+from .linalg import BLOCK_CELLS, standardise
 from .patterns import split_by_pattern
-
-BLOCK_CELLS = 1 << 16
-"""Intermediate arrays of this many cells stay in the processor's cache."""
 
 _COMMON_ROWS = 32
 """A pattern of missing cells with this many rows repays a factorisation of its own."""
@@ -90,7 +87,7 @@ class Densities:
 
     def _of_rare(self, rows: Array, missing: Mask) -> Array:
         """Work on the present cells of each row or on its missing ones, whichever costs less."""
-        from .pattern_kernels import marginal_squares
+        from .kernels import marginal_squares
 
         logs, lacking = np.empty((len(self.means), len(rows))), missing.sum(axis=1)
         sizes = rows.shape[1] - lacking

@@ -99,7 +99,7 @@ class Patterns:
 
     def fill(self, psi: Array, divisors: Array, tol: float) -> Filled:
         """Run EM, with (``psi`` + scatter) / divisor for each of g covariances. g is k or 1."""
-        from .pattern_kernels import fill_patterns
+        from .kernels import fill_patterns
 
         psi = np.broadcast_to(psi, (len(divisors), *psi.shape[1:]))
         centres, scale = self.moments[1], self.scale

@@ -1,10 +1,15 @@
-"""Symmetric matrices, judged on their correlations so that units never matter."""
+"""Linear algebra. Matrices are judged on their correlations, so that units never matter."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
+from threadpoolctl import ThreadpoolController
 
 from ..aliases import Array
 from ..errors import InputError
@@ -12,6 +17,14 @@ from ..validation import as_finite, frozen
 
 RANK_TOLERANCE = 1e-12
 """An eigenvalue of a correlation matrix below this is too near rounding error to be trusted."""
+
+BLOCK_CELLS = 1 << 16
+"""512 kB of floats. Work on blocks of this size stays in the processor's cache."""
+
+_controller = cache(ThreadpoolController)
+"""It finds the libraries that are loaded, which include SciPy's own BLAS."""
+_NARROW = 128
+"""A judgement on the width from which sharing a product among threads begins to pay."""
 
 
 def standardise(matrix: Array) -> tuple[Array, Array]:
@@ -75,3 +88,17 @@ def triangularise(*blocks: Array) -> Array:
     width = blocks[0].shape[1]
     root: Any = np.linalg.qr(np.vstack([*blocks, np.zeros((width, width))]), mode="r")
     return root * np.where(np.diagonal(root) < 0, -1.0, 1.0)[:, None]
+
+
+@contextmanager
+def one_thread_if_narrow(dim: int) -> Iterator[None]:
+    """Hold BLAS to one thread during work on blocks of ``dim`` columns, if those are few.
+
+    Sharing out a small product costs more than it saves, and the threads then spin on cores that a
+    sampler needs. The setting is the whole process's, so only the main thread touches it.
+    """
+    if dim > _NARROW or threading.current_thread() is not threading.main_thread():
+        yield
+    else:
+        with _controller().limit(limits=1, user_api="blas"):
+            yield

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..aliases import Array, Columns
+from ..aliases import Array, Columns, Index
 from ..errors import InputError
 from ..validation import (
     as_columns,
@@ -20,15 +20,14 @@ from ..validation import (
     frozen,
     reject_non_finite,
 )
-from .linalg import as_covariance, standardise, symmetrise
+from .linalg import BLOCK_CELLS, as_covariance, one_thread_if_narrow, standardise, symmetrise
 from .partitions import is_partitioned, reduce_partitions
-from .threads import one_thread_if_narrow
 
-_BLOCK_CELLS = 1 << 16
-"""Rows are centred in blocks that fit the processor's cache, so memory does not grow with n."""
-
-_PILOT_ROWS = 64
+_PILOT_ROWS, _GROUP_PILOT_ROWS = 64, 32
 """Their mean is the origin of the sums, and need only be within about an sd of the true mean."""
+
+_LEAST_GROUP_ROWS = 128
+"""A block gives the average group this many rows, so that its matrix product is worth a call."""
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -224,7 +223,7 @@ def summarise_rows(
 def _sums_about(origin: Array, rows: Array, weights: Array | None) -> tuple[Array, Array]:
     """Add up the gaps from ``origin`` and their outer products, until one is not finite."""
     dim = len(origin)
-    step = max(_BLOCK_CELLS // dim, 4 * dim)
+    step = max(BLOCK_CELLS // dim, 4 * dim)
     room, ones = np.empty_like(rows[:step], dtype=float), np.ones(min(step, len(rows)))
     total, squares = np.zeros(dim), np.zeros((dim, dim))
     for start in range(0, len(rows), step):
@@ -252,3 +251,41 @@ def column_order(
     if given_dim != wanted_dim:
         raise InputError(f"the data have {given_dim} column(s), but {wanted_dim} are expected")
     return list(range(wanted_dim))
+
+
+def stats_by_group(
+    rows: Array, codes: Index, members: Sequence[Index], columns: Columns | None = None
+) -> list[GaussianStats]:
+    """Sort and centre each block of rows while it is in the processor's cache.
+
+    ``members`` has the positions of each code's rows, and none is empty. Gives nothing where this
+    would be less exact than summarising each group apart, or if a cell is missing.
+    """
+    from .kernels import centre_by_group
+
+    k, dim = len(members), rows.shape[1]
+    step = max(BLOCK_CELLS // dim, k * max(_LEAST_GROUP_ROWS, dim))
+    gaps, totals = np.empty((min(step, len(rows)), dim)), np.zeros((k, dim))
+    squares, counts = np.zeros((k, dim, dim)), np.array([len(index) for index in members])
+    with np.errstate(invalid="ignore", over="ignore"), one_thread_if_narrow(dim):
+        pilots = (rows[index[:: len(index) // _GROUP_PILOT_ROWS + 1]] for index in members)
+        origins = np.array([own[0] + (own - own[0]).mean(axis=0) for own in pilots])
+        for start in range(0, len(rows), step):
+            block = np.ascontiguousarray(rows[start : start + step])
+            ends = centre_by_group(
+                block, codes[start : start + step], origins, gaps, totals
+            ).tolist()
+            if not np.isfinite(totals).all():
+                return []
+            for own, first, last in zip(squares, [0, *ends], ends, strict=False):
+                own += gaps[first:last].T @ gaps[first:last]
+        shifts = totals / counts[:, None]
+        # If the pilots were far from typical, the correction below would cancel digits.
+        is_far = totals * shifts > 0.8 * np.einsum("kii->ki", squares)
+    if is_far.any() or not np.isfinite(squares).all():
+        return []
+    squares -= counts[:, None, None] * (shifts[:, :, None] * shifts[:, None, :])
+    return [
+        unchecked_stats(*own, columns)
+        for own in zip(counts.tolist(), origins + shifts, squares, strict=True)
+    ]

@@ -1,4 +1,7 @@
-"""Independent columns that have each had their own number of values."""
+"""Independent columns that have each had their own number of values.
+
+Pickled classifiers record this module by its name, so it cannot join ``densities``.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +10,8 @@ from typing import Self
 import numpy as np
 
 from ..aliases import Array, Mask
-from .densities import BLOCK_CELLS, IndependentDensities, log_peak
+from .densities import IndependentDensities, log_peak
+from .linalg import BLOCK_CELLS
 
 
 class UnevenDensities(IndependentDensities):

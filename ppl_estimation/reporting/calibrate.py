@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import figures
-from .numbers import count, first_few
-from .page import Block, Callout, Figure, Page, Section, TextTable
+from .page import Block, Callout, Figure, Page, Section, TextTable, count, first_few
 
 if TYPE_CHECKING:
     from ..workflows.calibrate import CalibrateResult

@@ -5,11 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ..workflows.compare.record import GOOD_K, Candidate, CompareResult
+from ..digits import MISSING, number
+from ..workflows.compare import GOOD_K, Candidate, CompareResult
 from . import figures, tiles
 from .check.model import GROUPS, ORIGINS, left_out, model_text
-from .numbers import MISSING, count, number
-from .page import Block, Callout, Figure, Lead, Page, Section, Subheading, TextTable, take_care
+from .page import (
+    Block,
+    Callout,
+    Figure,
+    Lead,
+    Page,
+    Section,
+    Subheading,
+    TextTable,
+    count,
+    take_care,
+)
 
 _CLEAR, _SMALL, _FEW = 2, 4, 100
 """A clear gap in standard errors, a gap too small to matter, and too few rows for a sound error."""

@@ -1,16 +1,18 @@
-"""A result and its page, as the files of an output folder."""
+"""A result and its page, as the files of an output folder. The page is one HTML file."""
 
+import base64
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import jinja2
+
 from ..errors import EstimationWarning
 from ..files import Content, to_json
 from ..output import DRAWS, REPORT, RESULT, Output
 from ..workflows.result import Result, versions
-from .html import render
 from .page import Callout, Page
 
 if TYPE_CHECKING:
@@ -35,7 +37,7 @@ def write_output(
         "stale_files": stale,
         "versions": versions(),
     }
-    html = render(_naming_stale(page, stale), versions())
+    html = _as_html(_naming_stale(page, stale), versions())
     output.write({folder / REPORT: html, **others, folder / RESULT: to_json(document)})
     for name in stale:
         message = f"{folder / name} is stale: it is not from this run, and is no part of its report"
@@ -55,3 +57,21 @@ def _naming_stale(page: Page, stale: list[str]) -> Page:
 def _netcdf(draws: "xr.DataTree") -> Content:
     # Encoded in memory, because HDF5 does not survive a full disk.
     return lambda path: path.write_bytes(draws.to_netcdf(engine="h5netcdf"))
+
+
+def _as_html(page: Page, versions: Mapping[str, str]) -> str:
+    """Return HTML with no scripts, which needs nothing from the network."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__ or ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["address"] = _address
+    return environment.get_template("page.html").render(page=page, versions=versions)
+
+
+def _address(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"

@@ -10,11 +10,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..criticism.parameters import Parameter
+from ..digits import MISSING, number
 from ..verdict.record import Verdict
 from . import figures, tiles
-from .arviz_layers import draw_densities, draw_traces
-from .figures import DATA, EXACT, PLUG_IN, SAMPLED
-from .numbers import MISSING, number
+from .figures import DATA, EXACT, PLUG_IN, SAMPLED, draw_densities, draw_traces
 from .page import Block, Figure, TextTable
 
 _MOST_TRACES, _MOST_IN_FOREST = 3, 20

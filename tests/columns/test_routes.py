@@ -17,10 +17,9 @@ from ppl_estimation.columns.reading import Reading
 from ppl_estimation.conjugate.storage import dumps
 from ppl_estimation.io.tables.options import ReadOptions
 from ppl_estimation.io.tables.table import open_table
-from ppl_estimation.workflows.classify.columns import choose_features
-from ppl_estimation.workflows.classify.final import fit_final
 from ppl_estimation.workflows.classify.predictions import predict_saved
-from ppl_estimation.workflows.classify.sample import read_sample
+from ppl_estimation.workflows.classify.run import fit_final
+from ppl_estimation.workflows.classify.sample import choose_features, read_sample
 
 _rng = np.random.default_rng(0)
 CLEAN = pd.DataFrame(

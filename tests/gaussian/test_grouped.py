@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from ppl_estimation.gaussian.grouped import stats_by_group
+from ppl_estimation.gaussian.stats import stats_by_group
 
 
 def table():

@@ -1,7 +1,7 @@
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from ppl_estimation.gaussian.threads import one_thread_if_narrow
+from ppl_estimation.gaussian.linalg import one_thread_if_narrow
 
 
 def threads():

@@ -20,9 +20,9 @@ from ...conjugate.normal_mean import NormalMean
 from ...conjugate.operations import find_conflict, sufficient_statistics
 from ...conjugate.regression import ConjugateRegression
 from ...errors import EstimationWarning, InputError
+from ...gaussian.linalg import one_thread_if_narrow
 from ...gaussian.patterns import PatternStats
 from ...gaussian.stats import GaussianStats
-from ...gaussian.threads import one_thread_if_narrow
 from ...mcmc.nuts import run_nutpie
 from ...targets.model import Chains
 from ...validation import as_count

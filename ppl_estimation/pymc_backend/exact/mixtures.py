@@ -11,8 +11,7 @@ from .limits import EPSILON
 from .linear_gaussian import Moments
 from .quadrature.grid import Grid
 from .quadrature.integration import Quadrature
-from .quadrature.moments import moments
-from .quadrature.table import TabulatedLaw
+from .quadrature.table import TabulatedLaw, moments
 from .quadrature.transforms import Bounds
 from .quadrature.whitening import Ruler
 

@@ -16,14 +16,12 @@ from ...validation import as_count, as_floats
 from ..graph.evaluator import measure
 from .analysis.reading import take_snapshot
 from .analysis.snapshot import Snapshot, count_rows, first_rows
-from .analysis.witness import own_log_density, precision_of
-from .audit import audit_density
+from .audit import audit_density, own_log_density, precision_of
 from .cost import CHEAP, Budget
 from .limits import EPSILON, MOST_INTEGRATED, refusing_unreadable
-from .marginals import WithFactors, finite_scores, marginal_scores
+from .marginals import Marginals, WithFactors, finite_scores, marginal_scores
 from .predictive import Predictive
 from .quadrature.integration import Quadrature
-from .routes import Marginals
 from .solver import by_quadrature, solve
 
 

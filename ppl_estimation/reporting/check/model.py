@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...criticism.power_scaling import THRESHOLD
+from ...criticism.prior_influence import THRESHOLD
+from ...digits import number
 from ..estimate.plots import sharpening_figure
-from ..numbers import count, number
-from ..page import Block, Callout, Code, Subheading, TextTable
+from ..page import Block, Callout, Code, Subheading, TextTable, count
 from . import model_plots, plots
 
 if TYPE_CHECKING:

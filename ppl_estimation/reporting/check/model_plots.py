@@ -10,12 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from .. import figures, tiles
-from ..arviz_layers import draw_densities
-from ..figures import DATA, EXACT, SAMPLED
+from ..figures import DATA, EXACT, SAMPLED, draw_densities
 from ..page import Figure
 
 if TYPE_CHECKING:
-    from ...criticism.narrowing import Narrowing
+    from ...criticism.prior_influence import Narrowing
     from ...criticism.replicates import Replicates
 
 _REACH = 3.0

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ...digits import MISSING, number
 from ..estimate.tables import MOST_ROWS
-from ..numbers import MISSING, number
 from ..page import Block, Callout, Page, Section, TextTable
 from ..parameters import density_figure, diagnostics_blocks, errors_figure, parameter_table
 from . import model, plots

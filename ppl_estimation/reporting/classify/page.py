@@ -1,11 +1,11 @@
-"""The page and the terminal text."""
+"""The page and the terminal text of ``classify``."""
 
 import numpy as np
 
+from ...digits import MISSING, number
 from ...workflows.classify.record import ClassifyResult, Estimate, GibbsSpread
-from ..numbers import MISSING, count, first_few, number
-from ..page import Block, Callout, Page, Section, TextTable, take_care
-from . import class_plots, rule_plots
+from ..page import Block, Callout, Page, Section, TextTable, count, first_few, take_care
+from . import plots
 from .predicted import NAMES
 
 _WIDEST_MATRIX = 12
@@ -28,9 +28,9 @@ def classify_page(result: ClassifyResult) -> Page:
     """Lay out the whole report."""
     gibbs = result.gibbs
     sections = [
-        Section("Result", [*_headline(result), *_rules(result), rule_plots.comparison(result)]),
-        Section("Mistakes and calibration", [_confusion(result), rule_plots.calibration(result)]),
-        Section("The Gibbs error", [_gibbs(gibbs), rule_plots.gibbs_errors(gibbs)]),
+        Section("Result", [*_headline(result), *_rules(result), plots.comparison(result)]),
+        Section("Mistakes and calibration", [_confusion(result), plots.calibration(result)]),
+        Section("The Gibbs error", [_gibbs(gibbs), plots.gibbs_errors(gibbs)]),
         Section("The classes", _classes(result)),
         Section("More rows, more features", _curves(result)),
         Section("Data and method", _method(result)),
@@ -48,7 +48,7 @@ def _percent(share: float, rows: float) -> str:
 def _with_interval(value: Estimate, sign: str = "") -> str:
     width = value.upper - value.lower
     mean, lower, upper = (number(x, width, 2) for x in (value.mean, value.lower, value.upper))
-    return f"{sign * (value.mean > 0)}{mean} ({lower} to {upper})"
+    return f"{sign if value.mean > 0 else ''}{mean} ({lower} to {upper})"
 
 
 def _headline(result: ClassifyResult) -> list[Block]:
@@ -154,30 +154,30 @@ def _classes(result: ClassifyResult) -> list[Block]:
         blocks.append(f"These figures are of the {len(classes)} largest classes.")
     if marginals:
         of_all = len(marginals) == len(result.columns) - len(result.categorical)
-        blocks.append(class_plots.densities(marginals, classes, of_all))
+        blocks.append(plots.densities(marginals, classes, of_all))
     if shares:
-        blocks.append(class_plots.levels(shares, classes, len(shares) == len(result.categorical)))
+        blocks.append(plots.levels(shares, classes, len(shares) == len(result.categorical)))
     if len(result.categorical) == len(result.columns):
         return blocks
     if isinstance(regions, str):
         blocks.append(f"No decision regions are drawn, because {regions}.")
     else:
-        blocks.append(class_plots.decision_regions(regions, classes))
+        blocks.append(plots.decision_regions(regions, classes))
     if isinstance(projections, str):
         return [*blocks, f"PCA and Fisher's directions are not drawn, because {projections}."]
-    return [*blocks, class_plots.projections(projections, classes)]
+    return [*blocks, plots.projections(projections, classes)]
 
 
 def _curves(result: ClassifyResult) -> list[Block]:
     caption = "Learning curves. Where one is still falling, more rows would help."
-    blocks: list[Block] = [rule_plots.curves(result.learning_curve, "Training rows", caption)]
+    blocks: list[Block] = [plots.curves(result.learning_curve, "Training rows", caption)]
     if result.feature_curve:
         caption = (
             f"With only {result.feature_curve_rows:,} training rows, and the features added in "
             "the order of how well each separates those rows. More features never raise the least "
             "possible error, but they can raise a trained rule's."
         )
-        blocks.append(rule_plots.curves(result.feature_curve, "Features", caption))
+        blocks.append(plots.curves(result.feature_curve, "Features", caption))
     return blocks
 
 

@@ -1,8 +1,7 @@
 """The page and the terminal text of the ``predict`` command."""
 
 from ...workflows.classify.predictions import PredictResult
-from ..numbers import count
-from ..page import Block, Callout, Page, Section, TextTable, take_care
+from ..page import Block, Callout, Page, Section, TextTable, count, take_care
 
 NAMES = {"ml": "ML", "map": "MAP", "bayes": "Bayes", "gibbs": "Gibbs"}
 _LISTED = 20

@@ -4,17 +4,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...criticism.parameters import Parameter
-from ...criticism.power_scaling import THRESHOLD
+from ...criticism.prior_influence import THRESHOLD
 from ...workflows.estimate.contrasts import FEW_GROUPS
 from ...workflows.estimate.predictive import BinnedPredictive, GaussianPredictive
 from ...workflows.estimate.record import EstimateResult, Fit
-from ..numbers import count
-from ..page import Block, Code, Lead, Page, Section, TextTable
+from ..page import Block, Code, Lead, Page, Section, TextTable, count
 from ..parameters import density_figure, diagnostics_blocks, parameter_table
 from . import plots, tables
-from .answer import answer, headline, leading
+from .answer import (
+    about,
+    answer,
+    doubts,
+    headline,
+    leading,
+    model_callout,
+    prior_weight,
+    sampler_check,
+)
 from .answer_plots import answer_figure, sensitivity_figure
-from .cautions import about, doubts, model_callout, prior_weight, sampler_check
 
 SAMPLER_SECTION = "Check of the sampler"
 _MOST_GROUPS, _MOST_TILES = 30, 24

@@ -14,8 +14,7 @@ from ...criticism.curves import Sharpening
 from ...workflows.estimate.model_fit import QQPlot
 from ...workflows.estimate.predictive import Band, BinnedPredictive, OfColumn, OfPair
 from .. import figures, tiles
-from ..arviz_layers import draw_densities
-from ..figures import DATA, EXACT, PLUG_IN, SAMPLED
+from ..figures import DATA, EXACT, PLUG_IN, SAMPLED, draw_densities
 from ..page import Figure
 
 _EXACT: dict[str, Any] = {"color": EXACT, "linewidth": 1.2}

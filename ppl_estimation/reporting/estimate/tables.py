@@ -7,11 +7,11 @@ import numpy as np
 
 from ...aliases import Array
 from ...criticism.parameters import Parameter, Summary
+from ...digits import MISSING, number
 from ...workflows.estimate.contrasts import GroupComparison
 from ...workflows.estimate.predictions import PredictionFile
 from ...workflows.estimate.record import EstimateResult, Fit
-from ..numbers import MISSING, count, number
-from ..page import Block, TextTable
+from ..page import Block, TextTable, count
 from .answer import chance
 
 MOST_ROWS = 300

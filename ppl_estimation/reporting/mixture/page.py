@@ -1,8 +1,8 @@
 """The report and the terminal text of the ``mixture`` command."""
 
+from ...digits import MISSING, number
 from ...workflows.mixture.record import Chain, Component, MixtureResult
-from ..numbers import MISSING, count, number
-from ..page import Block, Callout, Page, Section, TextTable, take_care
+from ..page import Block, Callout, Page, Section, TextTable, count, take_care
 from . import plots
 
 _LISTED_STRETCHES = 12

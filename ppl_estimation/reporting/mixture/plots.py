@@ -10,8 +10,7 @@ from matplotlib.lines import Line2D
 
 from ...workflows.mixture.record import Component, MixtureMarginal, MixtureResult
 from .. import figures
-from ..numbers import count
-from ..page import Figure
+from ..page import Figure, count
 
 _MOST_HISTOGRAMS, _MOST_SERIES = 12, 4
 """As many panels as keep each figure to one screen."""

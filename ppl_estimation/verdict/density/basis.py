@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ...aliases import Array, Mask, Values
-from ...gaussian.threads import one_thread_if_narrow
+from ...gaussian.linalg import one_thread_if_narrow
 from ...mcmc.geometry import Geometry
 from ...mcmc.metric import spread_of
 from ...mcmc.pilot import Pilot

@@ -25,7 +25,7 @@ from ...io.tables.table import Table, open_table
 from ...io.tables.writing import csv_content, joined_header, with_own_cells
 from ...loading import load_classifier
 from ...names import listed, quoted
-from ..cautions import collected_warnings, split_notes
+from ..result import collected_warnings, split_notes
 
 _EXAMPLES = 5
 """The unseen levels that a warning names: enough to show a misspelling or a wrong column."""

@@ -6,23 +6,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...errors import InputError
-from ...estimators.base_classifier import BaseClassifier
+from ...estimators.base_classifier import BaseClassifier, finish_fit
 from ...estimators.classifier import GaussianClassifier
 from ...estimators.error_curves import feature_curve, learning_curve
-from ...estimators.held_out import Labelled
+from ...estimators.gibbs import GibbsClassifier
+from ...estimators.held_out import RULES, Labelled, as_frame
+from ...estimators.inputs import with_reading
 from ...gaussian.shapes import get_shape
 from ...io.tables.table import Table
 from ...names import listed
 from ...progress import announce
-from ..cautions import collected_warnings, split_notes
-from .columns import Features, TooManyLevels, choose_features
+from ..result import collected_warnings, split_notes
 from .effort import plan
-from .final import fit_final, unfitted
 from .predictions import ClassifiedRows, predict
 from .record import ClassifyResult
-from .sample import LabelledSample, read_sample
+from .sample import Features, LabelledSample, TooManyLevels, choose_features, read_sample
 from .scoring import averaged, cross_validate, gibbs_spread
 from .views import halves, view_of
 
@@ -51,7 +52,7 @@ def study_classes(
     ``new`` is a table to classify, and a scratch folder for the predictions.
     """
     covariance = get_shape(settings.covariance).name
-    chosen = unfitted(settings.rule, covariance, settings.seed)
+    chosen = _unfitted(settings.rule, covariance, settings.seed)
     features, sample, rng = _read(table, settings)
     selection, data, effort = features.selection, sample.data, plan(sample.data)
     (n, dim), k = data.rows.shape, len(data.classes)
@@ -135,3 +136,31 @@ def _lone_classes(data: Labelled) -> list[str]:
     if not lone:
         return []
     return [f"a class of one row is learned from, but cannot be scored: {listed(lone)}"]
+
+
+def _unfitted(rule: str, covariance: str, seed: int) -> BaseClassifier:
+    """Return the classifier that ``--rule`` names."""
+    if rule not in RULES:
+        raise InputError(f"--rule must be one of {list(RULES)}, not {rule!r}")
+    if rule == "gibbs":
+        return GibbsClassifier(covariance, random_state=seed)
+    return GaussianClassifier(covariance, rule)
+
+
+def fit_final(model: BaseClassifier, features: Features, sample: LabelledSample) -> BaseClassifier:
+    """Fit to the sample if it is the whole table or all that EM can afford, and else stream."""
+    selection = features.selection
+    if sample.is_whole or not sample.streams:
+        model.partial_fit(sample.data.frame, sample.data.labels)
+    else:
+        announce(f"Fitting to all {sample.class_rows.sum():,} rows")
+        levels = features.levels
+        for values, labels in selection.batches():
+            if labels is not None and (known := pd.notna(labels)).any():
+                model.partial_fit(as_frame(values[known], selection.columns, levels), labels[known])
+    try:
+        return with_reading(finish_fit(model), selection.reading)
+    except InputError as error:
+        raise InputError(
+            str(error).replace("rule='bayes' or rule='map'", "another --rule")
+        ) from None

@@ -32,7 +32,7 @@ from ...progress import announce
 from ...saving import Provenance
 from ...validation import as_positive
 from ...verdict.record import Verdict
-from ..cautions import split_notes
+from ..result import split_notes
 from .contrasts import GroupPosterior, compare_groups
 from .draws import GroupDraws, Sampling, gathered, location_sampler, sample_group
 from .model_fit import model_fit

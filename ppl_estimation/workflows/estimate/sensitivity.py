@@ -15,7 +15,7 @@ from scipy import integrate, special
 from ...aliases import Array, Distribution
 from ...conjugate.operations import altered, noninformative_like, power_scaled
 from ...criticism.curves import POINTS, Curve, grid_of
-from ...criticism.power_scaling import resting_on
+from ...criticism.prior_influence import resting_on
 from .problem import Problem
 
 _STEP = 1.01

@@ -1,25 +1,46 @@
-"""Taking a snapshot of a PyMC model, which is read and never changed."""
+"""Taking a snapshot of a PyMC model, which is read and never changed.
 
-from collections.abc import Sequence
+Only the kinds of prior and operation that are listed here are read. A prior's log density does not
+say whether it has atoms, lives on a surface or integrates to one, so each kind is tested against
+brute force. Names are used, since the modules differ between versions of PyMC.
+"""
+
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
+from pymc.distributions.custom import CustomSymbolicDistRV
 from pymc.logprob.basic import transformed_conditional_logp
 from pymc.logprob.transforms import IntervalTransform, LogOddsTransform, LogTransform
 from pymc.logprob.utils import replace_rvs_by_values
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
+from pytensor.graph.traversal import toposort
+from pytensor.tensor.random.op import RandomVariable
 
 from ....errors import InputError
 from ...graph.evaluator import evaluate
-from ...graph.nodes import Tensor, is_random, rebuild
+from ...graph.nodes import Tensor, core_op, inner_graph, is_random, rebuild
 from ...model.atoms import atoms
 from ...model.variables import axes_of
 from ..limits import refusal
-from . import known
 from .snapshot import Observation, Parameter, Snapshot
+
+_IMPROPER = {"FlatRV", "HalfFlatRV", "ICARRV"}
+_MAYBE_UNNORMALISED = {"CustomDistRV", "CustomSymbolicDistRV", "MinibatchRandomVariable"}
+_MAYBE_UNNORMALISED |= {"CARRV", "LKJCorrRV", "_LKJCholeskyCovRV"}
+_NORMALISED = {
+    f"{name}RV"
+    for name in """AsymmetricLaplace AutoRegressive Beta BetaClipped Cauchy Dirichlet EulerMaruyama
+    ExGaussian Exponential GARCH11 Gamma Gumbel HalfCauchy HalfNormal HalfStudentT Interpolated
+    InvGamma KroneckerNormal Kumaraswamy Laplace LogNormal Logistic MatrixNormal Mixture Moyal
+    MvNormal MvStudentT Normal Pareto PartialObserved RandomWalk Rice SkewNormal
+    SkewStudentT StickBreakingWeights StudentT Triangular Truncated TruncatedNormal Uniform VonMises
+    Wald WeibullBeta ZeroSumNormal""".split()  # noqa: SIM905
+}
+_PRIORS = _NORMALISED | _IMPROPER | _MAYBE_UNNORMALISED
 
 _FIXED_BOUNDS = {
     LogTransform: (0.0, None),
@@ -28,6 +49,40 @@ _FIXED_BOUNDS = {
     transforms.SimplexTransform: (0.0, 1.0),
     transforms.CircularTransform: (-np.pi, np.pi),
 }
+
+
+def _distributions(draws: Sequence[Tensor], parents: Sequence[Tensor]) -> Iterator[str]:
+    """Name the continuous distributions in a prior, such as the components of a mixture."""
+    for node in toposort(draws, blockers=parents):
+        for op in filter(None, (node.op, getattr(node.op, "base_rv_op", None))):
+            is_random = isinstance(op, RandomVariable | pm.SymbolicRandomVariable)
+            is_float = any(getattr(e.type, "dtype", "").startswith("float") for e in node.outputs)
+            if (is_random and is_float) or type(op).__name__ in _PRIORS:
+                yield _kind(op)
+            if isinstance(op, CustomSymbolicDistRV):
+                yield from _distributions(inner_graph(op).outputs, [])
+
+
+def _kind(op: Any) -> str:
+    """Name a distribution's class. PyMC derives one from its own for each ``CustomDist``."""
+    for kind in type(op).__mro__:
+        if kind.__name__ in _MAYBE_UNNORMALISED:
+            return kind.__name__
+    return type(op).__name__ if _is_shipped(op) else f"{type(op).__module__}.{type(op).__name__}"
+
+
+def _foreign_operations(outputs: Sequence[Tensor]) -> Iterator[str]:
+    """Name the operations that run a user's own code, whose peaks and edges cannot be read."""
+    for node in toposort(outputs):
+        op = core_op(node)
+        if not _is_shipped(op) or type(op).__name__ == "FromFunctionOp":
+            yield str(op)
+        elif type(op).__name__ == "Scan":
+            yield from _foreign_operations(inner_graph(op).outputs)
+
+
+def _is_shipped(op: Any) -> bool:
+    return type(op).__module__.partition(".")[0] in ("pymc", "pytensor")
 
 
 def take_snapshot(model: Any) -> Snapshot:
@@ -46,8 +101,8 @@ def take_snapshot(model: Any) -> Snapshot:
         raise refusal(f"the prior of {', '.join(lumpy)} has a point mass, so it is partly discrete")
     kinds: set[str] = set()
     for rv in free:
-        kinds.update(known.makings([rv], [e for e in model.basic_RVs if e.owner is not rv.owner]))
-        if unknown := sorted(kinds - known.PRIORS):
+        kinds.update(_distributions([rv], [e for e in model.basic_RVs if e.owner is not rv.owner]))
+        if unknown := sorted(kinds - _PRIORS):
             raise refusal(f"the prior of {rv.name} is of a kind that is not known ({unknown[0]})")
 
     shapes = [tuple(shape.tolist()) for shape in evaluate([rv.shape for rv in free])]
@@ -71,7 +126,7 @@ def take_snapshot(model: Any) -> Snapshot:
     if any(map(is_random, terms + others)):
         raise refusal("the log density is itself random, as it is with minibatches")
 
-    if foreign := next(known.foreign_operations(terms + others), None):
+    if foreign := next(_foreign_operations(terms + others), None):
         raise refusal(f"the log density uses an operation that is not known ({foreign})")
 
     names = [each.name for each in model.deterministics]
@@ -90,8 +145,8 @@ def take_snapshot(model: Any) -> Snapshot:
         deterministics={name: graph for name, graph in derived.items() if not is_random(graph)},
         axes=axes_of(model),
         guesses=[np.array(each, dtype=float) for each in guesses],
-        has_flat_prior=bool(kinds & known.IMPROPER),
-        has_custom_prior=bool(kinds & known.MAYBE_UNNORMALISED),
+        has_flat_prior=bool(kinds & _IMPROPER),
+        has_custom_prior=bool(kinds & _MAYBE_UNNORMALISED),
     )
 
 

@@ -1,1 +1,0 @@
-"""The ``compare`` command: which of several models predicts the data best."""
