@@ -24,6 +24,7 @@ _MOST_TRACED = 50
 """Tracing a scalar to its prior takes a pass for each prior. A report lists far fewer."""
 
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+"""The median, and the ends of the central 50% and 90% intervals."""
 _SAME_WIDTH, _SAME_PLACE = 0.85, 0.1
 """Both lie about three Monte Carlo errors from no change, with 400 effective draws."""
 

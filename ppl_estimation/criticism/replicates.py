@@ -14,6 +14,7 @@ _MOST_CURVES, _FEWEST_ROWS, _MOST_BARS = 20, 20, 25
 _MOST_VALUES = 100_000
 """A pool of this size gives a smooth density, and a larger one only takes longer."""
 _LEVELS = (0.05, 0.5, 0.95)
+"""The median, and the ends of the central 90% interval."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class Parameters(NamedTuple):
     blocks: Array
 
 
-class Marginals(NamedTuple):
+class MeanMarginals(NamedTuple):
     """The t distribution of each mean (k, d). ``df`` may be infinite."""
 
     centres: Array
@@ -53,7 +53,7 @@ class ClassPosterior(ABC):
         """Return the density of a new row in each class."""
 
     @abstractmethod
-    def mean_marginals(self) -> Marginals:
+    def mean_marginals(self) -> MeanMarginals:
         """Return the posterior of each class's mean in each column."""
 
     @abstractmethod
@@ -73,8 +73,8 @@ class NoNumbers(ClassPosterior):
     def predictive(self) -> Densities:
         return self.shape.densities(*self.mode())
 
-    def mean_marginals(self) -> Marginals:
-        return Marginals(self.means, self.means, self.means)
+    def mean_marginals(self) -> MeanMarginals:
+        return MeanMarginals(self.means, self.means, self.means)
 
     def sample(self, size: int, rng: np.random.Generator, *, nuts: bool) -> Parameters:
         return Parameters(*(np.empty((size, *each.shape)) for each in self.mode()))
@@ -99,9 +99,9 @@ class KnownCovariance(ClassPosterior):
         covs = np.array([posterior.cov + posterior.noise_cov for posterior in self.posteriors])
         return Densities(self.mode().means, covs)
 
-    def mean_marginals(self) -> Marginals:
+    def mean_marginals(self) -> MeanMarginals:
         sds = np.sqrt([posterior.cov.diagonal() for posterior in self.posteriors])
-        return Marginals(self.mode().means, sds, np.full(sds.shape, np.inf))
+        return MeanMarginals(self.mode().means, sds, np.full(sds.shape, np.inf))
 
     def sample(self, size: int, rng: np.random.Generator, *, nuts: bool) -> Parameters:
         draws = [
@@ -155,10 +155,10 @@ class UnknownCovariance(ClassPosterior):
         blocks = self.psi * factors[:, None, None, None]
         return self.shape.densities(self.means, blocks, np.broadcast_to(self.df, factors.shape))
 
-    def mean_marginals(self) -> Marginals:
+    def mean_marginals(self) -> MeanMarginals:
         squares = np.einsum("gbii->gbi", self.psi).reshape(len(self.psi), -1)
         scales = np.sqrt(squares / (self.kappa * self.df)[:, None])
-        return Marginals(self.means, scales, np.broadcast_to(self.df[:, None], scales.shape))
+        return MeanMarginals(self.means, scales, np.broadcast_to(self.df[:, None], scales.shape))
 
     def sample(self, size: int, rng: np.random.Generator, *, nuts: bool) -> Parameters:
         (k, dim), (g, b, p, _) = self.means.shape, self.psi.shape

@@ -16,7 +16,7 @@ from ..gaussian.densities import Densities
 from ..gaussian.incomplete import symmetric_roots
 from ..gaussian.shapes import Shape
 from ..gaussian.uneven import UnevenDensities
-from .class_posterior import BlockPrior, ClassPosterior, Marginals, Parameters, draw_block
+from .class_posterior import BlockPrior, ClassPosterior, MeanMarginals, Parameters, draw_block
 from .training import Training
 
 _FAINT = 0.05
@@ -106,10 +106,10 @@ class IncompleteRows(ClassPosterior):
             return UnevenDensities(self.means, blocks[..., 0, 0], df)
         return Densities(self.means, blocks[:, 0], df[:, 0])
 
-    def mean_marginals(self) -> Marginals:
+    def mean_marginals(self) -> MeanMarginals:
         squares = np.einsum("kbii->kbi", self._of_means) / self.df[..., None]
         df = np.broadcast_to(self.df[..., None], squares.shape)
-        return Marginals(self.means, *(e.reshape(self.means.shape) for e in (squares**0.5, df)))
+        return MeanMarginals(self.means, *(e.reshape(self.means.shape) for e in (squares**0.5, df)))
 
     def sample(self, size: int, rng: np.random.Generator, *, nuts: bool) -> Parameters:
         roots = np.empty((size, *self.psi.shape))

@@ -1,4 +1,4 @@
-"""One Gaussian fitted by EM to rows with missing cells, from their statistics alone."""
+"""EM for one Gaussian on rows with missing cells, from their statistics alone."""
 
 from typing import NamedTuple
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..digits import MISSING, number
-from ..workflows.compare import GOOD_K, Candidate, CompareResult
+from ..workflows.compare import GOOD_K, CompareResult, ScoredModel
 from . import figures, tiles
 from .check.model import GROUPS, ORIGINS, left_out, model_text
 from .page import (
@@ -130,7 +130,7 @@ def _evidence(rows: list[dict[str, Any]]) -> Iterator[Block]:
         yield f"{row['name']} has no exact evidence: {reason}."
 
 
-def _model(candidate: Candidate) -> Iterator[Block]:
+def _model(candidate: ScoredModel) -> Iterator[Block]:
     yield Subheading(str(candidate.name))
     yield from model_text(candidate.text)
     yield f"Its posterior comes from {ORIGINS[candidate.origin]}."

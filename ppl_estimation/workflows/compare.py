@@ -9,8 +9,8 @@ cross-validation and WAIC. Statistics and Computing 27, 1413-1432.
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
@@ -31,20 +31,18 @@ from ..verdict.mcse import autocorrelation_time
 from ..verdict.record import Verdict, details
 from ..verdict.run import Criteria
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 GOOD_K = 0.7
 """Above this Pareto shape, an observation's leave-one-out estimate cannot be trusted."""
 
 MOST_OBSERVATIONS = 20_000
 """With 4,000 draws, one model's log likelihoods then take 640 MB."""
 _CHUNK = 500
+"""Observations smoothed in one call. At 4,000 draws, each of ArviZ's copies takes 16 MB."""
 
 Data = Mapping[str, np.ndarray]
 
 
-class Score(NamedTuple):
+class LooScore(NamedTuple):
     """Each observation's log predictive density when left out, and its Pareto shape."""
 
     pointwise: Array
@@ -57,28 +55,28 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ScoredModel:
     """One model. It has no ``score`` if the data are a single observation."""
 
     name: Any
     text: str
     origin: Origin
     verdict: Verdict | None
-    score: Score | None
+    score: LooScore | None
     log_evidence: float | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class CompareResult:
     """The models, best first. ``draws`` are of the best."""
 
-    candidates: list[Candidate]
+    candidates: list[ScoredModel]
     seed: int | None
-    draws: "xr.DataTree | None" = field(default=None, repr=False)
+    draws: xr.DataTree | None = field(default=None, repr=False)
     left_out: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def ranking(cls, candidates: list[Candidate], seed: int | None) -> Self:
+    def ranking(cls, candidates: list[ScoredModel], seed: int | None) -> Self:
         """Sort by prediction, or by evidence where nothing can be left out."""
         keys: list[Any] = [
             c.score.pointwise.sum() if c.score else c.log_evidence for c in candidates
@@ -171,19 +169,21 @@ def compare_models(models: Any, seed: int | None, with_draws: bool = False) -> C
             found = _examined(parts[name], seed)
             samples[name] = sample = posterior_sample(found, parts[name].variables, rng)
             score = _score(sample, parts[name], orders[name])
-        is_whole = not parts[name].structure.restricted
-        evidence = found.exact.log_evidence if found.exact and is_whole else None
+        is_normalised = not parts[name].structure.restricted
+        evidence = found.exact.log_evidence if found.exact and is_normalised else None
         text = ""
         with optional("text", {}):
             text = parts[name].text()
         verdict = found.of_draws.verdict if found.of_draws else None
-        candidates.append(Candidate(name, text, sample.origin, verdict, score, evidence))
+        candidates.append(ScoredModel(name, text, sample.origin, verdict, score, evidence))
     result = CompareResult.ranking(candidates, seed)
     if with_draws:
         best = result.candidates[0].name
         tree = parts[best].labelled(Chains(samples[best].arrays, {}))
         tree = xr.DataTree.from_dict({"posterior": tree["posterior"].to_dataset()})
-        result.draws = for_arviz(tree, parts[best], rng, result.left_out)
+        left_out: dict[str, str] = {}
+        tree = for_arviz(tree, parts[best], rng, left_out)
+        result = replace(result, draws=tree, left_out=left_out)
     return result
 
 
@@ -236,8 +236,8 @@ def _require_same_terms(terms: Mapping[Any, Array]) -> None:
             )
 
 
-def _score(sample: PosteriorSample, model: Model, order: list[str]) -> Score | None:
-    """Leave each observation out in turn, unless there is only one."""
+def _score(sample: PosteriorSample, model: Model, order: list[str]) -> LooScore | None:
+    """Run Pareto-smoothed importance sampling (PSIS-LOO), unless there is only one observation."""
     runs = next(iter(sample.arrays.values())).shape[:2]
     terms = model.pointwise_log_likelihood(flattened(sample.arrays))
     table = np.concatenate([terms.pop(name).reshape(*runs, -1) for name in order], axis=-1)
@@ -267,7 +267,7 @@ def _score(sample: PosteriorSample, model: Model, order: list[str]) -> Score | N
             raise InputError(f"ArviZ cannot smooth the importance weights: {error}") from error
         pointwise[rows], shapes[rows] = found.elpd_i.values, found.pareto_k.values
         effective += float(found.p)
-    return Score(pointwise, shapes, effective)
+    return LooScore(pointwise, shapes, effective)
 
 
 def _matched(data: Mapping[str, Data]) -> dict[str, list[str]]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 PRIOR = NormalMean(mean=5.5, sd=0.5, noise_sd=0.35)
+"""In cm. The noise is the sample sd of the 50 lengths, taken as known, and the prior is mild."""
 MISTAKE = (
     f"The same model is sampled again with the noise variance, {PRIOR.noise_sd**2:g}, written "
     f"where PyMC expects the sd, {PRIOR.noise_sd:g}. The chains look healthy: only the exact "

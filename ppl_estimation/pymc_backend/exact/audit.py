@@ -17,8 +17,8 @@ from ..model.variables import unconstrained
 from .analysis.saturation import saturates
 from .analysis.snapshot import Snapshot
 from .limits import LARGEST_ERROR, refusal
-from .quadrature.grid import Axis
-from .quadrature.integration import Layout, Quadrature
+from .quadrature.grid import PanelAxis
+from .quadrature.integration import PlacedGrid, Quadrature
 from .solution import Product
 
 _SPREADS = np.repeat([1.0, 4.0, 30.0], [8, 2, 2])
@@ -94,7 +94,7 @@ def audit_quadrature(quadrature: Quadrature, model: Snapshot) -> None:
         )
 
 
-def _missed(layout: Layout, work: int) -> float:
+def _missed(layout: PlacedGrid, work: int) -> float:
     """Estimate the integral of the grid's error by importance sampling, with panels alike."""
     grid, rng = layout.grid, np.random.default_rng(0)
     count = int(np.clip(3e7 / work, _POINTS[len(grid.axes)] / 5, _POINTS[len(grid.axes)]))
@@ -107,21 +107,21 @@ def _missed(layout: Layout, work: int) -> float:
     return float(np.nansum(errors * volumes) / count)
 
 
-def _continued(axis: Axis) -> Array:
+def _continued(axis: PanelAxis) -> Array:
     steps = _BEYOND * axis.e_fold
     return np.concatenate([axis.edges[0] - steps[::-1], axis.edges, axis.edges[-1] + steps])
 
 
-def _cliffs(layout: Layout) -> tuple[Values, Values]:
+def _cliffs(layout: PlacedGrid) -> tuple[Values, Values]:
     """Return points on either side of the highest places where the density drops to nothing."""
     grid, pairs = layout.grid, []
     flat = np.arange(grid.values.size).reshape(grid.shape)
-    heights, is_zero = grid.values.ravel(), (np.isneginf(grid.log_values) & grid.known).ravel()
+    densities, is_zero = grid.values.ravel(), (np.isneginf(grid.log_values) & grid.known).ravel()
     for index in range(len(grid.axes) if is_zero.any() else 0):
         lines = np.moveaxis(flat, index, 0)
         for inside, outside in ((lines[:-1], lines[1:]), (lines[1:], lines[:-1])):
-            at = is_zero[outside] & (heights[inside] > _NEGLIGIBLE)
-            highest = np.argsort(-heights[inside[at]])[:_CLIFFS]
+            at = is_zero[outside] & (densities[inside] > _NEGLIGIBLE)
+            highest = np.argsort(-densities[inside[at]])[:_CLIFFS]
             pairs.append(np.stack([inside[at][highest], outside[at][highest]]))
     high, low = map(grid.points, np.hstack([np.empty((2, 0), dtype=int), *pairs]))
     if len(high):

@@ -16,8 +16,8 @@ import pytensor.tensor as pt
 from ...aliases import Array, Index
 from ..graph.nodes import Tensor, rebuild
 from .analysis.dependence import NONE, Dependence
-from .analysis.snapshot import Parameter, Snapshot
-from .analysis.summands import Selection, Summand, Trace
+from .analysis.snapshot import FreeVariable, Snapshot
+from .analysis.summands import BlockSelection, Summand, Trace
 from .limits import MOST_BLOCKS, refusal
 from .quadrature.transforms import Bounds
 
@@ -28,7 +28,7 @@ _MOST_FAMILIES = 50
 """Each form of block has graphs of its own, at about 0.4 s, so this is some 20 s of work."""
 
 
-class Family(NamedTuple):
+class BlockFamily(NamedTuple):
     """A model of any one of some blocks, and for each the value of its ``held`` input."""
 
     model: Snapshot
@@ -42,7 +42,7 @@ class _Parts(NamedTuple):
     summands: list[list[Summand]]
     owners: dict[Tensor, Index]
 
-    def shares(self, selection: Selection, blocks: list[int]) -> list[Tensor]:
+    def shares(self, selection: BlockSelection, blocks: list[int]) -> list[Tensor]:
         """Return what the selected block adds to each term. Constants go to block 0."""
         shares = []
         for term in self.summands:
@@ -63,12 +63,12 @@ class _Parts(NamedTuple):
         return float(summand.weights[fixed] @ logs)
 
 
-def as_one_block(model: Snapshot) -> Family:
+def as_one_block(model: Snapshot) -> BlockFamily:
     """Return the family whose only member is the whole model."""
-    return Family(model, [({}, {each.name: _everywhere(each) for each in model.parameters})])
+    return BlockFamily(model, [({}, {each.name: _everywhere(each) for each in model.parameters})])
 
 
-def factorise(model: Snapshot, gaussian: Sequence[Parameter]) -> list[Family]:
+def factorise(model: Snapshot, gaussian: Sequence[FreeVariable]) -> list[BlockFamily]:
     """Find the independent blocks. Those that are wholly Gaussian are taken together."""
     ends = np.cumsum([each.lower.size for each in model.parameters])
     scalars = {
@@ -114,15 +114,15 @@ def factorise(model: Snapshot, gaussian: Sequence[Parameter]) -> list[Family]:
     return [_family(model, parts, members) for members in alike.values()]
 
 
-def _form(parameter: Parameter, at: Index) -> tuple[Any, ...]:
+def _form(parameter: FreeVariable, at: Index) -> tuple[Any, ...]:
     return parameter, at.shape, *parameter.lower.take(at).flat, *parameter.upper.take(at).flat
 
 
-def _everywhere(parameter: Parameter) -> Index:
+def _everywhere(parameter: FreeVariable) -> Index:
     return np.arange(parameter.lower.size).reshape(parameter.lower.shape)
 
 
-def _places(parameter: Parameter, chosen: Any) -> Index:
+def _places(parameter: FreeVariable, chosen: Any) -> Index:
     if chosen.all() and not parameter.is_simplex:
         return _everywhere(parameter)
     places = np.flatnonzero(chosen)
@@ -131,10 +131,10 @@ def _places(parameter: Parameter, chosen: Any) -> Index:
 
 
 def _family(
-    model: Snapshot, parts: _Parts, members: list[tuple[int, dict[Parameter, Index]]]
-) -> Family:
+    model: Snapshot, parts: _Parts, members: list[tuple[int, dict[FreeVariable, Index]]]
+) -> BlockFamily:
     """Write the model in terms of one block's entries, with any valid values for the others."""
-    selection, parameters, replacements = Selection(parts.trace), [], {}
+    selection, parameters, replacements = BlockSelection(parts.trace), [], {}
     shares, selector = (
         parts.shares(selection, [number for number, _ in members]),
         selection.selector,
@@ -149,7 +149,7 @@ def _family(
             part = pt.tensor(whole.name, dtype="float64", shape=at.shape)
             lower, upper = whole.lower.take(at), whole.upper.take(at)
             parameters.append(
-                Parameter(whole.name, at.shape, part, part, lower, upper, whole.is_simplex)
+                FreeVariable(whole.name, at.shape, part, part, lower, upper, whole.is_simplex)
             )
             owners, slots = np.full(whole.shape, -1.0), np.zeros(whole.shape, dtype=int)
             for row, (_, places) in enumerate(members):
@@ -158,7 +158,7 @@ def _family(
             spread = part.ravel()[slots] if at.size > 1 else part[0]
             replacements[whole.input] = pt.switch(pt.eq(owners, selector), spread, elsewhere)
     small = model.with_terms(rebuild(shares, replacements))
-    return Family(
+    return BlockFamily(
         replace(small, parameters=parameters, held=[selector], deterministics={}),
         [
             ({selector.name: np.array([float(row)])}, {e.name: at for e, at in places.items()})
@@ -167,7 +167,7 @@ def _family(
     )
 
 
-def valid_value(parameter: Parameter) -> Array:
+def valid_value(parameter: FreeVariable) -> Array:
     """Return some input that is within the bounds."""
     if parameter.is_simplex:
         return np.full(parameter.shape, 1 / parameter.shape[-1])

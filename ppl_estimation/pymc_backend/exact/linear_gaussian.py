@@ -6,7 +6,8 @@ factorisation takes time in proportion to the number of groups.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 import pytensor.tensor as pt
@@ -16,7 +17,7 @@ from ...aliases import Array, Index, Mask, Values
 from ..graph.evaluator import Evaluator, batches, measure
 from ..graph.nodes import Tensor, rebuild
 from .analysis.degree import degree
-from .analysis.snapshot import Parameter, Snapshot
+from .analysis.snapshot import FreeVariable, Snapshot
 from .limits import EPSILON, LARGEST_ROUNDING
 
 Moments = Callable[[Values, int], tuple[Array, Array]]
@@ -24,7 +25,9 @@ Moments = Callable[[Values, int], tuple[Array, Array]]
 
 
 class Gaussians:
-    """Centred Gaussians. Every array starts with the batch axis.
+    """Centred Gaussians, factorised through the Schur complement of the leaves.
+
+    Every array starts with the batch axis.
 
     Parameters
     ----------
@@ -108,9 +111,9 @@ def split_core(linked: Mask) -> tuple[Index, Index]:
     return np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
 
 
-def gaussian_parameters(model: Snapshot) -> list[Parameter]:
+def gaussian_parameters(model: Snapshot) -> list[FreeVariable]:
     """Choose the largest variables in which the log density is proved to be quadratic."""
-    chosen: list[Parameter] = []
+    chosen: list[FreeVariable] = []
     for candidate in sorted(model.parameters, key=lambda each: -each.freedom):
         inputs = [each.input for each in (*chosen, candidate)]
         if candidate.is_unbounded and degree([model.total], inputs) <= 2:
@@ -140,7 +143,7 @@ class Conditional(NamedTuple):
 class LinearGaussian:
     """The Gaussian variables, as one vector whose precision comes from the density's graph."""
 
-    def __init__(self, model: Snapshot, parameters: Sequence[Parameter]) -> None:
+    def __init__(self, model: Snapshot, parameters: Sequence[FreeVariable]) -> None:
         self.parameters, self._model = list(parameters), model
         self.scales = [each for each in model.parameters if each not in parameters]
         self._given = [*(each.input for each in self.scales), *model.held]
@@ -198,12 +201,14 @@ class LinearGaussian:
     def work(self) -> int:
         return conditional_work(self._model, self.size, self.coupled)
 
-    def find_leaves(self, given: Values, count: int) -> None:
-        """Learn from a few values of the scales which entries of the precision are zero."""
+    def sparse(self, given: Values, count: int) -> Self:
+        """Return a copy that knows the precision's zeros, from a few values of the scales."""
         linked = (self._multiply(given, count, np.eye(self.size)) != 0).any(axis=0)
         core, leaves = split_core(linked | linked.T)
+        block = copy(self)
         if len(leaves) > 2:
-            self._core, self._leaves = core, leaves
+            block._core, block._leaves = core, leaves
+        return block
 
     def _multiply(self, given: Values, count: int, directions: Array) -> Array:
         parts = batches(len(directions), max(1, count * self._model.work // 16))

@@ -15,21 +15,21 @@ from ..graph.evaluator import stepwise
 from ..graph.nodes import Tensor
 from .analysis.degree import degree
 from .analysis.dependence import NONE, Dependence
-from .analysis.snapshot import Parameter
+from .analysis.snapshot import FreeVariable
 from .blocks import valid_value
 from .limits import LARGEST_ERROR
 from .mixtures import Mixtures, mixture_law
-from .quadrature.grid import Grid
+from .quadrature.grid import PanelGrid
 from .quadrature.table import Law, TabulatedLaw, bisect
 from .quadrature.transforms import Bounds
-from .quadrature.whitening import Ruler
+from .quadrature.whitening import AxisMap
 from .solution import Product, Solution
 
 _MOST_SOURCES = 40
 """Each entry of a deterministic computes all the others too, so the cost grows as a square."""
 
 
-class Marginals:
+class ModelMarginals:
     """The marginals of a solved model, each worked out when it is first asked for."""
 
     def __init__(self, product: Product) -> None:
@@ -62,7 +62,7 @@ class Marginals:
             )
         return marginal
 
-    def _laws(self, parameter: Parameter) -> list[TabulatedLaw]:
+    def _laws(self, parameter: FreeVariable) -> list[TabulatedLaw]:
         """Return the law of each entry of a variable's input."""
         laws = {
             place: _law(solution, parameter.name, position)
@@ -128,8 +128,8 @@ def _law(solution: Solution, name: str, position: tuple[int, ...]) -> TabulatedL
         return solution.mixtures.law(index)
     assert fixed is not None
     mean, variance = fixed.means[0, index], fixed.gaussians.variances[0, index]
-    ruler, one = Ruler(Bounds(), mean, variance**0.5), np.ones(1)
-    return mixture_law(ruler, one, mean * one, ruler.width * one, lambda: (mean, variance))
+    axis_map, one = AxisMap(Bounds(), mean, variance**0.5), np.ones(1)
+    return mixture_law(axis_map, one, mean * one, axis_map.width * one, lambda: (mean, variance))
 
 
 def _normal(means: Array, variances: Array, shape: tuple[int, ...]) -> Distribution:
@@ -219,17 +219,17 @@ class _DerivedLaw:
         self._rising = self._sign * values
         earlier, later = self._rising[:-1], self._rising[1:]
         # Far in a tail, the scalar or a function such as the logistic may round to a constant.
-        is_sharp = ~self._blurs(base.ruler.value(self._knots[1:]))
+        is_sharp = ~self._blurs(base.axis_map.value(self._knots[1:]))
         self.is_monotone = bool(
             (later >= earlier).all() and (later > earlier)[400:-400][is_sharp[400:-400]].all()
         )
 
     def _blurs(self, x: Array) -> Mask:
         """Tell where a function that is infinite at a bound, like the odds, magnifies rounding."""
-        return self._base.ruler.bounds.blurs(x, gap=1e-11)
+        return self._base.axis_map.bounds.blurs(x, gap=1e-11)
 
     def _value(self, t: Array) -> Array:
-        return self._function(self._base.ruler.value(t.ravel())).reshape(t.shape)
+        return self._function(self._base.axis_map.value(t.ravel())).reshape(t.shape)
 
     def _coordinate(self, y: Array) -> Array:
         target = self._sign * y
@@ -247,7 +247,7 @@ class _DerivedLaw:
 
     def pdf(self, x: Array) -> Array:
         t = self._coordinate(x)
-        step = min(1.0, self._base.ruler.e_fold) / 100
+        step = min(1.0, self._base.axis_map.e_fold) / 100
         slope = differentiate.derivative(self._value, t, initial_step=step, maxiter=2, order=4).df
         return np.where(np.isfinite(t), self._table.pdf(t) / np.abs(slope), 0.0)
 
@@ -314,13 +314,15 @@ def _factor_laws(r: TabulatedLaw) -> list[Law]:
     """Return the laws of the four entries, given that of the correlation."""
     bounds = Bounds(0.0, 1.0)
     typical = bounds.unconstrain(np.sqrt(1 - r.quantile(np.linspace(-2, 2, 20)) ** 2))
-    ruler = Ruler(bounds, float(np.median(typical)), float(typical.std()))
+    axis_map = AxisMap(bounds, float(np.median(typical)), float(typical.std()))
 
     def density(t: Array) -> Array:
-        diagonal = ruler.value(t[:, 0])
+        diagonal = axis_map.value(t[:, 0])
         size = np.sqrt((1 - diagonal) * (1 + diagonal))
-        logs = np.log((r.pdf(size) + r.pdf(-size)) * diagonal / size) + ruler.log_jacobian(t[:, 0])
+        logs = np.log((r.pdf(size) + r.pdf(-size)) * diagonal / size) + axis_map.log_jacobian(
+            t[:, 0]
+        )
         return np.where(bounds.blurs(diagonal, 1e-11) | bounds.blurs(size, 1e-11), np.nan, logs)
 
-    grid = Grid(density, [ruler.axis(np.zeros(1), np.ones(1))]).refined(100)
-    return [_Constant(1.0), _Constant(0.0), r, TabulatedLaw(grid, 0, ruler, 100)]
+    grid = PanelGrid(density, [axis_map.axis(np.zeros(1), np.ones(1))]).refined(100)
+    return [_Constant(1.0), _Constant(0.0), r, TabulatedLaw(grid, 0, axis_map, 100)]

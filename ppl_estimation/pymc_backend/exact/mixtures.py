@@ -9,11 +9,11 @@ from scipy import special
 from ...aliases import Array
 from .limits import EPSILON
 from .linear_gaussian import Moments
-from .quadrature.grid import Grid
+from .quadrature.grid import PanelGrid
 from .quadrature.integration import Quadrature
 from .quadrature.table import TabulatedLaw, moments
 from .quadrature.transforms import Bounds
-from .quadrature.whitening import Ruler
+from .quadrature.whitening import AxisMap
 
 
 class Mixtures:
@@ -75,30 +75,32 @@ class Mixtures:
         own = partial(moments, self._grid, quantity, self._quadrature.work, (means, variances))
         heaviest = np.argsort(-self._weights)[: np.sum(self._weights > 1e-16)]
         used = self._used[heaviest]
-        ruler = Ruler(Bounds(), self._centres[index], self._spreads[index])
-        return mixture_law(ruler, self._weights[heaviest], means[used], variances[used] ** 0.5, own)
+        axis_map = AxisMap(Bounds(), self._centres[index], self._spreads[index])
+        return mixture_law(
+            axis_map, self._weights[heaviest], means[used], variances[used] ** 0.5, own
+        )
 
 
 def mixture_law(
-    ruler: Ruler,
+    axis_map: AxisMap,
     weights: Array,
     means: Array,
     sds: Array,
     own_moments: Callable[[], tuple[float, float]],
 ) -> TabulatedLaw:
     """Tabulate a mixture of Gaussians, whose heaviest components come first."""
-    offsets, widths = (means - ruler.centre) / ruler.width, sds / ruler.width
-    heights = weights / widths
+    offsets, widths = (means - axis_map.centre) / axis_map.width, sds / axis_map.width
+    peaks = weights / widths
 
     def log_sum(places: Array) -> Array:
         exponents = -0.5 * ((places[:, None] - offsets) / widths) ** 2
         top = exponents.max(axis=1)
-        return top + np.log(np.exp(np.maximum(exponents - top[:, None], -600)) @ heights)
+        return top + np.log(np.exp(np.maximum(exponents - top[:, None], -600)) @ peaks)
 
     def density(t: Array) -> Array:
-        parts = np.array_split(ruler.offset(t[:, 0]), 1 + len(t) * len(weights) // 2**16)
-        return np.concatenate([*map(log_sum, parts)]) + ruler.log_stretch(t[:, 0])
+        parts = np.array_split(axis_map.offset(t[:, 0]), 1 + len(t) * len(weights) // 2**16)
+        return np.concatenate([*map(log_sum, parts)]) + axis_map.log_stretch(t[:, 0])
 
     heavy = weights > 1e-8
-    grid = Grid(density, [ruler.axis(offsets[heavy], widths[heavy])]).refined(len(weights))
-    return TabulatedLaw(grid, 0, ruler, len(weights), own_moments)
+    grid = PanelGrid(density, [axis_map.axis(offsets[heavy], widths[heavy])]).refined(len(weights))
+    return TabulatedLaw(grid, 0, axis_map, len(weights), own_moments)

@@ -19,7 +19,7 @@ from .analysis.snapshot import Snapshot, count_rows, first_rows
 from .audit import audit_density, own_log_density, precision_of
 from .cost import CHEAP, Budget
 from .limits import EPSILON, MOST_INTEGRATED, refusing_unreadable
-from .marginals import Marginals, WithFactors, finite_scores, marginal_scores
+from .marginals import ModelMarginals, WithFactors, finite_scores, marginal_scores
 from .predictive import Predictive
 from .quadrature.integration import Quadrature
 from .solver import by_quadrature, solve
@@ -100,7 +100,7 @@ class ModelPosterior(ModelSolution):
     def __init__(self, model: Snapshot, limit: float = np.inf, source: Any = None) -> None:
         self._model, self._limit, self._product = model, limit, solve(model, Budget(limit))
         self._audit(source)
-        self._marginals = Marginals(self._product)
+        self._marginals = ModelMarginals(self._product)
         self.method, self.numerical_error = self._product.method, self._product.error
         self.log_evidence = self._product.log_total if _has_proper_prior(model, limit) else None
 

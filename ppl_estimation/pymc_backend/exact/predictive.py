@@ -22,7 +22,7 @@ from ..graph.evaluator import Batch, Evaluator, evaluate, measure
 from ..graph.nodes import Tensor, entry, inner_graph, name_of, rebuild
 from .analysis.snapshot import Snapshot
 from .limits import LARGEST_ERROR
-from .quadrature.grid import Grid
+from .quadrature.grid import PanelGrid
 from .quadrature.integration import Quadrature
 
 
@@ -142,7 +142,7 @@ class Predictive:
                 )
         return self._average(self._refined(product), x, negligible=0)
 
-    def _resolving(self, x: float) -> Grid:
+    def _resolving(self, x: float) -> PanelGrid:
         """Return the posterior on nodes that follow the smaller tail probability of ``x``."""
         assert self._log_cdf is not None
         below = partial(self._log_cdf, x=x)
@@ -155,17 +155,17 @@ class Predictive:
         product = self._grid.times(lambda t: tail(below(t)), tail(at_nodes))
         return self._grid.on(self._refined(product).axes)
 
-    def _is_settled(self, product: Grid) -> bool:
+    def _is_settled(self, product: PanelGrid) -> bool:
         return (
             product.error < 30 * max(self._quadrature.error, 1e-9) and product.error < LARGEST_ERROR
         )
 
-    def _refined(self, product: Grid) -> Grid:
+    def _refined(self, product: PanelGrid) -> PanelGrid:
         if self._is_settled(product) or not np.isfinite(product.log_total):
             return product
         return product.refined(self._quadrature.work)
 
-    def _average(self, product: Grid, x: float, negligible: float) -> float:
+    def _average(self, product: PanelGrid, x: float, negligible: float) -> float:
         average = float(np.nan_to_num(np.exp(product.log_total - self._grid.log_total)))
         if average > negligible and not product.error < LARGEST_ERROR:
             raise NoExactPosterior(

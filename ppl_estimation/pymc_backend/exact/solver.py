@@ -1,16 +1,15 @@
 """Choosing the method for a model, and carrying it out."""
 
 from collections.abc import Callable
-from copy import copy
 from functools import cached_property, partial
 
 import numpy as np
 
 from ...aliases import Values
 from . import cost
-from .analysis.snapshot import Parameter, Snapshot
+from .analysis.snapshot import FreeVariable, Snapshot
 from .audit import audit_quadrature
-from .blocks import Family, as_one_block, factorise
+from .blocks import BlockFamily, as_one_block, factorise
 from .limits import (
     EPSILON,
     LARGEST_ERROR,
@@ -60,7 +59,7 @@ class _Solver:
 
     _method: Callable[[Values], Solution]
 
-    def __init__(self, family: Family, budget: cost.Budget, is_whole: bool) -> None:
+    def __init__(self, family: BlockFamily, budget: cost.Budget, is_whole: bool) -> None:
         self._model, self._budget, self._copies = family.model, budget, len(family.members)
         self._gaussian = gaussian = gaussian_parameters(model := family.model)
         self._others = others = [each for each in model.parameters if each not in gaussian]
@@ -123,10 +122,9 @@ class _Solver:
         )
 
     def _given_scales(self, held: Values) -> Solution:
-        # The copy shares the graphs, and has its own leaves.
-        transform, block = _transform(self._others, held), copy(self._block)
+        transform = _transform(self._others, held)
         points = np.random.default_rng(0).normal(size=(2, len(transform.axes)))
-        block.find_leaves(probes := transform.values(points)[0], 2)
+        block = self._block.sparse(probes := transform.values(points)[0], 2)
         if block.coupled > MOST_COUPLED:
             raise refusal(
                 f"{block.coupled:,} Gaussian parameters are coupled to one another, and beside "
@@ -159,7 +157,7 @@ def _by_quadrature(model: Snapshot, held: Values, budget: cost.Budget) -> Soluti
     return Solution(model, held, "quadrature", quadrature.log_total, error, quadrature)
 
 
-def _transform(parameters: list[Parameter], held: Values) -> Transform:
+def _transform(parameters: list[FreeVariable], held: Values) -> Transform:
     if summed := [each for each in parameters if each.inverse and not each.is_correlation]:
         raise refusal(f"{_names(summed)} must sum to zero, and is not linear-Gaussian")
     if stacked := [each for each in parameters if _is_several_simplexes(each)]:
@@ -167,7 +165,7 @@ def _transform(parameters: list[Parameter], held: Values) -> Transform:
     return Transform(parameters, held)
 
 
-def _is_several_simplexes(parameter: Parameter) -> bool:
+def _is_several_simplexes(parameter: FreeVariable) -> bool:
     return parameter.is_simplex and len(parameter.shape) > 1
 
 
@@ -191,11 +189,11 @@ def _nowhere() -> Exception:
     )
 
 
-def _count(parameters: list[Parameter]) -> int:
+def _count(parameters: list[FreeVariable]) -> int:
     return sum(each.freedom for each in parameters)
 
 
-def _names(parameters: list[Parameter], most: int = 6) -> str:
+def _names(parameters: list[FreeVariable], most: int = 6) -> str:
     names = [each.name for each in parameters]
     *first, last = names if len(names) <= most else [*names[: most - 1], "others"]
     return f"{', '.join(first)} and {last}" if first else last

@@ -6,12 +6,10 @@ from ...digits import MISSING, number
 from ...workflows.classify.record import ClassifyResult, Estimate, GibbsSpread
 from ..page import Block, Callout, Page, Section, TextTable, count, first_few, take_care
 from . import plots
-from .predicted import NAMES
+from .predicted import LISTED, NAMES
 
 _WIDEST_MATRIX = 12
 """The classes of a confusion matrix that fits the page's width."""
-_LISTED = 20
-"""As many lines as are read at a glance. ``result.json`` has the rest."""
 _SHAPES = {
     "full": "one for each class (QDA)",
     "shared": "one for all classes (LDA)",
@@ -116,7 +114,7 @@ def _confusion(result: ClassifyResult) -> TextTable:
         return TextTable(caption, ["True class", *classes, "Right"], rows)
     mistakes = matrix - np.diag(np.diagonal(matrix))
     worst = np.argsort(-mistakes, axis=None, kind="stable")[
-        : min(np.count_nonzero(mistakes), _LISTED)
+        : min(np.count_nonzero(mistakes), LISTED)
     ]
     rows = [
         [classes[i], classes[j], f"{matrix[i, j]:,}", f"{matrix[i, j] / totals[i]:.1%}"]
@@ -192,7 +190,7 @@ def _method(result: ClassifyResult) -> list[Block]:
         ("Rows read", f"{result.rows:,}"),
         ("Rows compared on", f"{result.rows_used:,}"),
         ("Of those, with a missing cell", f"{result.rows_incomplete:,}"),
-        ("Classes", first_few(sizes, _LISTED)),
+        ("Classes", first_few(sizes, LISTED)),
         ("Columns", ", ".join(result.columns)),
         ("Covariances", _SHAPES[result.covariance]),
         ("Seed", str(result.seed)),

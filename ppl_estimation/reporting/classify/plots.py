@@ -11,15 +11,15 @@ from matplotlib.lines import Line2D
 
 from ...aliases import Array
 from ...workflows.classify.record import (
+    AveragedCurve,
     ClassifyResult,
     Counts,
-    Curve,
     Estimate,
     GibbsSpread,
     Marginal,
     Projected,
     Regions,
-    Score,
+    RuleScore,
     Shares,
 )
 from .. import figures
@@ -35,7 +35,7 @@ _CLASS_COLOURS = (*figures.PALETTE, "#882255", "#332288", "#44aa99", "#a6611a")
 _CLASS_MARKERS = "os^Dv<>pPXh*"
 
 
-def _scores(result: ClassifyResult) -> dict[str, Score]:
+def _scores(result: ClassifyResult) -> dict[str, RuleScore]:
     return {rule: score for rule, score in result.rules.items() if score}
 
 
@@ -122,7 +122,7 @@ def gibbs_errors(gibbs: GibbsSpread) -> Figure:
 
 
 @figures.drawing()
-def curves(curve: Curve, unit: str, caption: str) -> Figure:
+def curves(curve: AveragedCurve, unit: str, caption: str) -> Figure:
     """Draw each rule's error and log-loss against the number of rows or of features."""
     figure, (left, right) = figures.panels(2, height=3.0)
     keys = {}

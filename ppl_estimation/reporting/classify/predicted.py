@@ -4,7 +4,8 @@ from ...workflows.classify.predictions import PredictResult
 from ..page import Block, Callout, Page, Section, TextTable, count, take_care
 
 NAMES = {"ml": "ML", "map": "MAP", "bayes": "Bayes", "gibbs": "Gibbs"}
-_LISTED = 20
+LISTED = 20
+"""As many lines as are read at a glance. ``result.json`` has the rest."""
 
 
 def predict_summary(result: PredictResult) -> list[Block]:
@@ -19,9 +20,9 @@ def predict_summary(result: PredictResult) -> list[Block]:
     counts = zip(result.classes, result.class_predictions, result.class_rows, strict=True)
     rows = [
         [str(name), f"{n:,}", f"{n / result.rows_predicted:.1%}", f"{before / trained:.1%}"]
-        for name, n, before in sorted(counts, key=lambda each: -each[1])[:_LISTED]
+        for name, n, before in sorted(counts, key=lambda each: -each[1])[:LISTED]
     ]
-    caption = "The commonest predictions" if result.classes[_LISTED:] else "The predictions"
+    caption = "The commonest predictions" if result.classes[LISTED:] else "The predictions"
     return [
         Callout("note", f"predictions.csv has {count(result.rows_predicted, 'row')}", text),
         *take_care(result.warnings),

@@ -67,8 +67,8 @@ class SampledForm(ExactPosterior):
     def __init__(
         self, given: LogDensity, variables: Variables, starts: Values, seed: int | None
     ) -> None:
-        whole = [name for name in variables if (starts[name] == starts[name].round()).all()]
-        self._density = density = FunctionDensity(given, variables, whole)
+        integers = [name for name in variables if (starts[name] == starts[name].round()).all()]
+        self._density = density = FunctionDensity(given, variables, integers)
         self.reference, points = reference_from(density, density.unconstrain(starts), seed)
         if not len(points):
             raise InputError("closed_form is -inf wherever the model's posterior was sampled")

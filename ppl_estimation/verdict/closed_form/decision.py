@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -47,6 +47,13 @@ class _Factor:
         return density_findings(partial(_log_density, form), self.evaluated, self.labelled)
 
 
+class _Correction(NamedTuple):
+    """What a factor should have been, in words, and how far it is from that member, if any."""
+
+    sentence: str
+    sizes: list[Finding] | None
+
+
 def judge_closed_form(
     claimed: ExactPosterior, target: Target, criteria: Criteria
 ) -> tuple[Verdict, bool]:
@@ -57,7 +64,8 @@ def judge_closed_form(
         is_whole = comparison.is_whole and verdict.status == "agree"
         if criteria.tolerance and verdict.status != "agree":
             tolerated = _moments_within(claimed, target, criteria)
-            verdict = replace(tolerated, notes=(*comparison.corrections, *tolerated.notes))
+            corrections = verdict.notes if verdict.status == "disagree" else ()
+            verdict = replace(tolerated, notes=(*corrections, *tolerated.notes))
     return verdict, is_whole
 
 
@@ -66,7 +74,6 @@ class _Comparison:
         self._claimed, self._target, self._criteria = claimed, target, criteria
         self._variables = variables_of(claimed)
         self._pool = {n: each.astype(float) for n, each in claimed.sample(POOL, seed=0).items()}
-        self.corrections: list[str] = []
         whole = self._whole()
         faults = whole.findings(claimed) if whole else []
         # Marginals multiply to the joint density only if they are independent, so their product
@@ -142,8 +149,11 @@ class _Comparison:
                     yield _Factor(labelled, evaluated, own.member({}), own)
 
     def verdict(self) -> Verdict:
+        """Compare the densities and the quantiles. The notes of "disagree" are corrections."""
         target, findings = self._target, [each for _, found in self._faults for each in found]
-        mended = [self._correct(factor) for factor, _ in self._faults[:_MOST_CORRECTED]]
+        refitted = [self._correct(factor) for factor, _ in self._faults[:_MOST_CORRECTED]]
+        corrections = [each.sentence for each in refitted if each]
+        mended = [each.sizes if each else None for each in refitted]
         # An exact posterior gives every marginal. A run is made only where it is needed.
         names = list(self._variables if target.exact else self._unsettled)
         if findings and not target.exact and not self._criteria.tolerance:
@@ -154,8 +164,8 @@ class _Comparison:
         truths = {} if doubts else {name: target.quantiles(name, level) for name in names}
         allowed = _FINE if self.is_whole and not findings else TOLERANCE
         marginal = marginal_findings(self._claimed, truths, allowed)
-        if not self.corrections and not self.is_whole and target.exact:
-            self._correct_marginals(marginal, truths)
+        if not corrections and not self.is_whole and target.exact:
+            corrections = list(self._correct_marginals(marginal, truths))
         if not truths:
             marginal = [each for sizes in mended for each in sizes or ()]
         is_sampled = bool(truths) and not target.exact and not findings
@@ -164,7 +174,7 @@ class _Comparison:
             summary = "The closed form is not this model's posterior."
             if not truths or target.exact:
                 summary += " No sampling was involved."
-            notes = tuple(self.corrections)
+            notes = tuple(corrections)
             return Verdict(
                 "disagree", summary, tuple(findings), notes, "closed_form", alpha, basis=basis
             )
@@ -186,7 +196,7 @@ class _Comparison:
         summary = f"The closed form matches the model's {subject}."
         return Verdict("agree", summary, notes=notes, alpha=alpha, basis=basis)
 
-    def _correct(self, factor: _Factor) -> list[Finding] | None:
+    def _correct(self, factor: _Factor) -> _Correction | None:
         """Look for the member of its family that a factor should be, and compare the two."""
         if (family := factor.family) is None:
             return None
@@ -206,15 +216,17 @@ class _Comparison:
         changes = correction(family, misfit, TOLERANCE / 10, unit)
         if changes is None or (changes and factor.findings(member := family.member(changes))):
             return None
-        self.corrections.append(sentence(family, changes, of))
+        text = sentence(family, changes, of)
         if not changes:
-            return None
+            return _Correction(text, None)
         given, right = (_as_posterior(each, of) for each in (factor.form, member))
         truths = {name: quantiles_of_variable(right, name, 0) for name in right.variables}
-        return marginal_findings(given, truths, TOLERANCE)
+        return _Correction(text, marginal_findings(given, truths, TOLERANCE))
 
-    def _correct_marginals(self, findings: list[Finding], truths: dict[str, Quantiles]) -> None:
-        """Fit univariate families to the exact quantiles."""
+    def _correct_marginals(
+        self, findings: list[Finding], truths: dict[str, Quantiles]
+    ) -> Iterator[str]:
+        """Fit univariate families to the exact quantiles, and say what each should have been."""
         claimed, elements = self._claimed, {e.label: e for e in self._variables.elements()}
         if not isinstance(claimed, Marginals):
             return
@@ -226,7 +238,7 @@ class _Comparison:
                 family, unit = family.at(element.position, shape), np.ptp(true) / 5
                 allowed = TOLERANCE + truths[name].precision
                 if (changes := correction(family, _off(true), allowed, unit)) is not None:
-                    self.corrections.append(sentence(family, changes, element.label))
+                    yield sentence(family, changes, element.label)
 
 
 def _off(true: Array) -> Misfit:
@@ -244,7 +256,7 @@ def _log_density(form: Any, values: Values) -> Array:
 
 
 def _moments_within(claimed: ExactPosterior, target: Target, criteria: Criteria) -> Verdict:
-    """Compare exact moments where both sides have them, and samples where they do not."""
+    """Hold means and sds to the tolerance: exact ones if both sides have them, else sampled."""
     tolerance, doubts, alpha = criteria.tolerance, target.doubts, 0.0
     assert tolerance is not None
     findings: list[Finding] = []

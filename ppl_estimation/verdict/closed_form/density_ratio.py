@@ -31,12 +31,12 @@ def choose_points(claimed: ExactPosterior, pool: Values) -> dict[str, Array]:
     inside, beyond = np.ones(len(elements[0].of(pool)), dtype=bool), []
     for element in elements:
         name, column = element.variable, element.of(pool)
-        is_whole = (column == column.round()).all()
-        step = 1 if is_whole else 1e-3 * np.subtract(*np.quantile(column, [0.75, 0.25]))
+        is_integer = (column == column.round()).all()
+        step = 1 if is_integer else 1e-3 * np.subtract(*np.quantile(column, [0.75, 0.25]))
         for edge, sign in zip(edges[name], (-1, 1), strict=True):
             edge = np.broadcast_to(edge, claimed.variables[name])[element.position]
             # On an edge, whether a density is zero is a matter of convention.
-            inside &= is_whole | ~np.isclose(column, edge, rtol=1e-9, atol=1e-100)
+            inside &= is_integer | ~np.isclose(column, edge, rtol=1e-9, atol=1e-100)
             if np.isfinite(edge):
                 beyond.append((element, edge + sign * step))
     rows = np.flatnonzero(inside)

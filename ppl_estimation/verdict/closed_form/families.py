@@ -1,4 +1,4 @@
-"""Which member of a closed form's own family is the posterior, if any is."""
+"""A least-squares search of a closed form's own family for the member that is the posterior."""
 
 import inspect
 from collections.abc import Callable, Iterator
@@ -120,7 +120,9 @@ def correction(family: Family, misfit: Misfit, allowed: float, unit: float) -> P
     ``unit`` is about one sd of the variable.
     """
     names = list(family.parameters)
-    choices = [[name] for name in names] + [names] * (len(names) > 1)
+    choices = [[name] for name in names]
+    if len(names) > 1:
+        choices.append(names)
     if sum(each.size for each in family.parameters.values()) > _MOST_ENTRIES:
         return None
     for free in choices:

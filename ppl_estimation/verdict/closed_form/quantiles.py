@@ -19,6 +19,7 @@ _SCORES = np.arange(-5, 6) / 2
 """The quantiles that are compared, as normal scores. The middle one is the median."""
 CHANCES = special.ndtr(_SCORES)
 _LOWER, _MEDIAN, _UPPER = 3, 5, 7
+"""Where the scores −1, 0 and 1 are among them."""
 _MARGIN = 7
 """In standard errors: so many that chance plays no part."""
 ROUNDING = 1e-14

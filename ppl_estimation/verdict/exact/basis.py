@@ -19,7 +19,7 @@ from ..run import Criteria, Run
 from ..tails import TAIL, thin_tail
 from ..wording import seriousness
 from .battery import Battery, Scored
-from .findings import Explanation, outside_support
+from .findings import Rejection, outside_support
 from .two_sample import TwoSampleTest
 from .unrounding import unrounded
 
@@ -108,7 +108,7 @@ class ExactComparison:
         scored, alpha = self._scored, share * self._criteria.alpha
         battery, findings = Battery(scored), []
         if battery.p_value < alpha:
-            findings = Explanation(scored, battery, self._posterior, alpha).findings()
+            findings = Rejection(scored, battery, self._posterior, alpha).findings()
         return Tests(
             min(battery.p_value / share, 1),
             [replace(each, p_value=each.p_value / share) for each in findings],

@@ -84,7 +84,7 @@ class JointRejection:
 
 
 class Battery:
-    """All tests of some scores. A p-value below alpha rejects with an overall error of alpha."""
+    """All tests of some scores, with p-values under a weighted Bonferroni correction."""
 
     def __init__(self, scored: Scored) -> None:
         clipped = scored.clipped

@@ -202,7 +202,7 @@ def outside_support(scored: Scored) -> list[Finding]:
     return findings
 
 
-class Explanation:
+class Rejection:
     """The findings behind a rejection at level ``alpha``."""
 
     def __init__(

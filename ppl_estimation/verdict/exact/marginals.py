@@ -79,7 +79,7 @@ class Marginals(ExactPosterior):
 
     def is_joint(self, name: str) -> bool:
         """Tell whether a variable's distribution says how its entries depend on each other."""
-        return isinstance(self._parts[name], _Joint | _Opaque)
+        return isinstance(self._parts[name], _Multivariate | _Opaque)
 
     def marginal(self, name: str) -> Distribution:
         self.variables.require(name)
@@ -106,7 +106,7 @@ class Marginals(ExactPosterior):
         return [
             [element.label for element in self.variables.elements(name)]
             for name, part in self._parts.items()
-            if isinstance(part, _Joint)
+            if isinstance(part, _Multivariate)
         ]
 
 
@@ -130,7 +130,7 @@ class _Entrywise:
         return self.entry_scores(values)
 
 
-class _Joint(_Entrywise):
+class _Multivariate(_Entrywise):
     """A multivariate distribution, which says how its entries depend on each other."""
 
     def __init__(self, distribution: Distribution, entries: Distribution) -> None:
@@ -141,7 +141,7 @@ class _Joint(_Entrywise):
         return np.reshape(self.distribution.rvs(size=size, random_state=rng), (size, *self.shape))
 
 
-class _Normal(_Joint):
+class _Normal(_Multivariate):
     def __init__(self, distribution: Distribution) -> None:
         self._exact = MvNormalMean(distribution.mean, distribution.cov, distribution.cov)
         super().__init__(distribution, self._exact.marginal("mu"))
@@ -150,7 +150,7 @@ class _Normal(_Joint):
         return np.stack([*self._exact.scores({"mu": values}).values()], axis=-1)
 
 
-class _Student(_Joint):
+class _Student(_Multivariate):
     def __init__(self, distribution: Distribution) -> None:
         self._normal = MvNormalMean(distribution.loc, distribution.shape, distribution.shape)
         scale = np.sqrt(np.diagonal(distribution.shape))
@@ -164,7 +164,7 @@ class _Student(_Joint):
         return normal_scores(stats.t(df), white * np.sqrt(df / (self.distribution.df + earlier)))
 
 
-class _InverseWishart(_Joint):
+class _InverseWishart(_Multivariate):
     def __init__(self, distribution: Distribution) -> None:
         self._exact = InverseWishart(distribution.df, distribution.scale)
         super().__init__(distribution, self._exact.entries())

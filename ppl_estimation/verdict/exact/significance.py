@@ -1,4 +1,4 @@
-"""Tests that scores are standard normal and independent. All p-values here are uncorrected."""
+"""Batch-means tests that scores are independent standard normals. P-values are uncorrected."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -133,7 +133,7 @@ def tail_shares(
 
 
 def extremes(scores: Array) -> Array:
-    """Bound the chance of each score's farthest draw. The bound holds under any dependence."""
+    """Give the union bound on each score's farthest draw, which holds under any dependence."""
     return 2 * scores.shape[0] * scores.shape[1] * stats.norm.sf(np.abs(scores).max(axis=(0, 1)))
 
 

@@ -1,4 +1,4 @@
-"""Draws against a large exact sample, for quantities whose distribution has no formula."""
+"""Two-sample rank tests, for quantities whose exact distribution has no formula."""
 
 import numpy as np
 from scipy import special, stats
@@ -66,7 +66,7 @@ class TwoSampleTest:
             self._values[..., columns], labels, Reference(self._exact[None, :, columns])
         )
         findings = []
-        for at, column in enumerate(columns):
+        for at, column in enumerate(columns.tolist()):
             p_values = self.p_values[:, column]
             if p_values[:2].min() >= alpha:
                 findings.append(self._of_tail(column, is_lower=p_values[2] < p_values[3]))

@@ -30,7 +30,7 @@ class Bin:
 
 
 @dataclass(frozen=True)
-class Score:
+class RuleScore:
     """A rule under cross-validation. The excess is over the Bayes rule, on the same rows."""
 
     error: Estimate
@@ -53,7 +53,7 @@ class GibbsSpread:
 
 
 @dataclass(frozen=True)
-class Curve:
+class AveragedCurve:
     """Each rule's means over random splits. NaN where it could not be fitted to them all."""
 
     sizes: Counts
@@ -145,12 +145,12 @@ class ClassifyResult:
     saved: str | None
     covariance: str
     folds: int
-    rules: dict[str, Score | None]
+    rules: dict[str, RuleScore | None]
     not_fitted: dict[str, str]
     confusion: Counts
     gibbs: GibbsSpread
-    learning_curve: Curve
-    feature_curve: Curve | None
+    learning_curve: AveragedCurve
+    feature_curve: AveragedCurve | None
     feature_curve_rows: int | None
     notes: list[str]
     warnings: list[str]

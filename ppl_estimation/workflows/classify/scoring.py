@@ -11,16 +11,17 @@ from ...estimators.error_curves import ErrorCurve
 from ...estimators.gibbs import GibbsClassifier
 from ...estimators.held_out import RULES, HeldOutScores, Labelled, try_rules
 from .effort import Effort
-from .record import Bin, Counts, Curve, Estimate, GibbsSpread, Score
+from .record import AveragedCurve, Bin, Counts, Estimate, GibbsSpread, RuleScore
 
 _BIN_EDGES = (0.2, 0.4, 0.6, 0.8, 0.95)
+"""Fifths of the stated probability. The top one is split, since most rows tend to fall there."""
 _Z = float(stats.norm.ppf(0.975))
 
 
 class Validation(NamedTuple):
     """Each rule's score, or else why it has none, and the Bayes rule's confusion matrix."""
 
-    rules: dict[str, Score | None]
+    rules: dict[str, RuleScore | None]
     not_fitted: dict[str, str]
     confusion: Counts
 
@@ -28,7 +29,7 @@ class Validation(NamedTuple):
 def cross_validate(
     data: Labelled, covariance: str, effort: Effort, rng: np.random.Generator
 ) -> Validation:
-    """Predict each row from the other folds. The only row of a class is never held out."""
+    """Run stratified k-fold cross-validation. The only row of a class is never held out."""
     by_class = np.argsort(data.codes, kind="stable")
     scored = by_class[np.bincount(data.codes)[data.codes[by_class]] > 1]
     tests = [scored[fold :: effort.folds] for fold in range(effort.folds)]
@@ -60,7 +61,7 @@ def cross_validate(
     )
 
 
-def _score(own: HeldOutScores, bayes: HeldOutScores, truth: Counts) -> Score:
+def _score(own: HeldOutScores, bayes: HeldOutScores, truth: Counts) -> RuleScore:
     right, draws = own.codes == truth, len(own.codes)
     places = np.digitize(own.confidence, _BIN_EDGES)
     calibration = []
@@ -68,7 +69,7 @@ def _score(own: HeldOutScores, bayes: HeldOutScores, truth: Counts) -> Score:
         within = places == place
         rows, stated = within.sum() / draws, own.confidence[within].mean()
         calibration.append(Bin(float(rows), float(stated), _share(right[within].mean(), rows)))
-    return Score(
+    return RuleScore(
         _share(1 - right.mean(), len(truth)),
         _mean(own.loss.mean(axis=0), least=0.0),
         _mean(own.loss.mean(axis=0) - bayes.loss[0]),
@@ -109,7 +110,7 @@ def gibbs_spread(
     )
 
 
-def averaged(curve: ErrorCurve) -> Curve:
+def averaged(curve: ErrorCurve) -> AveragedCurve:
     """Reduce the repeats to their means and standard errors."""
 
     def means(values: dict[str, Array]) -> dict[str, Array]:
@@ -122,4 +123,6 @@ def averaged(curve: ErrorCurve) -> Curve:
             }
 
     error, loss, repeats = curve.error, curve.log_loss, len(curve.error["bayes"])
-    return Curve(curve.sizes, repeats, means(error), errors(error), means(loss), errors(loss))
+    return AveragedCurve(
+        curve.sizes, repeats, means(error), errors(error), means(loss), errors(loss)
+    )

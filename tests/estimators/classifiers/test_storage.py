@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -109,3 +110,10 @@ def test_a_damaged_file_is_refused(path, value, words, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(content))
     with pytest.raises(pe.InputError, match=words):
         pe.load(tmp_path / "model.json")
+
+
+def test_naive_bayes_with_missing_cells_is_pickled_under_its_released_path(blobs):
+    """Users' pickles name this module and class, but none of the recorded pickles does."""
+    x, y = blobs(missing=0.2)
+    content = pickle.dumps(pe.GaussianClassifier("diagonal").fit(x, y), protocol=0)
+    assert b"ppl_estimation.gaussian.uneven\nUnevenDensities\n" in content

@@ -26,7 +26,7 @@ from ...graph.nodes import Tensor, core_op, inner_graph, is_random, rebuild
 from ...model.atoms import atoms
 from ...model.variables import axes_of
 from ..limits import refusal
-from .snapshot import Observation, Parameter, Snapshot
+from .snapshot import FreeVariable, Observation, Snapshot
 
 _IMPROPER = {"FlatRV", "HalfFlatRV", "ICARRV"}
 _MAYBE_UNNORMALISED = {"CustomDistRV", "CustomSymbolicDistRV", "MinibatchRandomVariable"}
@@ -155,7 +155,7 @@ def _unscaled(rv: Tensor) -> Tensor:
     return rv.owner.inputs[0] if isinstance(rv.owner.op, MinibatchRandomVariable) else rv
 
 
-def _parameter(model: Any, rv: Tensor, shape: tuple[int, ...]) -> Parameter:
+def _parameter(model: Any, rv: Tensor, shape: tuple[int, ...]) -> FreeVariable:
     transform = model.rvs_to_transforms[rv] or transforms._default_transform(rv.owner.op, rv)
     steps = getattr(transform, "transform_list", [transform])
     is_simplex = isinstance(transform, transforms.SimplexTransform)
@@ -168,7 +168,7 @@ def _parameter(model: Any, rv: Tensor, shape: tuple[int, ...]) -> Parameter:
         )
         edges = np.full(free.type.shape, -np.inf), np.full(free.type.shape, np.inf)
         value = transform.backward(free)
-        return Parameter(rv.name, shape, free, value, *edges, inverse=transform.forward)
+        return FreeVariable(rv.name, shape, free, value, *edges, inverse=transform.forward)
     summing = transforms.SimplexTransform | transforms.SumTo1 | transforms.ZeroSumTransform
     if not is_simplex and any(isinstance(step, summing) for step in steps):
         raise refusal(f"the constraint on the sum of {rv.name} is not one that can be integrated")
@@ -182,16 +182,16 @@ def _parameter(model: Any, rv: Tensor, shape: tuple[int, ...]) -> Parameter:
         if end is not None and not is_random(pt.as_tensor(end)):
             bound[...] = end if np.isscalar(end) else evaluate([pt.as_tensor(end)])[0]
     free = pt.tensor(rv.name, dtype="float64", shape=shape)
-    return Parameter(rv.name, shape, free, free, lower, upper, is_simplex)
+    return FreeVariable(rv.name, shape, free, free, lower, upper, is_simplex)
 
 
-def _correlation(name: str, shape: tuple[int, ...]) -> Parameter:
+def _correlation(name: str, shape: tuple[int, ...]) -> FreeVariable:
     """Describe the Cholesky factor of a correlation matrix by its one free entry."""
     if shape != (2, 2):
         raise refusal(f"{name} has more than one correlation, and they constrain one another")
     r, one = pt.tensor(name, dtype="float64", shape=(1,)), np.ones(1)
     factor = pt.concatenate([np.array([1.0, 0.0]), r, pt.sqrt((1 - r) * (1 + r))]).reshape(shape)
-    return Parameter(
+    return FreeVariable(
         name, shape, r, factor, -one, one, is_correlation=True, inverse=lambda x: x[1, :1]
     )
 

@@ -23,7 +23,7 @@ _CONSTRAINT_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Parameter:
+class FreeVariable:
     """A free variable. Its ``value`` is its ``input``, unless it is confined to a surface.
 
     Then ``inverse`` maps a value to the input. The bounds are those of the input.
@@ -104,7 +104,7 @@ class Snapshot:
     batch, and never integrated.
     """
 
-    parameters: list[Parameter]
+    parameters: list[FreeVariable]
     priors: list[Tensor]
     potentials: list[Tensor]
     observations: dict[str, Observation]

@@ -110,7 +110,7 @@ class Trace:
         return {0: weights / fixed[1]} if name == "TrueDiv" and varying == [0] else {}
 
 
-class Selection:
+class BlockSelection:
     """A choice among members, by the value of ``selector``. A table has a row for each member."""
 
     def __init__(self, trace: Trace) -> None:

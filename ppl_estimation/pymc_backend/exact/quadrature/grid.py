@@ -33,7 +33,7 @@ LogDensity = Callable[[Array], Array]
 """Maps points, one to a row, to an unnormalised log density. NaN means that it is unknown."""
 
 
-class Axis:
+class PanelAxis:
     """Panels between ``edges``. Far out, the quantity grows e-fold with each ``e_fold``."""
 
     def __init__(self, edges: Array, e_fold: float) -> None:
@@ -49,10 +49,10 @@ class Axis:
         panel = np.clip(np.searchsorted(self.edges, t) - 1, 0, len(self.halves) - 1)
         return panel, np.clip((t - self.edges[panel]) / self.halves[panel] - 1, -1, 1)
 
-    def with_edges(self, more: Array | Sequence[float]) -> "Axis":
-        return Axis(np.append(self.edges, more), self.e_fold)
+    def with_edges(self, more: Array | Sequence[float]) -> "PanelAxis":
+        return PanelAxis(np.append(self.edges, more), self.e_fold)
 
-    def resolving(self, peaks: Array) -> "Axis":
+    def resolving(self, peaks: Array) -> "PanelAxis":
         """Add edges until nodes fall on every peak. Each row holds the edges that suit one."""
         axis, centres = self, peaks[:, peaks.shape[1] // 2]
         while True:
@@ -65,13 +65,13 @@ class Axis:
             peaks, centres = peaks[first + 1 :], centres[first + 1 :]
 
 
-def _nodes(axes: Sequence[Axis], which: Index | None = None) -> Array:
+def _nodes(axes: Sequence[PanelAxis], which: Index | None = None) -> Array:
     shape = [len(axis.nodes) for axis in axes]
     indices = np.unravel_index(np.arange(np.prod(shape)) if which is None else which, shape)
     return np.stack([axis.nodes[i] for axis, i in zip(axes, indices, strict=True)], axis=-1)
 
 
-class Grid:
+class PanelGrid:
     """A density at every combination of the axes' nodes.
 
     Attributes
@@ -83,7 +83,7 @@ class Grid:
     """
 
     def __init__(
-        self, function: LogDensity, axes: Sequence[Axis], raw: Array | None = None
+        self, function: LogDensity, axes: Sequence[PanelAxis], raw: Array | None = None
     ) -> None:
         self.function, self.axes = function, list(axes)
         self.shape = tuple(len(axis.nodes) for axis in axes)
@@ -100,7 +100,7 @@ class Grid:
         """List the nodes, or those at some places in that list."""
         return _nodes(self.axes, which)
 
-    def on(self, axes: Sequence[Axis]) -> "Grid":
+    def on(self, axes: Sequence[PanelAxis]) -> "PanelGrid":
         """Return the same density on other axes, evaluating it only at the new nodes."""
         shape = [len(axis.nodes) for axis in axes]
         shared = [
@@ -112,13 +112,13 @@ class Grid:
         raw[here], new[here] = self._raw[there], False
         if new.any():
             raw[new] = self.function(_nodes(axes, np.flatnonzero(new)))
-        return Grid(self.function, axes, raw)
+        return PanelGrid(self.function, axes, raw)
 
-    def times(self, log_factor: LogDensity, at_nodes: Array | None = None) -> "Grid":
+    def times(self, log_factor: LogDensity, at_nodes: Array | None = None) -> "PanelGrid":
         """Multiply the density by a factor, whose log at the nodes may be known already."""
         at_nodes = log_factor(self.points()) if at_nodes is None else at_nodes
         raw = self._raw + at_nodes.reshape(self.shape)
-        return Grid(lambda t: self.function(t) + log_factor(t), self.axes, raw)
+        return PanelGrid(lambda t: self.function(t) + log_factor(t), self.axes, raw)
 
     def interpolate(self, points: Array) -> Array:
         """Return the normalised density that the panels' polynomials give: 0 beyond the ends."""
@@ -155,7 +155,7 @@ class Grid:
             errors.append(size.reshape(len(size), -1).max(axis=1) * axis.halves)
         return errors
 
-    def halving(self, errors: list[Array]) -> list[Axis]:
+    def halving(self, errors: list[Array]) -> list[PanelAxis]:
         """Return the axes with their worst panels halved."""
         worst = max(each.max() for each in errors)
         return [
@@ -163,7 +163,7 @@ class Grid:
             for axis, each in zip(self.axes, errors, strict=True)
         ]
 
-    def refined(self, work: int) -> "Grid":
+    def refined(self, work: int) -> "PanelGrid":
         """Extend and halve until the error is small, or nodes that cost ``work`` run out."""
         grid, count = self, len(self.axes)
         ample = min(_AMPLE[count], 1e9 / work)
@@ -180,7 +180,7 @@ class Grid:
             grid = grid.on(axes)
         return grid
 
-    def _extending(self, axes: list[Axis]) -> list[Axis]:
+    def _extending(self, axes: list[PanelAxis]) -> list[PanelAxis]:
         """Add a panel at each end where the density is not yet negligible."""
         extended = []
         for index, axis in enumerate(axes):
@@ -218,15 +218,15 @@ class Grid:
         beyond = 0.0
         for index, axis in enumerate(self.axes):
             profile = self.along(index, values)
-            for t, height in ((axis.nodes, profile), (-axis.nodes[::-1], profile[::-1])):
-                if height[-1] * axis.e_fold > negligible:
+            for t, tail in ((axis.nodes, profile), (-axis.nodes[::-1], profile[::-1])):
+                if tail[-1] * axis.e_fold > negligible:
                     # Near a corner, the other axes' ends make a tail seem to fall faster.
                     marks = np.searchsorted(t, t[-1] * np.array([0.5, 0.7, 0.9]))
                     marks = np.unique([*marks, len(t) - 2, len(t) - 1])
-                    rates = -np.diff(np.log(height[marks])) / np.diff(t[marks])
-                    is_plain = len(self.axes) == 1 or height[-1] < 100 * negligible * rates[-1]
+                    rates = -np.diff(np.log(tail[marks])) / np.diff(t[marks])
+                    is_plain = len(self.axes) == 1 or tail[-1] < 100 * negligible * rates[-1]
                     rate = rates[-1] if is_plain else np.nanmin(rates)
-                    beyond += height[-1] / rate if rate * axis.e_fold > 5e-3 else np.inf
+                    beyond += tail[-1] / rate if rate * axis.e_fold > 5e-3 else np.inf
         return beyond
 
     def _extrapolated(self, logs: Array) -> Array:

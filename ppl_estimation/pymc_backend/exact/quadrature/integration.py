@@ -13,8 +13,8 @@ from ...graph.evaluator import batches
 from ..analysis.saturation import saturates
 from ..analysis.snapshot import Snapshot
 from ..limits import EPSILON, LARGEST_ERROR, refusal
-from .grid import DEGREE, TO_COEFFICIENTS, TO_INTEGRAL, Grid, LogDensity
-from .modes import Mode, MultimodalTerms, find_modes, widths
+from .grid import DEGREE, TO_COEFFICIENTS, TO_INTEGRAL, LogDensity, PanelGrid
+from .modes import LocalMode, MultimodalTerms, find_modes, widths
 from .table import TabulatedLaw, Tabulation, bisect
 from .transforms import Scalar, Transform
 from .whitening import Whitening, whitenings
@@ -26,12 +26,12 @@ _RAY = np.append(np.arange(0, 8, 0.125), np.arange(8, 60, 0.5))
 """The distances from the mode at which a tail is followed, in e-folds."""
 
 
-class Layout(NamedTuple):
+class PlacedGrid(NamedTuple):
     """A grid, and the way from its coordinates to values."""
 
     transform: Transform
     whitening: Whitening
-    grid: Grid
+    grid: PanelGrid
 
     def values(self, t: Array) -> dict[str, Array]:
         return self.transform.values(self.whitening.to_transform(t))[0]
@@ -60,7 +60,7 @@ class _Rosenblatt:
     Each coordinate is scored against its distribution given the coordinates before it.
     """
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: PanelGrid) -> None:
         self._axes, self._joints = grid.axes, [grid.values]
         for axis in grid.axes[:0:-1]:
             self._joints.insert(0, self._joints[0] @ axis.weights)
@@ -128,7 +128,7 @@ class Quadrature:
     """
 
     def __init__(
-        self, density: ValueDensity, transform: Transform, modes: list[Mode], work: int
+        self, density: ValueDensity, transform: Transform, modes: list[LocalMode], work: int
     ) -> None:
         self.work = work
         self.layout = _lay_out(density, transform, modes, work)
@@ -139,7 +139,7 @@ class Quadrature:
                 other = transform.starting_with(scalar)
                 logp = _on_transform(density, other)
                 moved = [
-                    Mode(point, mode.logp, widths(logp, point, np.eye(len(point))))
+                    LocalMode(point, mode.logp, widths(logp, point, np.eye(len(point))))
                     for point, mode in zip(other.points(peaks), modes, strict=True)
                 ]
                 layout = _lay_out(density, other, moved, work)
@@ -158,7 +158,7 @@ class Quadrature:
         """Return the marginal distribution of one scalar."""
         layout = self._layouts[scalar]
         index = layout.direct_axes()[scalar]
-        return TabulatedLaw(layout.grid, index, layout.whitening.rulers[index], self.work)
+        return TabulatedLaw(layout.grid, index, layout.whitening.axis_maps[index], self.work)
 
     def scores(self, values: Values) -> dict[Scalar, Array]:
         transform, whitening, _ = self.layout
@@ -201,17 +201,19 @@ def _on_transform(density: ValueDensity, transform: Transform) -> LogDensity:
     return logp
 
 
-def _lay_out(density: ValueDensity, transform: Transform, modes: list[Mode], work: int) -> Layout:
+def _lay_out(
+    density: ValueDensity, transform: Transform, modes: list[LocalMode], work: int
+) -> PlacedGrid:
     logp, layouts = _on_transform(density, transform), []
     points = np.array([mode.point for mode in modes])
     for whitening in whitenings(logp, transform.bounds, modes[0]):
         sizes = np.array([widths(logp, point, whitening.root.T) for point in points])
-        peaks = zip(whitening.rulers, whitening.offsets(points).T, sizes.T, strict=True)
-        axes = [ruler.axis(offsets, size) for ruler, offsets, size in peaks]
+        peaks = zip(whitening.axis_maps, whitening.offsets(points).T, sizes.T, strict=True)
+        axes = [axis_map.axis(offsets, size) for axis_map, offsets, size in peaks]
         if np.prod([len(axis.nodes) for axis in axes]) > 4e6:
             raise refusal("the posterior has too many modes, or a ridge, and may be improper")
-        grid = Grid(whitening.pull_back(logp), axes).refined(work)
-        layouts.append(Layout(transform, whitening, grid))
+        grid = PanelGrid(whitening.pull_back(logp), axes).refined(work)
+        layouts.append(PlacedGrid(transform, whitening, grid))
         if layouts[-1].error < LARGEST_ERROR:
             return layouts[-1]
     names = " and ".join(transform.parameters)
@@ -241,15 +243,15 @@ def _levels_off(logps: Array, values: Values, model: Snapshot) -> bool:
 
 
 def _require_falling_tails(
-    logp: LogDensity, transform: Transform, mode: Mode, model: Snapshot
+    logp: LogDensity, transform: Transform, mode: LocalMode, model: Snapshot
 ) -> None:
     """Refuse a density that levels off far away, however low: its integral is infinite."""
     whitening = Whitening(transform.bounds, mode.point, np.diag(mode.widths))
-    for index, ruler in enumerate(whitening.rulers):
+    for index, axis_map in enumerate(whitening.axis_maps):
         for sign, direction in ((-1, "falls"), (1, "grows")):
             # The ray passes beside the mode, since a line through it may be special.
-            ray = np.full((len(_RAY), len(whitening.rulers)), 0.3)
-            ray[:, index] = sign * _RAY * ruler.e_fold
+            ray = np.full((len(_RAY), len(whitening.axis_maps)), 0.3)
+            ray[:, index] = sign * _RAY * axis_map.e_fold
             logps = whitening.pull_back(logp)(ray)
             ends = transform.values(whitening.to_transform(ray))[0]
             if _levels_off(logps, ends, model):

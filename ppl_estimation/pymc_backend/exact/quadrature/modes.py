@@ -1,4 +1,4 @@
-"""Finding every mode of a density in up to three coordinates, whatever their units.
+"""Multistart Nelder–Mead, for every mode of a density in up to three coordinates of any units.
 
 Some terms hide a mode from a climb, however near it starts. Under an exponential, as in a mixture,
 a narrow component is invisible until its residual is small. A sine repeats its modes. Both are read
@@ -91,7 +91,7 @@ def _watched(total: Tensor) -> list[Tensor]:
     return phases + [pt.clip(each, -2.0, 2.0) for each in residuals]
 
 
-class Mode(NamedTuple):
+class LocalMode(NamedTuple):
     """A local maximum, and roughly the sd along each coordinate with the others held there."""
 
     point: Array
@@ -109,7 +109,7 @@ def find_modes(
     landmarks: Sequence[Array],
     terms: MultimodalTerms,
     work: int,
-) -> list[Mode]:
+) -> list[LocalMode]:
     """Return the modes that matter, the heaviest first, or none if no point has any density.
 
     Climbs start from a scan over all magnitudes and over the numbers that the model mentions,
@@ -139,7 +139,7 @@ def find_modes(
     is_line = np.array([each.is_line for each in bounds])
     steps = np.where(is_line & (starts != 0), np.abs(starts) / 4, 0.5)
 
-    modes: list[Mode] = []
+    modes: list[LocalMode] = []
     while len(starts):
         found = _distinct(logp, *_climb(logp, starts, steps), modes)
         modes = sorted(modes + found, key=lambda mode: -mode.log_mass)
@@ -151,7 +151,7 @@ def find_modes(
     return _weighty(modes)
 
 
-def _weighty(modes: list[Mode]) -> list[Mode]:
+def _weighty(modes: list[LocalMode]) -> list[LocalMode]:
     return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - _NEGLIGIBLE / 2]
 
 
@@ -207,18 +207,20 @@ def _climb(logp: LogDensity, starts: Array, steps: Array) -> tuple[Array, Array]
     return simplex[:, 0], logps[:, 0]
 
 
-def _distinct(logp: LogDensity, points: Array, logps: Array, known: list[Mode]) -> list[Mode]:
+def _distinct(
+    logp: LogDensity, points: Array, logps: Array, known: list[LocalMode]
+) -> list[LocalMode]:
     """Turn the ends of climbs into modes, leaving out repeats and those that are negligible."""
-    found: list[Mode] = []
+    found: list[LocalMode] = []
     floor = max([logps.max(), *(mode.logp for mode in known)]) - _NEGLIGIBLE
     for index in np.argsort(-logps):
         point, level = points[index], logps[index]
         if level >= floor and not any(_explains(mode, point, level) for mode in known + found):
-            found.append(Mode(point, level, widths(logp, point, np.eye(len(point)))))
+            found.append(LocalMode(point, level, widths(logp, point, np.eye(len(point)))))
     return found
 
 
-def _explains(mode: Mode, point: Array, logp: float) -> bool:
+def _explains(mode: LocalMode, point: Array, logp: float) -> bool:
     return bool((np.abs(point - mode.point) <= mode.widths).all() and logp < mode.logp + 0.1)
 
 
@@ -237,10 +239,10 @@ def widths(density: LogDensity, point: Array, directions: Array) -> Array:
 
 def _bumps(
     logp: LogDensity,
-    mode: Mode,
+    mode: LocalMode,
     lines: list[Array],
     terms: MultimodalTerms,
-    known: list[Mode],
+    known: list[LocalMode],
     effort: int,
 ) -> Array:
     """Return starts and first steps for the unexplained bumps on the lines through a mode."""

@@ -10,8 +10,8 @@ from scipy import special
 from scipy.interpolate import CubicHermiteSpline
 
 from ....aliases import Array
-from .grid import TO_COEFFICIENTS, Axis, Grid
-from .whitening import Ruler
+from .grid import TO_COEFFICIENTS, PanelAxis, PanelGrid
+from .whitening import AxisMap
 
 _STEPS = 48
 """Knots in each panel."""
@@ -48,7 +48,7 @@ class Law(Protocol):
 class Tabulation:
     """A distribution on a grid's axis, from its density at the nodes."""
 
-    def __init__(self, axis: Axis, values: Array) -> None:
+    def __init__(self, axis: PanelAxis, values: Array) -> None:
         self.axis, panels = axis, values[axis.panels]
         # Interpolating the log keeps digits in the tails. It fails where the density reaches zero.
         plain, logs = panels @ TO_COEFFICIENTS, np.log(panels) @ TO_COEFFICIENTS
@@ -132,36 +132,39 @@ def bisect(increasing: Callable[[Array], Array], target: Array, low: Array, high
 
 
 class TabulatedLaw:
-    """The law of a scalar that a ruler reads off one axis of a grid.
+    """The law of a scalar that an ``AxisMap`` reads off one axis of a grid.
 
     A node of the grid costs ``work``. ``own_moments`` finds the moments, if there is a better way.
     """
 
     def __init__(
         self,
-        grid: Grid,
+        grid: PanelGrid,
         index: int,
-        ruler: Ruler,
+        axis_map: AxisMap,
         work: int,
         own_moments: Callable[[], tuple[float, float]] | None = None,
     ) -> None:
-        self.table, self.ruler = Tabulation(grid.axes[index], grid.along(index, grid.values)), ruler
+        self.table, self.axis_map = (
+            Tabulation(grid.axes[index], grid.along(index, grid.values)),
+            axis_map,
+        )
         self._grid, self._index, self._work = grid, index, work
         self._moments = cache(own_moments or partial(self.moments_of, np.asarray))
 
     def score(self, x: Array) -> Array:
-        return self.table.score(self.ruler.coordinate(x))
+        return self.table.score(self.axis_map.coordinate(x))
 
     def quantile(self, score: Array) -> Array:
-        return self.ruler.value(self.table.quantile(score))
+        return self.axis_map.value(self.table.quantile(score))
 
     def pdf(self, x: Array) -> Array:
-        t = self.ruler.coordinate(x)
+        t = self.axis_map.coordinate(x)
         density = self.table.pdf(t)
-        return np.where(density > 0, density * np.exp(-self.ruler.log_jacobian(t)), 0.0)
+        return np.where(density > 0, density * np.exp(-self.axis_map.log_jacobian(t)), 0.0)
 
     def support(self) -> tuple[float, float]:
-        lower, upper = self.ruler.value(np.array(self.table.ends))
+        lower, upper = self.axis_map.value(np.array(self.table.ends))
         return lower, upper
 
     def moments(self) -> tuple[float, float]:
@@ -172,14 +175,14 @@ class TabulatedLaw:
 
         def quantity(points: Array) -> tuple[Array, float]:
             t, where = np.unique(points[:, self._index], return_inverse=True)
-            return function(self.ruler.value(t))[where], 0.0
+            return function(self.axis_map.value(t))[where], 0.0
 
         return moments(self._grid, quantity, self._work)
 
 
 @np.errstate(all="ignore")
 def moments(
-    grid: Grid, quantity: Quantity, work: int, at_nodes: tuple[Array, Any] | None = None
+    grid: PanelGrid, quantity: Quantity, work: int, at_nodes: tuple[Array, Any] | None = None
 ) -> tuple[float, float]:
     """Return the mean and the variance, which are not finite if they do not exist.
 
@@ -204,7 +207,7 @@ def moments(
     return found
 
 
-def _masses(grid: Grid, means: Array) -> Array:
+def _masses(grid: PanelGrid, means: Array) -> Array:
     return np.where(
         grid.known.ravel() & np.isfinite(means), np.ravel(grid.values * grid.weights), 0
     )
@@ -220,7 +223,7 @@ def _log_size(values: tuple[Array, Any], centre: float, floor: float, power: int
     return power / 2 * np.log(_squares(values, centre) + floor)
 
 
-def _on_nodes(grid: Grid, means: Array, variances: Any, centre: float) -> tuple[float, float]:
+def _on_nodes(grid: PanelGrid, means: Array, variances: Any, centre: float) -> tuple[float, float]:
     means = np.where(np.isfinite(means), means, np.nan).reshape(grid.shape)
     variances = np.reshape(variances, grid.shape if np.ndim(variances) else ())
     above, below = (grid.expect(np.maximum(s * (means - centre), 0)) for s in (1, -1))
@@ -230,13 +233,13 @@ def _on_nodes(grid: Grid, means: Array, variances: Any, centre: float) -> tuple[
     return mean, grid.expect((means - mean) ** 2 + variances) if np.isfinite(mean) else np.inf
 
 
-def _bends_down(grid: Grid) -> bool:
+def _bends_down(grid: PanelGrid) -> bool:
     """Tell whether a tail that has not died away by an end of the grid is lighter than a power."""
     for index, axis in enumerate(grid.axes):
         profile = grid.along(index, grid.values)
-        for t, height in ((axis.nodes, profile), (-axis.nodes[::-1], profile[::-1])):
+        for t, tail in ((axis.nodes, profile), (-axis.nodes[::-1], profile[::-1])):
             marks = np.unique([*np.searchsorted(t, t[-1] * np.array([0.5, 0.75])), len(t) - 1])
-            slopes = np.diff(np.log(height[marks])) / np.diff(t[marks]) * axis.e_fold
-            if height[-1] > 1e-9 * height.max() and slopes[-1] < slopes[0] - 0.02:
+            slopes = np.diff(np.log(tail[marks])) / np.diff(t[marks]) * axis.e_fold
+            if tail[-1] > 1e-9 * tail.max() and slopes[-1] < slopes[0] - 0.02:
                 return True
     return False

@@ -1,4 +1,4 @@
-"""Coordinates without bounds for the few scalars that are integrated numerically."""
+"""Log, logit and stick-breaking transforms, which free the integrated scalars of their bounds."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ....aliases import Array, Mask, Values
-from ..analysis.snapshot import Parameter
+from ..analysis.snapshot import FreeVariable
 
 Scalar = tuple[str, tuple[int, ...]]
 """A variable's name, and a position in it."""
@@ -73,7 +73,7 @@ class Transform:
     """
 
     def __init__(
-        self, parameters: Sequence[Parameter], held: Values, first: Scalar | None = None
+        self, parameters: Sequence[FreeVariable], held: Values, first: Scalar | None = None
     ) -> None:
         self.parameters, self._held = {each.name: each for each in parameters}, held
         scalars = [(each.name, at) for each in parameters for at in np.ndindex(each.lower.shape)]

@@ -1,4 +1,4 @@
-"""Coordinates in which a density is centred, about one unit wide, and has exponential tails."""
+"""Whitening at the mode, and a sinh map: a density is then one unit wide, with light tails."""
 
 import itertools
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ import numpy as np
 
 from ....aliases import Array
 from ....gaussian.linalg import is_positive_definite
-from .grid import Axis, LogDensity
-from .modes import Mode
+from .grid import LogDensity, PanelAxis
+from .modes import LocalMode
 from .transforms import Bounds
 
 _BEND = 8.0
@@ -19,7 +19,7 @@ _EDGES = np.array([-7.5, -3.0, 0.0, 3.0, 7.5])
 """The edges of the panels that suit a Gaussian peak, in sd."""
 
 
-class Ruler(NamedTuple):
+class AxisMap(NamedTuple):
     """An increasing map from a grid's coordinate t to a scalar, by way of a transform's."""
 
     bounds: Bounds
@@ -52,10 +52,10 @@ class Ruler(NamedTuple):
     def e_fold(self) -> float:
         return _BEND if self.bounds.is_line else 1 / self.width
 
-    def axis(self, offsets: Array, widths: Array) -> Axis:
+    def axis(self, offsets: Array, widths: Array) -> PanelAxis:
         """Return an axis with nodes on each of some peaks, which are given in widths."""
         peaks = self.from_offset(offsets[:, None] + widths[:, None] * _EDGES)
-        return Axis(_EDGES, self.e_fold).resolving(peaks)
+        return PanelAxis(_EDGES, self.e_fold).resolving(peaks)
 
 
 class Whitening:
@@ -66,13 +66,17 @@ class Whitening:
 
     def __init__(self, bounds: Sequence[Bounds], centre: Array, root: Array) -> None:
         self.centre, self.root = centre, root
-        self.rulers = [Ruler(*each) for each in zip(bounds, centre, np.diag(root), strict=True)]
+        self.axis_maps = [
+            AxisMap(*each) for each in zip(bounds, centre, np.diag(root), strict=True)
+        ]
 
     def is_direct(self, axis: int) -> bool:
         return not self.root[axis, :axis].any()
 
     def to_transform(self, t: Array) -> Array:
-        offsets = [ruler.offset(each) for ruler, each in zip(self.rulers, t.T, strict=True)]
+        offsets = [
+            axis_map.offset(each) for axis_map, each in zip(self.axis_maps, t.T, strict=True)
+        ]
         return self.centre + np.stack(offsets, axis=-1) @ self.root.T
 
     def offsets(self, points: Array) -> Array:
@@ -84,18 +88,21 @@ class Whitening:
         return offsets
 
     def from_transform(self, points: Array) -> Array:
-        offsets = zip(self.rulers, self.offsets(points).T, strict=True)
-        return np.stack([ruler.from_offset(each) for ruler, each in offsets], axis=-1)
+        offsets = zip(self.axis_maps, self.offsets(points).T, strict=True)
+        return np.stack([axis_map.from_offset(each) for axis_map, each in offsets], axis=-1)
 
     def pull_back(self, density: LogDensity) -> LogDensity:
         """Express a density in the grid's coordinates."""
         return lambda t: (
             density(self.to_transform(t))
-            + sum(ruler.log_stretch(each) for ruler, each in zip(self.rulers, t.T, strict=True))
+            + sum(
+                axis_map.log_stretch(each)
+                for axis_map, each in zip(self.axis_maps, t.T, strict=True)
+            )
         )
 
 
-def whitenings(density: LogDensity, bounds: Sequence[Bounds], mode: Mode) -> list[Whitening]:
+def whitenings(density: LogDensity, bounds: Sequence[Bounds], mode: LocalMode) -> list[Whitening]:
     """Return the whitenings worth trying, the most promising first.
 
     A shear straightens a ridge, but it also tilts any edge or kink, so an upright one follows.
