@@ -61,6 +61,13 @@ def test_a_breach_is_seen(source):
     assert list(breaches(source, Path("gaussian/stats.py")))
 
 
+def test_the_architecture_page_lists_the_layers_in_their_order():
+    page = (PACKAGE.parent / "docs" / "architecture.md").read_text(encoding="utf-8")
+    table = page.partition("## Layers")[2].partition("\n## ")[0]
+    cells = " ".join(re.findall(r"^\|([^|]*)", table, re.MULTILINE))
+    assert re.findall(r"`(\w+)/?`", cells) == LAYERS
+
+
 def circle(sources):
     """Return modules that import each other in a circle, given {path: source}, or else None."""
     paths = {

@@ -19,7 +19,8 @@ from ..mcse import POWER, Batches, autocorrelation_time
 from ..run import Run
 from . import significance
 
-# Each kind of test has a share of alpha, split evenly among the tests of that kind.
+# Each kind of test has a share of alpha, split evenly among the tests of that kind. The shares sum
+# to 1, and are a judgement of which faults are common and matter most.
 _SHARES = {"centre": 0.3, "spread": 0.15, "shape": 0.1, "tails": 0.15, "extremes": 0.02}
 _JOINT_SHARES = {"correlation": 0.15, "dependence": 0.08, "total spread": 0.05}
 _MOST_SCORES_FOR_DEPENDENCE = 500

@@ -50,6 +50,7 @@ TAILS = (
     Tail(0.01, 0, "below the exact 1% point"),
     Tail(0, 0.01, "above the exact 99% point"),
 )
+"""The ends of the intervals that are usually quoted. The first is two-sided."""
 
 
 @dataclass(frozen=True)

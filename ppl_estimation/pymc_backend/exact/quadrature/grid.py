@@ -22,6 +22,7 @@ _WEIGHTS = TO_INTEGRAL.sum(axis=1)
 REACH = 250.0
 """No axis goes further than this many e-folds from its centre, so squares do not overflow."""
 
+# These are judgements between time and accuracy, well inside the largest error allowed.
 # By the number of axes: the error that is sought, and the density at which an axis may end.
 _TOLERANCE = {1: 1e-10, 2: 1e-7, 3: 1e-5}
 _DEPTH = {1: 1e-40, 2: 1e-16, 3: 1e-10}
