@@ -22,6 +22,8 @@ from .pilot import Pilot
 _LEAST_SHRINKAGE = 0.2
 """A group effect is decentred if its prior gives this share of its precision. Either form mixes
 well near a half; the lower bar allows for draws that stop short of the neck."""
+_NEARLY_LINEAR = 0.99
+"""A correlation between an effect's two forms that leaves its scale an sd of under 15%."""
 _FAITHFUL = 1e-6
 """The error, in posterior sd, that a round trip through the other coordinates may leave."""
 
@@ -43,9 +45,14 @@ class Decentred:
         if (whole := cls._verified(pilot, changed)) is None:
             return None
         # A standardised effect's prior precision is 1, and its gradient's variance is the total.
-        gradients = whole.density.gradient(whole.forward(pilot.points))
+        gradients = whole.density.gradient(standardised := whole.forward(pilot.points))
         typical = np.median(np.nan_to_num(np.abs(gradients)), axis=0) / special.ndtri(0.75)
         loose = changed & (_LEAST_SHRINKAGE * typical**2 < 1)
+        is_bent = ~(_correlations(pilot.points, standardised) > _NEARLY_LINEAR)
+        for part in own.slices.values():
+            # A few loose effects make no funnel, where the many others hold their scale in place.
+            if loose[part].mean() < 0.5 and not (loose & is_bent)[part].any():
+                loose[part] = False
         if not loose.any():
             return None
         return whole if loose[changed].mean() > 0.95 else cls._verified(pilot, loose)
@@ -99,3 +106,9 @@ class Interweaving:
         points[rows[has_moved]] = self.coordinates.backward(inner.points[has_moved])
         # The kernels have accepted these already. Only the support and the cells can refuse them.
         particles.propose(points, np.inf)
+
+
+def _correlations(first: Array, second: Array) -> Array:
+    first, second = first - first.mean(axis=0), second - second.mean(axis=0)
+    lengths = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
+    return np.sum(first * second, axis=0) / lengths

@@ -9,6 +9,7 @@ from ..progress import Progress
 from .decentring import Interweaving
 from .geometry import Geometry
 from .hamiltonian import Hamiltonian
+from .metric import rows_for
 from .metropolis import DifferentialEvolution, axis_kernels, pair_kernels, simplex_kernels
 from .particles import Kernel, Particles
 from .slow_directions import RandomWalk
@@ -18,7 +19,7 @@ _BLOCK_CELLS = 1 << 17
 _COSTLY_SWEEP = 2e6
 """Arithmetic operations beyond which a sweep over the axes costs more than poor trajectories."""
 _FEWEST_FOR_TUNING, _MOST_FOR_TUNING = 600, 1500
-"""Five draws to a coordinate give a usable covariance. More than the most add little."""
+"""The fewest give a small model its covariance to within 6%. More than the most add little."""
 _REPEATS = 2
 """A kernel that costs one evaluation accepts about half its proposals, and so is applied twice."""
 
@@ -73,6 +74,7 @@ class Ensemble:
     tuned on the point that it moves would no longer leave the target invariant.
 
     The points are thinned, down to ``fewest``, until a transition takes so many ``evaluations``.
+    Its actual count is then about ``evaluations_a_transition``.
     """
 
     def __init__(
@@ -89,7 +91,7 @@ class Ensemble:
         self._all = Particles(geometry.density, flat, log_density, rng, geometry.cells)
         self.transitions = self.evaluations = 0
         self._is_early = np.tile(np.arange(length) < length // 2, chains)
-        wanted = np.clip(5 * size, _FEWEST_FOR_TUNING, _MOST_FOR_TUNING)
+        wanted = rows_for(size, _FEWEST_FOR_TUNING, _MOST_FOR_TUNING)
         self._kernels = [
             choose_kernels(geometry, self._all.take(rng.permutation(rows)[:wanted]))
             for rows in reversed(self._halves)
@@ -110,13 +112,15 @@ class Ensemble:
         pilot = self._all.take(self._halves[0][:8])
         for kernel in self._kernels[0]:
             kernel(pilot)
-        count = max(evaluations * len(pilot.points) / max(pilot.evaluations, 1), fewest)
+        each = max(pilot.evaluations, 1) / len(pilot.points)
+        count = max(evaluations / each, fewest)
         chains, length, size = self.points.shape
         kept = max(int(min(count / chains, length)), min(16, length))
         draws = np.linspace(0, length - 1, kept if kept < 0.8 * length else length).round()
         rows = (length * np.arange(chains)[:, None] + draws.astype(int)).ravel()
         self._all, self._is_early = self._all.take(rows), self._is_early[rows]
         self.points = self._all.points.reshape(chains, -1, size)
+        self.evaluations_a_transition = each * len(rows)
 
     def advance(self, transitions: int, progress: Progress) -> None:
         """Give every point some more transitions."""

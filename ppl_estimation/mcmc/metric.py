@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse.linalg import svds
 
 from ..aliases import Array
 
@@ -12,6 +11,10 @@ MOST_DENSE = 500
 """The most scalars for which a dense matrix is kept. Its products then rival a gradient's cost."""
 _RANK = 30
 """Beyond that, the leading directions of the draws and of the gradients that are corrected."""
+_ABOVE_NOISE = 1.25
+"""A margin over the largest eigenvalue that independent coordinates would show by chance."""
+_FEWEST_ROWS, _MOST_CELLS = 200, 3_000_000
+"""So many rows give each scale to within 5%. Past so many cells, more rows cost more than moves."""
 _LEAST_CURVATURE = 0.1
 """Right draws of a smooth density give at least 1. A flat one between edges gives 0."""
 
@@ -48,6 +51,8 @@ class Metric:
             rank = min(_RANK, count // 10 + 1, size)
             leading = [_leading(each, rank) for each in (draws, scores) if each is not None]
             basis = np.linalg.qr(np.vstack(leading).T)[0]
+        if not basis.size:
+            return cls(scale, basis, np.empty((0, 0)))
         covariance = _covariance(draws @ basis)
         if scores is not None:
             root = _power(covariance, 0.5)
@@ -64,7 +69,12 @@ class Metric:
     def _stretch(self, rows: Array) -> Array:
         if self._dense is not None:
             return rows @ self._dense
-        return rows + rows @ self.basis @ self.inner @ self.basis.T
+        if not self.basis.size:
+            return rows
+        # For a rank of one, ``dot`` is several times quicker than ``@``.
+        stretched = np.dot(np.dot(rows, self.basis) @ self.inner, self.basis.T)
+        stretched += rows
+        return stretched
 
     def colour(self, white: Array) -> Array:
         """Map displacements in the whitened space to the points' own."""
@@ -96,10 +106,19 @@ def _winsorised(rows: Array) -> Array:
     return rows * np.divide(longest, lengths, np.ones_like(lengths), where=lengths > longest)
 
 
+def rows_for(size: int, fewest: int, most: int) -> int:
+    """Return the draws from which to fit a metric: five to a coordinate, within some limits."""
+    return int(min(np.clip(5 * size, fewest, most), max(_MOST_CELLS / size, _FEWEST_ROWS)))
+
+
 def _leading(rows: Array, rank: int) -> Array:
-    if rank >= min(rows.shape) or not rows.any():
-        return np.eye(rank, rows.shape[1])
-    return svds(rows, rank, tol=0.01, rng=0)[2]
+    """Return the principal axes that stand out above the Marchenko–Pastur edge."""
+    from sklearn.utils.extmath import randomized_svd  # A slow import, which small models skip.
+
+    count, size = rows.shape
+    _, values, axes = randomized_svd(rows, min(rank, count), n_iter=2, random_state=0)
+    edge = np.mean(np.square(rows)) * (np.sqrt(count) + np.sqrt(size)) ** 2
+    return axes[values**2 > _ABOVE_NOISE * edge]
 
 
 def _covariance(rows: Array) -> Array:

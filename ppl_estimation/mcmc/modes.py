@@ -17,7 +17,7 @@ from .pilot import Pilot
 from .starts import INTEGER_STEPS, starts_for
 
 # These limits are a judgement of effort. Most climbs converge in under thirty iterations.
-_ITERATIONS = 120
+_FEWEST_ITERATIONS, _MOST_ITERATIONS, _CLIMBED_CELLS = 30, 120, 10_000_000
 _MOST_MODES, _MOST_ROUGH = 12, 6
 _SWEEPS = 3
 _WEIGHING_DRAWS = 64
@@ -113,7 +113,7 @@ def _ascend_continuous(pilot: Pilot, points: Array) -> Array:
         lambda *where: density.log_density(moved(*where)),
         lambda *where: metric.whiten_gradient(gradient(moved(*where))[:, pilot.free_part]),
         np.zeros((len(points), len(free))),
-        _ITERATIONS,
+        int(np.clip(_CLIMBED_CELLS / points.size, _FEWEST_ITERATIONS, _MOST_ITERATIONS)),
     )
     points[...] = moved(shifts, np.arange(len(points)))
     return values

@@ -8,10 +8,10 @@ import numpy as np
 from ..aliases import Array, Index
 from ..targets.log_density import Density
 from .gradients import MOST_DIFFERENCED, Gradient, numerical_gradient, wrong_gradients
-from .metric import Metric, spread_of
+from .metric import Metric, rows_for, spread_of
 
 _FEWEST, _MOST = 400, 1000
-"""Draws enough for a dense metric, at three to a coordinate, up to ``metric.MOST_DENSE``."""
+"""Draws enough for a dense metric, at two to a coordinate, up to ``metric.MOST_DENSE``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Pilot:
     def of(cls, density: Density, points: Array, rng: np.random.Generator) -> "Pilot":
         """Thin some draws (chain, draw, size), and check the gradient at them."""
         count, length, size = points.shape
-        chains = points[:, :: max(count * length // np.clip(3 * size, _FEWEST, _MOST), 1)].copy()
+        chains = points[:, :: max(count * length // rows_for(size, _FEWEST, _MOST), 1)].copy()
         flat = chains.reshape(-1, size)
         return cls(
             density, chains, wrong_gradients(density, flat, rng) if density.has_gradient else []

@@ -140,7 +140,7 @@ class DensityComparison:
         announce("Moving the draws, to see whether they drift")
         run, criteria = self.run, self._criteria
         # More scalars mean more comparisons, and so a higher threshold for each.
-        wanted = 125 * max(len(run.labels) / 500, 1) ** 0.125 / criteria.resolution**2
+        wanted = 125 * max(len(run.labels) / 500, 1) ** 0.22 / criteria.resolution**2
         drift = measure_drift(
             geometry,
             self._placement.points,

@@ -81,7 +81,10 @@ class Explanation:
         for column in np.flatnonzero((np.ptp(self._true, (0, 1)) == 0) & (p_values < self._alpha)):
             label, value = self._labels[column], self._true[0, 0, column]
             share = float(np.mean(self._given[..., column] == value))
-            message = f"Nearly all of the posterior has {label} = {value:g}, and {share:.0%} of the draws."
+            message = (
+                f"Nearly all of the posterior has {label} = {value:g}, but only {share:.0%} of the "
+                "draws do."
+            )
             yield Finding((label,), "mode", share - 1, float(p_values[column]), message)
 
     def _of_tails(self) -> Iterator[Finding]:

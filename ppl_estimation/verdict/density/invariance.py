@@ -79,6 +79,9 @@ def measure_drift(
     ensemble = Ensemble(geometry, points, rng, budget / cost / _FEWEST_TRANSITIONS, fewest)
     before = _sample_of(ensemble, geometry, quantities)
     times, (shares, is_required) = times_of(before.scalars), quantities.priorities
+    if ensemble.evaluations_a_transition * cost > budget:
+        # Trajectories that cost so much are long, and half as many may well do.
+        transitions //= 2
     progress = Progress("Moving the draws", "evaluations of the density")
     while True:
         ensemble.advance(transitions, progress)
@@ -90,7 +93,7 @@ def measure_drift(
             enough = float(np.interp(done, [4, 32], [0.3, 0.9 * MOST_AUTOCORRELATION]))
         allowed = budget * (1 if autocorrelation < MOST_AUTOCORRELATION else _OVERRUN)
         affordable = min(int((allowed / max(spent, 1) - 1) * done), _MOST_TRANSITIONS - done)
-        transitions = min(done, affordable)
+        transitions = min(done, max(affordable, _FEWEST_TRANSITIONS - done))
         is_decided = tests.marginal_p_value < _DECISIVE * alpha
         if autocorrelation < enough or is_decided or transitions < done / 4:
             return Drift(before, after, ensemble.points, times, tests, done, spent)
