@@ -18,9 +18,14 @@ _MONTH = (
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _ISO = re.compile(rf"\d{{4}}([-/.])\d\d?\1\d\d?{_CLOCK}|(?:1[89]|20)\d\d-(?:0[1-9]|1[0-2])")
 _NAMED = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[ -]?{_MONTH}|{_MONTH}(?: {_DAY})?),?[ -]?\d{{4}}{_CLOCK}",
+    rf"(?:(?:[a-z]{{3,9}},? )?(?:{_DAY}[ -]?{_MONTH}|{_MONTH}(?: {_DAY})?),?[ -]?\d{{4}}"
+    rf"|\d{{4}}[ -]{_MONTH}(?:[ -]\d\d?)?){_CLOCK}",
     re.IGNORECASE,
 )
+_COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))(?:\.0)?")
+_LEAST_COMPACT = 3
+"""Of numbers near 20 million, 4% look like dates, and so three all do once in 20,000 times."""
+_SEASON = re.compile(r"(\d{4})[-/](\d\d)")
 _MONTH_AND_YEAR = re.compile(r"(0?[1-9]|1[0-2])/((?:19|20)\d\d)")
 _SHORT_YEAR = re.compile(rf"(\d\d?[ -]{_MONTH}[ -])(\d\d)", re.IGNORECASE)
 _ORDERED = re.compile(
@@ -44,9 +49,20 @@ def looks_like_date(text: str) -> bool:
     )
 
 
+def are_compact(texts: Sequence[str]) -> bool:
+    """Tell whether whole numbers are dates in ISO 8601's basic format, as in 20240105."""
+    return all(map(_COMPACT.fullmatch, texts)) and len(set(texts)) >= _LEAST_COMPACT
+
+
+def are_seasons(texts: Sequence[str]) -> bool:
+    """Tell whether each text spans two years, as 2008-09 does, and so is no month."""
+    found = map(_SEASON.fullmatch, texts)
+    return all(each and (int(each[1]) + 1) % 100 == int(each[2]) for each in found)
+
+
 def without_month(text: str) -> str:
-    """Put a number for the month that a text such as Apr-22 begins with."""
-    return re.sub(rf"(?i)^{_MONTH}(?=\W)", "1/1", text)
+    """Put a number for the month in a text such as Apr-22 or 22-Apr."""
+    return re.sub(rf"(?i)^{_MONTH}(?=\W)|(?<=\d\W){_MONTH}$", "1/1", text)
 
 
 def needs_order(text: str) -> bool:
@@ -81,6 +97,8 @@ def _unambiguous(text: str, order: str | None) -> str | None:
     """Write a date so that pandas has nothing to guess."""
     if _ISO.fullmatch(text) or _NAMED.fullmatch(text):
         return text
+    if compact := _COMPACT.fullmatch(text):
+        return compact[1]
     if month := _MONTH_AND_YEAR.fullmatch(text):
         return f"{month[2]}-{month[1]:0>2}"
     if short := _SHORT_YEAR.fullmatch(text):

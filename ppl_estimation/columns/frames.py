@@ -10,6 +10,7 @@ import pyarrow as pa
 from ..aliases import Array
 from ..errors import BadRow, EstimationWarning
 from ..names import matching_names, quoted
+from .dates import are_compact
 from .kinds import JUDGED_VALUES, FirstValues, judge, present
 from .numbers import Notation
 from .options import BadCell, CellOptions
@@ -36,6 +37,12 @@ def is_text(series: pd.Series) -> bool:
     if series.dtype.kind not in "OU" or isinstance(series.dtype, pd.CategoricalDtype):
         return False
     return pd.api.types.infer_dtype(_head(series)) == "string"
+
+
+def holds_compact_dates(series: pd.Series) -> bool:
+    """Tell whether a column of integers holds dates such as 20240105."""
+    is_possible = len(series) and len(str(series.iloc[0])) == len("20240105")
+    return bool(is_possible) and are_compact(list(map(str, _head(series)[:JUDGED_VALUES])))
 
 
 def _head(series: pd.Series) -> pd.Series:

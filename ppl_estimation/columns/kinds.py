@@ -37,7 +37,11 @@ _FEW_SHAPES = 4
 """With their digits aside, numbers in one form look alike, but for a sign or a bound."""
 
 _STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
-_RANGE_OR_CODE = re.compile(r"0( ?(-|–|to) ?0)+\D*|0(\.0)+|[(\[]-?0, ?-?0[)\]]|\+?[\d() -]{5,}|#0")
+_RANGE_OR_CODE = re.compile(
+    r"0( ?(-|–|to) ?0)+\D*|0(\.0)+|[(\[]-?0, ?-?0[)\]]|\+?[\d() -]{5,}|#0|0[A-PR-VX-Z]0"
+)
+"""Shapes of labels, with 0 for each number. With Q or W, one is a quarter or a week."""
+_WHOLE = r"^[+-]?[0-9]{1,18}(\.0*)?$"
 _FOR_MISSING = re.compile(r"(?i)[-–—?.*#_ ]+|n[./]?[ad]\.?|none|nil|null|missing|unknown|#.*")
 
 
@@ -131,7 +135,10 @@ def _by_values(
     is_plain = pc.all(pc.match_substring_regex(values, PLAIN)).as_py()
     texts: list[str] = values.to_pylist()
     kind = fitted.kind if fitted else None
-    if kind == "date" or (not kind and not is_plain and _most(dates.looks_like_date, texts)):
+    if is_open and dates.are_seasons(texts):
+        return _categories(texts)
+    is_dated = not is_plain and _most(dates.looks_like_date, texts)
+    if kind == "date" or (not kind and is_dated) or (is_open and dates.are_compact(texts)):
         return _dates(name, texts, options, fitted)
     if kind == "time" or (not kind and not is_plain and _most(dates.looks_like_time, texts)):
         return _times(name, texts, is_declared or bool(fitted))
@@ -146,10 +153,12 @@ def _by_values(
         return labels
     found = number_type(name, digits, around, first.notation, options, is_declared, fitted)
     found = replace(found, is_plain=is_plain or all(map(looks_numeric, texts)))
-    if is_plain and pc.all(pc.match_substring_regex(values, "^[+-]?[0-9]{1,18}$")).as_py():
-        found = replace(found, is_whole=not pa.types.is_floating(first.cells.type))
+    if is_plain and pc.all(pc.match_substring_regex(values, _WHOLE)).as_py():
+        integers = [text.partition(".")[0] for text in texts]
+        is_floating = pa.types.is_floating(first.cells.type) or integers != texts
+        found = replace(found, is_whole=not is_floating)
         if is_open:
-            found = _counted(name, found, texts)
+            found = _counted(name, found, integers)
     return found
 
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from ..aliases import Array, Columns, Seed
 from ..columns.frames import (
+    holds_compact_dates,
     is_text,
     judge_series,
     needs_reading,
@@ -102,6 +103,8 @@ def text_types(
 
 def holds_text_or_dates(frame: pd.DataFrame, at: int, dtype: Any) -> bool:
     """Tell whether the rule has anything to decide about a column."""
+    if dtype.kind in "iu":
+        return holds_compact_dates(frame.iloc[:, at])
     if dtype.kind not in "OU":
         return dtype.kind in "Mm"
     series = frame.iloc[:, at]

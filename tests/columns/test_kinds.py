@@ -73,6 +73,8 @@ def type_of(source, name="v", **options):
         ("05.01.2024|13.02.2024", [JAN_5, FEB_13]),
         ("1/5/24|2/13/24", [JAN_5, FEB_13]),
         ("5 Jan 2024|February 1, 2024|13-Feb-24", [JAN_5, FEB_1, FEB_13]),
+        ("2024-Jan-05|2024 Feb 1|2024-Feb", [JAN_5, FEB_1, FEB_1]),
+        ([20240105, 20240201, None, 20240213], [JAN_5, FEB_1, NAN, FEB_13]),
         ("01:30:00|1:15 pm|12:30 AM|1 days 02:00:00", [1.5, 13.25, 0.5, 26]),
     ],
 )
@@ -150,6 +152,7 @@ def test_a_day_that_is_not_in_the_calendar_is_refused(source, cells):
         "1 low|2 medium|3 high",
         "1.2.10|1.3.11|2.0.12",
         "2018-19|2019-20",
+        "2009-10|2010-11|2011-12|2012-13",
         "May|June|July",
         "0|1|2|3+",
         "2|4|more",
@@ -160,7 +163,9 @@ def test_labels_with_digits_are_categories(source, cells):
     assert type_of(source(cells.split("|") * 10)).kind == "category"
 
 
-@pytest.mark.parametrize("form", ["{} ± 2", "~{}", "{}/100", "<{}", "{}h 30m", "Apr-{}", "20{}Q1"])
+@pytest.mark.parametrize(
+    "form", ["{} ± 2", "~{}", "{}/100", "<{}", "{}h 30m", "Apr-{}", "{}-Apr", "20{}Q1"]
+)
 def test_many_numbers_in_an_unknown_form_are_never_levels_unasked(source, form):
     table = source([form.format(n) for n in range(10, 30)] * 3)
     with pytest.raises(InputError, match=r"column 'v'.*10.*--categorical"):
@@ -171,7 +176,9 @@ def test_many_numbers_in_an_unknown_form_are_never_levels_unasked(source, form):
     assert "--categorical" in selection.notes[-1]
 
 
-@pytest.mark.parametrize("form", ["{0}-{0}4", "({0}, {0}4]", "S{0}", "1.{0}.0", "555-01{0}"])
+@pytest.mark.parametrize(
+    "form", ["{0}-{0}4", "({0}, {0}4]", "S{0}", "1.{0}.0", "555-01{0}", "19{0}F1"]
+)
 def test_many_ranges_or_codes_are_categories(source, form):
     assert type_of(source([form.format(n) for n in range(10, 30)] * 3)).kind == "category"
 
@@ -215,10 +222,26 @@ def test_a_cell_below_those_that_were_judged_is_held_to_the_rule(as_csv, late, f
         ("x", range(40), True),
         ("X", range(40), False),
         ("v", [3, 4, 5, 7, 8, 11], True),
+        ("v", np.arange(40.0), False),
+        ("v", np.arange(40) * 7 % 40 + 101, False),
+        ("ID", [*np.arange(39) * 37 % 101, None], False),
+        ("userid", np.arange(40) * 37 % 101, False),
+        ("Order No", np.arange(40) * 37 % 101, False),
+        ("invoice", np.arange(40) * 37 % 101, True),
+        ("Subject", np.arange(40) // 2 * 3, False),
+        ("student", np.arange(40) % 2, True),
+        ("height", range(58, 73), True),
     ],
 )
-def test_row_numbers_and_ids_are_told_from_measurements(name, values, is_used):
-    assert (type_of(pd.DataFrame({name: list(values)}), name).why_unused is None) == is_used
+def test_row_numbers_and_ids_are_told_from_measurements(as_csv, name, values, is_used):
+    table = pd.DataFrame({name: list(values), "y": 0.5})
+    for source in table, as_csv(table):
+        assert (type_of(source, name).why_unused is None) == is_used
+
+
+def test_large_numbers_are_dates_only_if_all_of_them_could_be(source):
+    assert type_of(source([20240105, 20240201, 20241313])).kind == "number"
+    assert type_of(source([20240105, 20240201, 20240213]), numeric="v").kind == "number"
 
 
 def test_a_declared_column_must_exist_and_have_one_kind():

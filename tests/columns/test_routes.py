@@ -119,6 +119,23 @@ def test_a_date_is_one_slope_where_it_is_named(fit, as_csv, tmp_path, form):
         saved.predictive(pd.DataFrame({"day": [45000]}))
 
 
+def test_dates_written_as_whole_numbers_are_days_in_a_formula_and_an_estimator(fit, tmp_path):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(CLEAN.share.round(), "D")
+    table = CLEAN[["y"]].assign(day=days.dt.strftime("%Y%m%d").astype(int))
+    expected = least_squares(CLEAN.share.round())
+    saved = reloaded(fit(table, formula="y ~ day"), tmp_path)
+    assert_allclose(saved.predictive(table[:1]).mean(), expected[:1])
+    with pytest.warns(pe.EstimationWarning, match="'day' has dates"):
+        model = pe.GaussianMixture(1).fit(table[["day"]])
+    assert_allclose(model.means_[0], 19723 + CLEAN.share.round().mean())
+
+
+def test_a_category_may_be_declared_with_and_without_spaces(fit):
+    spaced = CLEAN.assign(sex=pd.Categorical([*CLEAN.sex[:-5], *["male "] * 5]))
+    for options in {"formula": "y ~ sex"}, {"columns": ["sex"], "family": "categorical"}:
+        assert fit(spaced, **options).saved == fit(CLEAN, **options).saved
+
+
 def test_a_saved_fit_takes_columns_of_python_objects(fit):
     table = CLEAN.assign(flag=CLEAN.sex == "male", share=CLEAN.share + 0.001).astype(object)
     saved = fit(table, formula="y ~ share + flag", thousands=".").saved

@@ -104,7 +104,7 @@ class Frame(_Columnar):
         fields = [""] * len(names) if isinstance(names, pd.RangeIndex) else list(map(str, names))
         super().__init__("the data", fields, options)
         self.categories = {
-            own: [tidy(str(label)) for label in kind.categories]
+            own: list(dict.fromkeys(tidy(str(label)) for label in kind.categories))
             for own, kind in zip(self.columns, self._frame.dtypes, strict=True)
             if isinstance(kind, pd.CategoricalDtype)
         }
