@@ -30,18 +30,11 @@ class Schema(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     """A JSON object in a saved file."""
 
 
-class Fingerprint(Schema, frozen=True):
-    """A hash of some rows, and the log of the chance that new rows would be the same."""
-
-    digest: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$")]
-    log_chance: Annotated[float, msgspec.Meta(le=0)]
-
-
 class LearntBatch(Schema, frozen=True):
     """A table, or one file of it, that a posterior has been updated with."""
 
     rows: Count
-    fingerprints: dict[str, Fingerprint]
+    digests: dict[str, Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$")]]
 
 
 class Provenance(Schema, frozen=True, omit_defaults=True):

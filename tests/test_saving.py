@@ -11,7 +11,7 @@ import pytest
 
 import ppl_estimation as pe
 from ppl_estimation.conjugate.storage import dumps, provenance_of, with_provenance
-from ppl_estimation.saving import Fingerprint, LearntBatch, Provenance
+from ppl_estimation.saving import LearntBatch, Provenance
 from tests.released.record import answers
 from tests.released.test_saved import ROWS, SECOND
 
@@ -25,7 +25,7 @@ DAMAGED = {
     "classifier-declared": ("classes", "declared_type", "label_type", "columns"),
 }
 """Files that have every key between them, and the keys to damage in each if not all."""
-HISTORY = Provenance({"missing": ["?"]}, (LearntBatch(3, {"set": Fingerprint("0" * 16, -9.0)}),))
+HISTORY = Provenance({"missing": ["?"]}, (LearntBatch(3, {"set": "0" * 16}),))
 
 
 def places(node, path=()):
@@ -158,7 +158,7 @@ def test_damage_to_the_history_is_bad_input(tmp_path):
             pe.load(tmp_path / "fit.json")
             accepted.add((place[-1], str(change)))
     removals = {each for each in accepted if each[1] in ("remove", "rename", "[]", "{}")}
-    assert accepted - removals == {("log_chance", "-1")}
+    assert accepted == removals
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -12,7 +13,7 @@ from ..errors import BadRow, EstimationWarning
 from ..names import matching_names, quoted
 from .dates import are_compact
 from .kinds import JUDGED_VALUES, FirstValues, judge, present
-from .numbers import Notation
+from .numbers import Notation, without_codes
 from .options import BadCell, CellOptions
 from .reading import Reading
 from .types import ColumnType
@@ -102,6 +103,15 @@ def as_fitted(data: Any, record: Mapping[str, Any]) -> Any:
         if reading.type_of(str(name)) and needs_reading(str(name), series, reading):
             frame.isetitem(at, new_numbers(str(name), series, reading))
     return frame
+
+
+def without_missing_codes(rows: Array, names: Sequence[str], record: Mapping[str, Any]) -> Array:
+    """Put NaN for a fit's codes, such as -999, in the columns that it read as numbers."""
+    reading = Reading.restored(record)
+    if not (options := reading.options).names_missing:
+        return rows
+    uncoded = without_codes(rows, options.missing, _notation(options), pa.null())
+    return np.where([reading.type_of(name) is not None for name in names], uncoded, rows)
 
 
 def needs_reading(name: str, series: pd.Series, reading: Reading) -> bool:

@@ -10,13 +10,13 @@ from scipy import special, stats
 from ..aliases import Array, Distribution, Index, Values
 from ..errors import InputError
 from ..gaussian.stats import GaussianStats
-from ..names import find_levels, unseen
+from ..names import find_levels, level_text, unseen
 from ..targets.exact import normal_scores
 from ..targets.variables import Axis, Variables
 from ..validation import as_count, as_vector
 from .family import Conjugate
-from .frequencies import Frequencies, as_frequencies, plain, values_of
-from .likelihood import Likelihood, Observations, index_of
+from .frequencies import Frequencies, as_frequencies, missing_code, plain, values_of
+from .likelihood import Likelihood, Observations, first_rows, index_of
 
 _ROUNDING = 1e-3
 """How far from 1 the sum of a draw's proportions may be, since files hold few digits."""
@@ -53,6 +53,10 @@ class CategoricalLikelihood(Likelihood):
 
     def from_table(self, numbers: Array) -> Observations:
         return Observations.of(numbers.argmax(axis=1, keepdims=True))
+
+    def to_table(self, data: Any, most: int) -> Array:
+        codes = self.from_data(first_rows(data, most)).outcomes
+        return (codes == np.arange(len(self.prior.alpha))).astype(float)
 
     def from_data(self, data: Any) -> Observations:
         codes, labels = values_of(data)[0].factorize()
@@ -187,8 +191,11 @@ class DirichletCategorical(Conjugate):
 
 def positions(prior: DirichletCategorical, values: Sequence[Hashable]) -> Index:
     """Find the category of each value, and refuse a value that has none."""
-    found = find_levels(prior.categories, values)
+    record = prior._provenance.reading
+    found = find_levels(prior.categories, values, similar=record.get("similar_labels") != "keep")
     for at in np.flatnonzero(found < 0)[:1]:
+        if level_text(values[at]) in (record.get("missing") or ()):
+            raise missing_code(values[at])
         raise InputError(unseen(values[at], prior.categories))
     return found
 

@@ -1,8 +1,10 @@
 """What the conjugate families share: a posterior is an immutable value."""
 
+import operator
 import os
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -10,14 +12,15 @@ import numpy as np
 from ..aliases import Array, Columns, Distribution, Seed, Values
 from ..errors import InputError
 from ..files import to_json
-from ..gaussian.partitions import is_partitioned
+from ..gaussian.partitions import is_partitioned, reduce_partitions
 from ..gaussian.patterns import PatternStats
 from ..gaussian.stats import GaussianStats, column_order, stats_of_rows, take_columns
-from ..saving import POSTERIOR, Provenance, save
+from ..saving import POSTERIOR, LearntBatch, Provenance, save
 from ..targets.exact import ExactPosterior, Scores
 from ..targets.variables import Axis, Shape, Variables
 from ..validation import as_count, as_finite, as_rows, frozen
 from .likelihood import Likelihood
+from .repeats import after_update
 
 _DIMS = {"mu": ["column"], "cov": ["column", "column_bis"], "coef": ["predictor"]}
 
@@ -51,6 +54,8 @@ class Conjugate(ExactPosterior):
     columns: Columns | None = None
     log_evidence: float | None = 0.0
     _provenance: Provenance = Provenance()
+    _saved_batches: tuple[LearntBatch, ...] = ()
+    """Those of the file that this came from, if any, which ``update`` refuses."""
 
     _fields: ClassVar[tuple[str, ...]]
     """The arguments of the constructor, which are also attributes."""
@@ -75,27 +80,29 @@ class Conjugate(ExactPosterior):
         """Whether this is a probability distribution."""
         return self._shortfall() is None
 
-    def update(self, data: Any) -> Self:
+    def update(self, data: Any, *, allow_repeats: bool = False) -> Self:
         """Return the posterior after more rows. A batch and row-by-row updates give the same.
 
         Parameters
         ----------
         data : array, data frame or GaussianStats
             A vector is one column for a family with one column, and otherwise one row.
+        allow_repeats : bool
+            Go on though a loaded posterior has learnt from these rows, which then count twice.
         """
         summary = self._summarise(data)
+        history = after_update(self, data, summary, allow_repeats)
         try:
             with np.errstate(over="raise"):
-                return self._updated(summary)
+                return self._updated(summary, history)
         except (FloatingPointError, OverflowError) as error:
             raise InputError(
                 "the data are too far from the prior for 64-bit floats; check the units of both"
             ) from error
 
-    def _updated(self, summary: Any) -> Self:
-        posterior = self._condition(summary)._with(
-            n=as_row_count(self.n + summary.n), columns=self.columns or summary.columns
-        )
+    def _updated(self, summary: Any, history: Provenance) -> Self:
+        n, columns = as_row_count(self.n + summary.n), self.columns or summary.columns
+        posterior = self._condition(summary)._with(n=n, columns=columns, _provenance=history)
         if self.log_evidence is None:
             return posterior
         posterior._require_proper()
@@ -215,6 +222,8 @@ class Conjugate(ExactPosterior):
             if data.complete.n < data.n:
                 raise InputError(f"{type(self).__name__} cannot use rows with missing values")
             data = data.complete
+        elif is_partitioned(data) and self._provenance.reading:
+            return reduce_partitions(partial(Conjugate._summarise, self), operator.add, data)
         elif is_partitioned(data):
             data = GaussianStats.from_data(data)
         elif not isinstance(data, GaussianStats):
@@ -226,10 +235,10 @@ class Conjugate(ExactPosterior):
 
     def _rows(self, data: Any, name: str = "x") -> tuple[Array, Columns | None]:
         """Return the rows and their names, with the columns in this prior's order."""
-        if self._provenance.reading:
-            from ..columns.frames import as_fitted
+        if record := self._provenance.reading:
+            from ..columns.frames import as_fitted, without_missing_codes
 
-            data = as_fitted(data, self._provenance.reading)
+            data = as_fitted(data, record)
         rows, columns = as_rows(data, name)
         if not len(rows):
             raise InputError(f"{name} has no rows")
@@ -238,7 +247,10 @@ class Conjugate(ExactPosterior):
             named = all(isinstance(label, str) for label in names)
             rows, columns = rows.T, tuple(map(str, names)) if named else None
         order = column_order(columns, rows.shape[1], self.columns, self.dim)
-        return rows if order == sorted(order) else rows[:, order], self.columns or columns
+        rows = rows if order == sorted(order) else rows[:, order]
+        if record and self.columns:
+            rows = without_missing_codes(rows, self.columns, record)
+        return rows, self.columns or columns
 
     def _flattened(self, values: Values) -> tuple[Values, tuple[int, ...]]:
         """Give checked values one leading axis, and return the leading shape that they had."""

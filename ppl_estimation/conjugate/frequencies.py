@@ -72,6 +72,11 @@ def values_of(data: Any) -> tuple[Any, Columns | None]:
     return data, (str(data.name),) if isinstance(data.name, str) else None
 
 
+def missing_code(value: Hashable) -> InputError:
+    """Refuse a value that a saved fit takes for missing, as NaN is refused."""
+    return InputError(f"the data have {value!r}, which this fit reads as missing; drop those rows")
+
+
 def plain(value: Any) -> Any:
     """Turn a NumPy scalar into Python's own."""
     return value.item() if isinstance(value, np.generic) else value

@@ -12,7 +12,7 @@ from ..gaussian.stats import GaussianStats
 from ..targets.exact import normal_scores
 from ..validation import as_positive
 from .family import Conjugate, as_non_negative
-from .frequencies import as_frequencies
+from .frequencies import as_frequencies, missing_code, values_of
 from .likelihood import UnivariateLikelihood
 
 _A_COUNT = "a count is a whole number that is not negative"
@@ -112,15 +112,25 @@ class GammaPoisson(Conjugate):
     def _flat(self) -> Self:
         return self.noninformative()
 
+    def _rows(self, data: Any, name: str = "x") -> tuple[Array, Columns | None]:
+        if self._provenance.reading and self.columns:
+            data = values_of(data)[0].infer_objects().rename(self.columns[0])
+        return super()._rows(data, name)
+
     def _summarise(self, data: Any) -> CountTotals:
         if isinstance(data, CountTotals):
             return data
         found = as_frequencies(data, self.columns)
-        for value in found.values:
+        counts = found.values
+        if self._provenance.reading:
+            counts = tuple(self._rows(counts)[0][:, 0].tolist())
+            for at in np.flatnonzero(np.isnan(counts))[:1]:
+                raise missing_code(found.values[at])
+        for value in counts:
             if not isinstance(value, int | float) or not 0 <= value < 2**63 or value % 1:
                 column = f"column {found.columns[0]!r} has" if found.columns else "the data have"
                 raise InputError(f"{_A_COUNT}, but {column} {value!r}")
-        values = np.array(found.values, dtype=float)
+        values = np.array(counts, dtype=float)
         factorials = found.counts @ special.gammaln(values + 1)
         return CountTotals(found.n, float(found.counts @ values), float(factorials), found.columns)
 

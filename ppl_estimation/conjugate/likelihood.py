@@ -51,6 +51,12 @@ class Likelihood(ABC):
     has_units: ClassVar[bool] = True
     """Whether the parameters have units, in which a prior can be mistaken."""
     uses_incomplete_rows: ClassVar[bool] = False
+    has_predictors: ClassVar[bool] = False
+
+    @property
+    def is_verbatim(self) -> bool:
+        """Whether the outcomes are read as they are written, and not as functions of that."""
+        return False
 
     @abstractmethod
     def log_density(self, values: Values, rows: Observations) -> Array:
@@ -80,6 +86,10 @@ class Likelihood(ABC):
         """Recover rows from the numbers that they were read as."""
         return Observations.of(numbers)
 
+    def to_table(self, data: Any, most: int) -> Array:
+        """Return the numbers that the first rows of what ``update`` takes would be read as."""
+        return self.prior._rows(first_rows(data, most))[0]
+
     def from_data(self, data: Any) -> Observations:
         """Undo ``as_data``."""
         return Observations.of(np.reshape(data, (len(data), -1)))
@@ -97,6 +107,10 @@ class GaussianLikelihood(Likelihood):
     """Rows are ``N(design @ location, cov)``, where ``cov`` is the second variable, or known."""
 
     name, title = "gaussian", "Gaussian"
+
+    @property
+    def is_verbatim(self) -> bool:
+        return True
 
     @property
     def known_cov(self) -> Array | None:
@@ -178,9 +192,17 @@ class UnivariateLikelihood(Likelihood):
         size = len(next(iter(values.values()))), len(design)
         return self.at_each(values).rvs(size, rng)[..., None]
 
+    def to_table(self, data: Any, most: int) -> Array:
+        return np.array(list(self.statistics("", super().to_table(data, most)[:, 0]).values())).T
+
     def from_table(self, numbers: Array) -> Observations:
         x = numbers[:, :1]
         return Observations.of(x.round().astype(int) if self.is_discrete else x)
+
+
+def first_rows(data: Any, most: int) -> Any:
+    """Cut a data frame, an array or a list short."""
+    return data if len(data) <= most else getattr(data, "iloc", data)[:most]
 
 
 def index_of(label: str) -> str:

@@ -74,7 +74,10 @@ def exact_mixture_density(
 
     # Bit i of a subset's number says whether it has row i.
     members = (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(bool)
-    posteriors = [prior.update(rows[subset]) if subset.any() else prior for subset in members]
+    posteriors = [
+        prior.update(prior._summarise(rows[subset])) if subset.any() else prior
+        for subset in members
+    ]
     sizes = members.sum(axis=1)
     evidence = np.array([posterior.log_evidence for posterior in posteriors])
     of_one = evidence + special.gammaln(alpha + sizes)

@@ -27,7 +27,7 @@ from ..validation import (
 )
 from .design import INTERCEPT, Design
 from .family import Conjugate, NoiseVariance, as_non_negative
-from .likelihood import GaussianLikelihood, Observations, index_of
+from .likelihood import GaussianLikelihood, Observations, first_rows, index_of
 
 _RANK_TOLERANCE = 1e-13
 """The smallest singular value, for columns of unit length, that is told from rounding error."""
@@ -44,6 +44,13 @@ class RegressionData:
 
 class RegressionLikelihood(GaussianLikelihood):
     """``y ~ N(X @ coef, sigma2)``. A table is read as X, without any intercept, and then y."""
+
+    has_predictors = True
+
+    @property
+    def is_verbatim(self) -> bool:
+        design = self.prior._design
+        return design is None or design.response in design.outcomes
 
     @property
     def width(self) -> int:
@@ -75,6 +82,12 @@ class RegressionLikelihood(GaussianLikelihood):
         if numbers.shape[1] == self.prior.dim:
             numbers = np.column_stack([np.ones(len(numbers)), numbers])
         return Observations(numbers[:, :-1], numbers[:, -1:])
+
+    def to_table(self, data: Any, most: int) -> Array:
+        is_pair = isinstance(data, tuple | list)
+        first = [first_rows(each, most) for each in data] if is_pair else first_rows(data, most)
+        design, y, _ = design_of(self.prior, first)
+        return np.column_stack([design[:, int((design[:, 0] == 1).all()) :], y])
 
     def from_data(self, data: Any) -> Observations:
         return Observations(data[0], data[1][:, None])
@@ -165,7 +178,7 @@ class ConjugateRegression(Conjugate):
         """The formula that this was fitted with, if any."""
         return self._design.formula if self._design else None
 
-    def update(self, data: Any, y: ArrayLike | None = None) -> Self:
+    def update(self, data: Any, y: ArrayLike | None = None, *, allow_repeats: bool = False) -> Self:
         """Return the posterior after more rows.
 
         Parameters
@@ -173,8 +186,10 @@ class ConjugateRegression(Conjugate):
         data : (X, y), GaussianStats of the columns of X followed by y, or a data frame
             ``update(X, y)`` works too. Rows keep more digits than statistics do when the
             columns are nearly collinear.
+        allow_repeats : bool
+            Go on though a loaded posterior has learnt from these rows, which then count twice.
         """
-        return super().update(data if y is None else (data, y))
+        return super().update(data if y is None else (data, y), allow_repeats=allow_repeats)
 
     def predictive(self, X: Any) -> Distribution:
         """Return the distribution of y at each row of X, a frozen ``scipy.stats.t``."""
@@ -348,6 +363,10 @@ def design_of(prior: ConjugateRegression, data: Any) -> tuple[Array, Array, Colu
         raise InputError(f"y must have one value for each of the {len(design)} row(s) of X")
     if not np.isfinite(design).all():
         reject_non_finite(design, columns)
+    if prior._design and (record := prior._provenance.reading):
+        from ..columns.frames import without_missing_codes
+
+        y = without_missing_codes(y, [prior._design.response], record)
     return design, as_finite(y[:, 0], "y"), columns
 
 

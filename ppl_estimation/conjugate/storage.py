@@ -96,10 +96,11 @@ def provenance_of(saved: Saved | None) -> Provenance:
 
 
 def with_provenance(saved: Saved, provenance: Provenance) -> Saved:
-    """Return an equal posterior, or groups of them, that ``update`` and ``save`` keep this with."""
+    """Return an equal posterior, or groups of them, as if loaded from a file with this history."""
+    history = {"_provenance": provenance, "_saved_batches": provenance.batches}
     if isinstance(saved, Conjugate):
-        return saved._with(_provenance=provenance)
-    return {label: each._with(_provenance=provenance) for label, each in saved.items()}
+        return saved._with(**history)
+    return {label: each._with(**history) for label, each in saved.items()}
 
 
 def restored_posterior(saved: SavedPosterior) -> Conjugate:

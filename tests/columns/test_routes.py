@@ -262,6 +262,36 @@ def test_a_posterior_remembers_its_missing_codes_until_a_flag_overrides_them(fit
         prior.update(tomorrow)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "categorical"])
+def test_update_refuses_a_remembered_code_in_any_container(fit, tmp_path, family):
+    prior = reloaded(fit({"x": [1, 99, 2, 5, 2]}, family=family, missing=99), tmp_path)
+    new = pd.DataFrame({"x": [2, 99, 5]})
+    for rows in new, new.x, new.x.rename(None), new.to_numpy(), [2, 99], dd.from_pandas(new, 2):
+        with pytest.raises(pe.InputError, match="missing"):
+            prior.update(rows)
+    assert prior.update([2, 5]).n == prior.update(dd.from_pandas(new[::2], 2)).n == 6
+
+
+def test_a_regression_refuses_a_remembered_code_in_arrays_until_it_is_overridden(fit, tmp_path):
+    prior = reloaded(fit(CLEAN[:30], target="y", columns=["share"], missing=99), tmp_path)
+    for design, y in ([[1, 99], [1, 2]], [3, 4]), ([[1, 5], [1, 2]], [3, 99]):
+        with pytest.raises(pe.InputError, match=r"missing|finite"):
+            prior.update(design, y)
+    result = fit(CLEAN[30:], prior, missing="", predict={"share": [99]})
+    slope = np.polyfit(CLEAN.share, CLEAN.y, 1)
+    assert_allclose(predicted(result, tmp_path), np.polyval(slope, 99))
+
+
+def test_update_reads_counts_and_labels_as_the_fit_did(fit, tmp_path):
+    counts = fit({"k": ["1,200", "950"]}, family="poisson", thousands=",")
+    assert reloaded(counts, tmp_path).update(["1,300", "20"]).alpha == 0.5 + 2150 + 1320
+    votes = {"vote": ["yes", "no", "Yes"]}
+    merged = reloaded(fit(votes, family="categorical", similar_labels="merge"), tmp_path)
+    assert merged.update(["YES", "Yes"]).alpha.tolist() == [1.5, 4.5]
+    with pytest.raises(pe.InputError, match="'YES' is not among"):
+        reloaded(fit(votes, family="categorical", similar_labels="keep"), tmp_path).update(["YES"])
+
+
 def test_a_fit_remembers_the_order_of_dates_and_the_reading_of_limits(fit, as_csv, tmp_path):
     table = pd.DataFrame(
         {

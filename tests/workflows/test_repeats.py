@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import ppl_estimation as pe
+from ppl_estimation.conjugate.fingerprints import EXACT, SEQUENCE, Fingerprinter
 from ppl_estimation.conjugate.storage import dumps
-from ppl_estimation.io.tables.fingerprints import EXACT, SEQUENCE, Fingerprinter
 from ppl_estimation.workflows.estimate.priors import PriorChoice
 from ppl_estimation.workflows.estimate.run import estimate
 from tests.released.test_saved import SECOND
@@ -152,6 +152,67 @@ def test_the_command_and_python_refuse_and_can_insist(cli, undrawn, monkeypatch)
     assert pe.load("fit.json").n == 80
 
 
+FAMILIES = {
+    "normal": (pe.NormalInverseGamma(0, 1, 2, 1), ["y"]),
+    "known noise": (pe.NormalMean(0, 1, 1), ["y"]),
+    "covariance": (pe.NormalInverseWishart.noninformative(2), ["x", "y"]),
+    "counts": (pe.GammaPoisson(1, 1), ["count"]),
+    "labels": (pe.DirichletCategorical([1, 1], ["heads", "tails"]), ["flip"]),
+}
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("is_from_python", [False, True])
+def test_update_and_the_command_know_each_others_rows(name, is_from_python):
+    prior, columns = FAMILIES[name]
+    first, second = table(0)[columns], table(1)[columns]
+    (prior.update(first) if is_from_python else prior).save("fit.json")
+    assert is_from_python or learn(first) == []
+    loaded = pe.load("fit.json")
+    for again in first, first.to_numpy(), pd.concat([first, second]):
+        with pytest.raises(pe.InputError, match=REFUSAL):
+            loaded.update(again)
+    with pytest.raises(pe.InputError, match=REFUSAL):
+        learn(first)
+    assert loaded.update(first, allow_repeats=True).n == 80
+    assert prior.update(first).update(first).n == 80, "only what was saved is held to this"
+    loaded.update(second).save("fit.json")
+    for again in first, second:
+        with pytest.raises(pe.InputError, match=REFUSAL):
+            learn(again)
+
+
+def test_update_knows_the_rows_of_a_regression():
+    first = table(0)
+    learn(first, fresh=True, formula="y ~ g * center(x)")
+    with pytest.raises(pe.InputError, match=REFUSAL):
+        pe.load("fit.json").update(first[::-1])
+    design = pd.DataFrame({"intercept": 1.0, "x": first.x})
+    pe.ConjugateRegression([0, 0], np.eye(2), 1, 1).update(design, first.y).save("fit.json")
+    with pytest.raises(pe.InputError, match=REFUSAL):
+        pe.load("fit.json").update((design.to_numpy(), first.y))
+    with pytest.raises(pe.InputError, match=REFUSAL):
+        learn(first, target="y")
+
+
+def test_update_knows_a_large_table_by_its_start_and_keeps_a_bounded_history(monkeypatch):
+    monkeypatch.setattr("ppl_estimation.conjugate.repeats._RECORDED_CELLS", 10)
+    monkeypatch.setattr("ppl_estimation.conjugate.repeats._RECORDED_BATCHES", 2)
+    posterior = pe.NormalMean(0, 1, 1)
+    for seed in range(3):
+        posterior = posterior.update(table(seed).y)
+    posterior.save("fit.json")
+    assert [each["rows"] for each in json.loads(Path("fit.json").read_text())["batches"]] == [
+        10,
+        10,
+    ]
+    with pytest.raises(pe.InputError, match=REFUSAL):
+        learn(table(2))
+    learn(table(3))
+    with pytest.raises(pe.InputError, match=REFUSAL):
+        pe.load("fit.json").update(table(3).y[::-1])
+
+
 def fingerprints(*files):
     total = Fingerprinter(0, True, ())
     for chunks in files:
@@ -160,7 +221,7 @@ def fingerprints(*files):
             own.add(chunk)
         own.close()
         total.extend(own)
-    return total.whole().fingerprints
+    return total.whole()
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1), st.data())
@@ -171,16 +232,16 @@ def test_a_fingerprint_depends_on_the_rows_and_not_on_their_division(pairs, data
     assert (
         whole == fingerprints([rows[:cut], rows[cut:]]) == fingerprints([rows[:cut]], [rows[cut:]])
     )
-    assert fingerprints([other])[EXACT] == whole[EXACT]
-    in_order = [list(each.values())[2].digest for each in (whole, fingerprints([other]))]
-    assert (in_order[0] == in_order[1]) == np.array_equal(rows, other)
-    swapped = fingerprints([rows[:, ::-1]])[EXACT].digest == whole[EXACT].digest
+    digests, reordered = whole.digests, fingerprints([other]).digests
+    assert reordered[EXACT] == digests[EXACT]
+    assert (reordered[SEQUENCE] == digests[SEQUENCE]) == np.array_equal(rows, other)
+    swapped = fingerprints([rows[:, ::-1]]).digests[EXACT] == digests[EXACT]
     assert swapped == (sorted(pairs) == sorted(pair[::-1] for pair in pairs))
 
 
 def test_the_chance_of_equal_flips_is_binomial():
     flips = np.random.default_rng(0).permutation(np.arange(50) < 15).astype(float)
-    found = fingerprints([flips[:, None]])
-    assert found[EXACT].log_chance == pytest.approx(stats.binom.logpmf(15, 50, 0.3), abs=0.05)
+    found = fingerprints([flips[:, None]]).log_chances
+    assert found[EXACT] == pytest.approx(stats.binom.logpmf(15, 50, 0.3), abs=0.05)
     in_order = stats.bernoulli.logpmf(flips, 0.3).sum()
-    assert found[SEQUENCE].log_chance == pytest.approx(in_order, abs=0.05)
+    assert found[SEQUENCE] == pytest.approx(in_order, abs=0.05)

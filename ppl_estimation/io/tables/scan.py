@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...aliases import Array, Columns, Index
+from ...conjugate.fingerprints import Fingerprinter
 from ...errors import InputError
 from ...gaussian.patterns import Pattern, split_by_pattern
 from ...gaussian.stats import GaussianStats, empty_stats, summarise_rows
 from ...names import quoted
-from .fingerprints import Fingerprinter
 from .selection import Coded, Selection
 
 _PATTERN_OVERHEAD = 400

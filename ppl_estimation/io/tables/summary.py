@@ -7,6 +7,7 @@ from itertools import zip_longest
 import numpy as np
 
 from ...aliases import Array, Index
+from ...conjugate.fingerprints import Fingerprinter
 from ...errors import InputError
 from ...gaussian.partitions import merge_in_tree
 from ...gaussian.patterns import PatternStats
@@ -14,7 +15,6 @@ from ...gaussian.stats import GaussianStats
 from ...names import quoted
 from ...progress import Progress, announce
 from ..cluster import connect
-from .fingerprints import Fingerprinter
 from .scan import Scan, merge_scans, scan_file
 from .selection import Selection
 

@@ -18,6 +18,7 @@ from ...conjugate.storage import Saved
 from ...errors import InputError
 from ...io.tables.summary import Group
 from ...io.tables.table import Table
+from ...saving import Provenance
 from ...validation import as_vector
 from .plan import Plan, family_plan
 from .regression_plan import regression_plan
@@ -155,7 +156,11 @@ def _kind(prior: Conjugate) -> tuple[Any, ...]:
 
 
 def _named(prior: Conjugate, plan: Plan) -> Conjugate:
-    """Give a prior the plan's names for the same columns, and any design."""
+    """Give a prior the plan's names for the same columns, and any design.
+
+    Its history is left behind, since the table's reader has already applied that.
+    """
+    prior = altered(prior, _provenance=Provenance(), _saved_batches=())
     if design := saved_design(plan.flat):
         return with_design(prior, design, plan.flat.columns or ())
     return altered(prior, columns=plan.flat.columns)

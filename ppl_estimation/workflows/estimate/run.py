@@ -22,6 +22,7 @@ from ...conjugate.operations import (
     why_improper,
 )
 from ...conjugate.regression import saved_design
+from ...conjugate.repeats import check_repeats, fingerprinter
 from ...conjugate.storage import provenance_of, with_provenance
 from ...criticism.parameters import exact_parameters, root_of
 from ...errors import InputError
@@ -44,7 +45,7 @@ from .predictive import predictive
 from .priors import PriorChoice
 from .problem import Problem
 from .record import EstimateResult, Fit, FittedModel
-from .repeats import batches_of, check_repeats, fingerprinter
+from .repeats import batches_of, made_its_prior
 from .sensitivity import sensitivities
 from .sharpening import sharpening
 
@@ -95,9 +96,12 @@ def estimate(
         selection = replace(plan.selection, groups=tuple(earlier))
         if predict is not None:
             require_predictable(plan.flat, plan.columns)
-        taker = fingerprinter(plan, history.batches) if will_save or prior.given else None
+        taker = None
+        if will_save or prior.given:
+            taker = fingerprinter(plan.flat, len(selection.columns), history.batches)
         summary = summarise(selection, seed=seed, scheduler=scheduler, fingerprinter=taker)
-        batches = batches_of(table, plan, summary)
+        taken = summary.fingerprints
+        batches = batches_of(table, plan, taken, summary.rows) if taken and taken.rows else []
     notes, doubts = split_notes([*selection.notes, *summary.doubts])
     if summary.unlabelled:
         lacking = " or ".join(selection.by)
@@ -108,8 +112,11 @@ def estimate(
             own_prior, own_notes = prior.for_group(group, plan)
             problems.append(_usable(Problem(own_prior, group)))
             prior_notes.append(own_notes)
-    doubts += check_repeats(history.batches, batches, summary, problems, allow_repeats)
-    provenance = Provenance(selection.reading.document(), (*history.batches, *batches))
+    if taken and batches:
+        is_whole = not history.batches and all(map(made_its_prior, problems))
+        doubts += check_repeats(batches, taken, is_whole, allow_repeats)
+    learnt = (*history.batches, *(batch.learnt() for batch in batches))
+    provenance = Provenance(selection.reading.document(), learnt)
     if refusal := _past_the_limits(problems, sampling):
         sampling = None
         notes.append(refusal)

@@ -5,32 +5,27 @@ division into files matters (an additive multiset hash). Each fingerprint comes 
 that new rows would be the same, since few discrete values often are.
 """
 
-import hashlib
 from collections.abc import Iterable, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from ...aliases import Array
-from ...names import name_key
-from ...saving import Fingerprint, LearntBatch
-from .source import explained
-from .table import Table
+from ..aliases import Array, Mask
+from ..saving import LearntBatch
 
 EXACT, ROUNDED = "exact", "rounded"
 """The values in any order: to the last bit, and in single precision, which every format keeps."""
-SEQUENCE, SORTED = "sequence", "sorted"
-"""The rounded values in their order. It is the second if equal values stand together."""
+SEQUENCE = "sequence"
+"""The rounded values in their order."""
 CELLS, COLUMNS = "cells", "columns"
 """The rows in any order with all their cells, such as IDs and dates, and the names of those."""
 
 Hashes = NDArray[np.uint64]
 
+_OF_VALUES = EXACT, ROUNDED, SEQUENCE
 _MODULUS = 1 << 64
 _BASE = 0x9E3779B97F4A7C15
 """Of the polynomial hash that depends on order. It is SplitMix64's odd increment."""
@@ -40,6 +35,22 @@ _FIRST_ROWS = 1000
 """Chances are worked out on this many rows. More could only lower them."""
 _LEAST_SPREAD = 0.01
 """The share of its size by which a lone value is taken to vary. A judgement, on the safe side."""
+
+
+class NewBatch(NamedTuple):
+    """The digests of some rows, and the log of the chance that new rows would give each.
+
+    It ``is_sorted`` if equal rows stand together, so that their order says little.
+    """
+
+    rows: int
+    digests: dict[str, str]
+    log_chances: dict[str, float]
+    is_sorted: bool
+
+    def learnt(self) -> LearntBatch:
+        """Return what a posterior keeps."""
+        return LearntBatch(self.rows, self.digests)
 
 
 @dataclass
@@ -53,24 +64,23 @@ class Fingerprinter:
     is_verbatim : bool
         Whether the other columns are as they were written, so that their digits show their
         resolution.
-    sizes : sequence of int
-        The numbers of rows of earlier batches, which a file might start with.
-    files, starts : list of LearntBatch
-        Of each closed file, and of its first rows for each of ``sizes``.
+    earlier : sequence of LearntBatch
+    files, starts : list of NewBatch
+        Of each closed file, and of any first rows of one that match an ``earlier`` batch.
     """
 
     predictors: int
     is_verbatim: bool
-    sizes: Sequence[int]
+    earlier: Sequence[LearntBatch]
     rows: int = 0
-    files: list[LearntBatch] = field(default_factory=list)
-    starts: list[LearntBatch] = field(default_factory=list)
+    files: list[NewBatch] = field(default_factory=list)
+    starts: list[NewBatch] = field(default_factory=list)
     _sums: tuple[int, ...] = (0, 0, 0)
     _first: Array | None = None
 
     def fresh(self) -> Self:
         """Return one with the same settings that has seen nothing."""
-        return type(self)(self.predictors, self.is_verbatim, self.sizes)
+        return type(self)(self.predictors, self.is_verbatim, self.earlier)
 
     def add(self, rows: Array) -> None:
         """Take in the next rows of a file."""
@@ -83,11 +93,12 @@ class Fingerprinter:
         rounded = _mixed(_rounded(bits) @ keys + keys[0])
         powers = np.full(len(rows), _BASE, np.uint64).cumprod()
         terms = _mixed(bits @ keys + rounded), rounded, rounded * powers
-        for size in self.sizes:
-            if 0 < (count := size - self.rows) <= len(rows):
-                sums = self._extended(int(each[:count].sum()) for each in terms)
-                found = zip((EXACT, ROUNDED, SEQUENCE), sums, strict=True)
-                self.starts.append(LearntBatch(size, {kind: _print(x, 0) for kind, x in found}))
+        ends = [old for old in self.earlier if 0 < old.rows - self.rows <= len(rows)]
+        running = terms[1].cumsum() if ends else terms[1]
+        for count in sorted({old.rows - self.rows for old in ends if self._ends_as(old, running)}):
+            start = replace(self)
+            start._append(count, [int(each[:count].sum()) for each in terms], rows[:count])
+            self.starts.append(start.whole())
         self._append(len(rows), [int(each.sum()) for each in terms], rows)
 
     def close(self) -> None:
@@ -102,10 +113,14 @@ class Fingerprinter:
         self.files += later.files
         self.starts += later.starts
 
-    def whole(self) -> LearntBatch:
-        """Return the fingerprints of all the rows so far."""
+    def learnt(self) -> LearntBatch:
+        """Return the digests of all the rows so far."""
+        return LearntBatch(self.rows, _digests(_OF_VALUES, self._sums))
+
+    def whole(self) -> NewBatch:
+        """Return the digests with their chances, which take far longer."""
         if self._first is None:
-            return LearntBatch(0, {})
+            return NewBatch(0, {}, {}, False)
         exact, outcomes = self._first, self._first[:, self.predictors :]
         rounded = (_rounded(exact.view(np.uint64)) << np.uint64(_DROPPED_BITS)).view(float)
         steps = np.array([_resolution(each, self.is_verbatim) for each in outcomes.T])
@@ -121,13 +136,17 @@ class Fingerprinter:
 
         codes = _codes(rounded)
         is_sorted = np.count_nonzero(np.diff(codes)) == codes.max() < len(codes) - 1
-        in_order = log_chance(rounded, coarse, np.arange(len(codes)))
-        fingerprints = {
-            EXACT: _print(self._sums[0], log_chance(exact, steps)),
-            ROUNDED: _print(self._sums[1], log_chance(rounded, coarse)),
-            SORTED if is_sorted else SEQUENCE: _print(self._sums[2], in_order),
+        log_chances = {
+            EXACT: log_chance(exact, steps),
+            ROUNDED: log_chance(rounded, coarse),
+            SEQUENCE: log_chance(rounded, coarse, np.arange(len(codes))),
         }
-        return LearntBatch(self.rows, fingerprints)
+        return NewBatch(self.rows, self.learnt().digests, log_chances, bool(is_sorted))
+
+    def _ends_as(self, old: LearntBatch, running: Hashes) -> bool:
+        """Tell whether the ``running`` sum of the next rows' hashes completes an earlier batch."""
+        total = self._sums[1] + int(running[old.rows - self.rows - 1])
+        return _digests([ROUNDED], [total % _MODULUS])[ROUNDED] == old.digests.get(ROUNDED)
 
     def _extended(self, later: Iterable[int]) -> tuple[int, ...]:
         shifts = 1, 1, pow(_BASE, self.rows, _MODULUS)
@@ -141,43 +160,14 @@ class Fingerprinter:
         self._sums, self.rows = self._extended(sums), self.rows + count
 
 
-def with_cells(batch: LearntBatch, table: Table, outcomes: Sequence[str]) -> LearntBatch:
-    """Add fingerprints of all of a table's cells, which are read again and held in memory."""
-    names = sorted(table.columns, key=name_key)
-    hashes = []
-    for source, positions in table.parts(names):
-        with explained(source.name), closing(source.chunks(positions)) as chunks:
-            for chunk in chunks:
-                hashes.append(np.column_stack([_cell_hashes(x.to_pandas()) for x in chunk.columns]))
-    cells, is_outcome = np.vstack(hashes), np.isin(names, outcomes)
-    keys = _mixed(np.array([_text_hash(name_key(name)) for name in names], np.uint64)) | np.uint64(
-        1
-    )
-    first = cells[:_FIRST_ROWS]
+def with_cells(batch: NewBatch, cells: Hashes, names: Hashes, is_outcome: Mask) -> NewBatch:
+    """Add fingerprints of a whole table, given a hash of each cell and of each column's name."""
+    keys, first = _mixed(names) | np.uint64(1), cells[:_FIRST_ROWS]
     log_chance = _log_chance(_codes(first[:, is_outcome]), _codes(first[:, ~is_outcome]), 0)
-    more = {
-        CELLS: _print(int(_mixed(cells @ keys).sum()), log_chance),
-        COLUMNS: _print(int(keys.sum()), 0),
-    }
-    return LearntBatch(batch.rows, batch.fingerprints | more)
-
-
-def _cell_hashes(column: pd.Series) -> Hashes:
-    """Hash cells alike whether a format holds them as text, numbers, flags or dates."""
-
-    def spelt(cell: str) -> str:
-        try:
-            return f"{float(cell) + 0.0:.12g}"
-        except ValueError:
-            return cell.strip().casefold().removesuffix(" 00:00:00")
-
-    codes, distinct = pd.factorize(column.astype(str).where(column.notna(), ""))
-    texts = (spelt(cell) for cell in distinct)
-    return np.array([_text_hash(text or "nan") for text in texts], np.uint64)[codes]
-
-
-def _text_hash(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
+    digests = _digests((CELLS, COLUMNS), (int(_mixed(cells @ keys).sum()), int(keys.sum())))
+    return batch._replace(
+        digests=batch.digests | digests, log_chances=batch.log_chances | {CELLS: log_chance}
+    )
 
 
 def _mixed(x: Hashes) -> Hashes:
@@ -191,8 +181,8 @@ def _rounded(bits: Hashes) -> Hashes:
     return (bits + np.uint64(1 << (_DROPPED_BITS - 1))) >> np.uint64(_DROPPED_BITS)
 
 
-def _print(total: int, log_chance: float) -> Fingerprint:
-    return Fingerprint(f"{total:016x}", min(round(log_chance, 1), 0.0))
+def _digests(kinds: Sequence[str], sums: Sequence[int]) -> dict[str, str]:
+    return {kind: f"{total:016x}" for kind, total in zip(kinds, sums, strict=True)}
 
 
 def _codes(rows: NDArray[np.generic]) -> NDArray[np.intp]:
@@ -223,4 +213,4 @@ def _log_chance(values: NDArray[np.intp], strata: NDArray[np.intp], finest: floa
     logs = np.where(counts == 1, np.minimum(logs, finest), logs)
     cells = np.bincount(_codes(np.column_stack([strata, values])))
     orders = special.gammaln(np.bincount(strata) + 1).sum() - special.gammaln(cells + 1).sum()
-    return float(orders + counts @ logs)
+    return min(float(orders + counts @ logs), 0.0)
