@@ -11,7 +11,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +31,9 @@ _COPYING_SECONDS = 0.1
 """Copying a folder stamps its files in any order. A judgement: longer would pass a user's file."""
 _WRITING_SECONDS = 60
 """The longest that a disk is taken to need for flushing one file, before the next is written."""
+
+_UNREAD_NS = 2 * 3600 * 10**9
+"""Linux and macOS note a read if the last was before the last write, and Windows after an hour."""
 
 
 class SaveTarget(NamedTuple):
@@ -92,6 +95,7 @@ class Output:
         self._prior = {_identity(each) for each in _paths_among([save.prior] if save else [])}
         names = [REPORT, RESULT, *(name for name, wanted in (writes or {}).items() if wanted)]
         targets = [self.folder / name for name in names] + ([save.path] if save else [])
+        self._targets = targets
         self._require_free(targets, manifest)
         for target in [*targets, self.folder / MANIFEST]:
             require_writable(target)
@@ -102,6 +106,26 @@ class Output:
         if self._matches.keys().isdisjoint(names):
             return given
         return [each for name in names for each in self._matches.get(name, [name])]
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Count as inputs the folder's files that are read meanwhile, as a model file may do.
+
+        Their access times tell, since HDF5 and Arrow open files unseen by Python. The report is
+        not watched, since a browser may be reading it.
+        """
+        before = {}
+        for path in (self.folder / name for name in _NAMES if name != REPORT):
+            with suppress(OSError):
+                status = path.stat()
+                os.utime(path, ns=(status.st_mtime_ns - _UNREAD_NS, status.st_mtime_ns))
+                before[path] = path.stat().st_atime_ns
+        yield
+        for path, accessed in before.items():
+            with suppress(OSError):
+                if path.stat().st_atime_ns != accessed:
+                    self._inputs.add(_identity(path))
+        self._require_free(self._targets, self._manifest())
 
     def stale(self, written: Iterable[Path]) -> list[str]:
         """Name the files that would pass for a part of this report, but are not from this run."""

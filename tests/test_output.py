@@ -93,6 +93,14 @@ def test_an_input_is_known_by_any_name(name, tmp_path, monkeypatch):
         assert Output(OUT, [name]).stale([OUT / REPORT, OUT / RESULT]) == [DRAWS]
 
 
+def test_only_a_file_that_is_read_while_it_is_watched_is_an_input():
+    run("first")
+    output = Output(OUT)
+    with output.watching():
+        assert (OUT / DRAWS).read_text() < (OUT / REPORT).read_text()
+    assert output.stale([OUT / REPORT, OUT / RESULT]) == [PREDICTIONS]
+
+
 def test_what_is_not_a_file_is_no_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO())
     rows = [[1.0, 2.0], [3.0, 4.0]]

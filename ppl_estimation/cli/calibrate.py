@@ -23,12 +23,17 @@ def calibrate(
     """Check a sampler on data simulated from the model itself."""
     if scheduler is not None and jobs > 1:
         raise InputError("give --jobs or --scheduler, not both")
+    from ..io.model_file import run_model_file
     from ..output import Output
 
     output = Output(out, [model])
+    with output.watching():
+        defined = run_model_file(model)
 
     from ..reporting.calibrate import calibrate_page, calibrate_summary
     from ..workflows.calibrate import calibrate_file
 
-    result = calibrate_file(model, replicates=replicates, seed=seed, jobs=jobs, scheduler=scheduler)
+    result = calibrate_file(
+        model.name, defined, replicates=replicates, seed=seed, jobs=jobs, scheduler=scheduler
+    )
     return Outcome(output, result, calibrate_page(result), calibrate_summary(result))

@@ -76,7 +76,8 @@ def check(
 
     wanted = [name.strip() for text in var_names or () for name in text.split(",") if name.strip()]
     criteria = Criteria.of(*Criteria()[:2], tolerance, wanted)
-    defined = run_model_file(model)
+    with output.watching():
+        defined = run_model_file(model)
     found = examine(
         defined["model"],
         defined.get("closed_form"),

@@ -26,7 +26,8 @@ def compare(
 
     output = Output(out, models, {DRAWS: True})
     is_clear = len({path.stem for path in models}) == len(models)
-    named = {path.stem if is_clear else str(path): run_model_file(path)["model"] for path in models}
+    with output.watching():
+        named = {p.stem if is_clear else str(p): run_model_file(p)["model"] for p in models}
 
     from ..reporting.compare import compare_page, compare_summary
     from ..workflows.compare import compare_models

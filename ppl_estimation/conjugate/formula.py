@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -191,9 +192,16 @@ def _is_level(call: Call, *operands: Any) -> Any:
     column, level = operands[::-1] if isinstance(operands[0], str) else operands
     if not isinstance(column, pd.Series):
         raise InputError(f"{call.text} in the formula compares text with numbers")
-    if level not in (levels := list(column.cat.categories)):
-        raise InputError(f"in {call.text}, {unseen(level, levels)}")
-    return np.asarray(column == level)
+    return np.asarray(column == _level(call, column, level))
+
+
+def _level(call: Call, column: pd.Series, written: Hashable) -> Hashable:
+    """Find the level that a formula names, which may be any spelling of a merged one."""
+    levels = list(column.cat.categories)
+    (at,) = find_levels(levels, [written], similar=True)
+    if at < 0:
+        raise InputError(f"in {call.text}, {unseen(written, levels)}")
+    return levels[at]
 
 
 def _categories(name: str, design: Learnt, values: Values) -> pd.Series:
@@ -217,10 +225,17 @@ def _coded(call: Call, design: Learnt, values: Values) -> Any:
         column = pd.Series(pd.Categorical(truth, [False, True]))
     else:
         raise InputError(f"{call.text} in the formula must be of a column, or of a comparison")
+
+    def spelt(coding: Any) -> Any:
+        is_named = isinstance(getattr(coding, "base", None), str)
+        return replace(coding, base=_level(call, column, coding.base)) if is_named else coding
+
+    settings = list(map(spelt, call.settings))
+    options = {name: spelt(each) for name, each in options.items()}
     with _explained(f"cannot use {call.text}, whose levels are {list(column.cat.categories)}"):
         if order := options.pop("levels", None):
             column = column.cat.reorder_categories(order)
-        return call.function(column, *call.settings, **options)
+        return call.function(column, *settings, **options)
 
 
 def _decoded(saved: Any) -> Any:

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 
 from ..aliases import Array, Columns, Index
 from ..errors import EstimationWarning, InputError
+from ..names import similar_pair
 from ..validation import reject_non_finite
 from .base_classifier import BaseClassifier, finish_fit
 from .categories import as_index
@@ -21,7 +22,7 @@ from .classifier import GaussianClassifier
 from .decision import Rule, map_rule
 from .gibbs import GibbsClassifier
 from .inputs import fitted_columns
-from .levels import read_cells
+from .levels import read_cells, require_one_spelling
 from .priors import Posterior, Prior
 
 RULES = ("ml", "map", "bayes", "gibbs")
@@ -54,6 +55,7 @@ class Labelled:
         if not has_values.any():
             raise InputError("X has no values")
         codes, found = encode_labels(labels[has_values])
+        require_one_spelling(found, getattr(y, "dtype", None), "y")
         classes = sort_labels(found, labels.dtype)
         codes = np.searchsorted(classes, np.array(found, labels.dtype))[codes]
         levels = {own.position: own.levels for own in texts}
@@ -70,9 +72,10 @@ class Labelled:
         return np.delete(np.arange(self.rows.shape[1]), list(self.levels))
 
     @property
-    def labels(self) -> NDArray[Any]:
-        """The class of each row."""
-        return self.classes[self.codes]
+    def labels(self) -> Any:
+        """The class of each row. Similar classes are declared, so that they are kept apart."""
+        labels = self.classes[self.codes]
+        return pd.Categorical(labels) if similar_pair(map(str, self.classes)) else labels
 
     def take(self, index: Index) -> "Labelled":
         """Keep the rows at these positions."""

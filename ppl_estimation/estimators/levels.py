@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -86,7 +86,9 @@ def read_cells(estimator: BaseEstimator, x: Any, known: Known | None, *, reset: 
         for at, levels in known.items()
     ]
     for own in texts if is_first else ():
-        _require_one_spelling(frame.iloc[:, own.position], own.levels)
+        if not why_not_levels(len(own.levels), len(frame)):
+            where = f"column {frame.columns[own.position]!r} of X"
+            require_one_spelling(own.levels, frame.dtypes.iloc[own.position], where)
     columns = tuple(column_names(frame, names)[at] for at in others)
     return Cells(as_floats(frame.iloc[:, others], "X"), columns if names or known else None, texts)
 
@@ -124,15 +126,13 @@ def _warn_of_ids(frame: pd.DataFrame) -> None:
                 warnings.warn(message, EstimationWarning, stacklevel=2)
 
 
-def _require_one_spelling(column: pd.Series, levels: Sequence[str]) -> None:
+def require_one_spelling(labels: Iterable[Any], dtype: Any, where: str) -> None:
     """Refuse labels such as male and Male, as the commands do, unless they are declared levels."""
-    if isinstance(column.dtype, pd.CategoricalDtype) or why_not_levels(len(levels), len(column)):
-        return
-    if pair := similar_pair(levels):
+    pair = similar_pair(label for label in labels if isinstance(label, str))
+    if pair and not isinstance(dtype, pd.CategoricalDtype):
         raise InputError(
-            f"column {column.name!r} of X has the labels {quoted(pair[0])} and {quoted(pair[1])}, "
-            "which differ only in case or form; give them one spelling, or keep them apart with "
-            "astype('category')"
+            f"{where} has the labels {quoted(pair[0])} and {quoted(pair[1])}, which differ only "
+            "in case or form; give them one spelling, or keep them apart with astype('category')"
         )
 
 

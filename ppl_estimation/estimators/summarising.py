@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..aliases import Array, Columns, Index
+from ..columns.identifiers import why_not_levels
 from ..columns.kinds import JUDGED_VALUES
 from ..columns.reading import Reading
 from ..errors import InputError
@@ -26,7 +27,7 @@ from .class_stats import (
     require_room,
 )
 from .inputs import check_weights, reading_of, record_columns, with_reading
-from .levels import Cells, Known, LevelCounts, Texts, read_cells
+from .levels import Cells, Known, LevelCounts, Texts, read_cells, require_one_spelling
 
 _CHUNK_CELLS, _LEAST_CHUNK_ROWS = 1 << 21, 4096
 """Rows are summarised 16 MB at a time to bound memory, but never so few that calls dominate."""
@@ -57,7 +58,24 @@ def summarise_classes(
         )
     if not is_partitioned(x):
         cells = read_cells(estimator, x, known, reset=reset)
-        return _summarise(cells, y, check_weights(sample_weight, cells.numbers), diagonal)
+        stats = _summarise(cells, y, check_weights(sample_weight, cells.numbers), diagonal)
+    else:
+        stats = _summarise_partitions(estimator, x, y, sample_weight, reset, diagonal, known)
+    earlier = [] if reset else np.asarray(getattr(estimator, "classes_", ())).tolist()
+    if new := [label for label in stats.groups if label not in earlier]:
+        require_one_spelling([*earlier, *new], getattr(y, "dtype", None), "y")
+    return stats
+
+
+def _summarise_partitions(
+    estimator: BaseEstimator,
+    x: Any,
+    y: Any,
+    sample_weight: Any,
+    reset: bool,
+    diagonal: bool,
+    known: Known | None,
+) -> ClassStats:
     if reset and any(dtype.kind in "OUMm" for dtype in getattr(x, "dtypes", ())):
         # The first rows settle what each column is, for every partition.
         cells = read_cells(estimator, _first_rows(x), known, reset=True)
@@ -69,6 +87,10 @@ def summarise_classes(
     names = list(getattr(x, "columns", [None]))
     columns = tuple(names) if all(isinstance(name, str) for name in names) else None
     record_columns(estimator, stats.dim + len(stats.levels), columns, reset=reset)
+    for own in stats.levels if reset and columns else ():
+        if not why_not_levels(len(own.levels), own.rows):
+            where = f"column {own.name!r} of X"
+            require_one_spelling(sorted(own.levels), x.dtypes.iloc[own.position], where)
     return stats
 
 

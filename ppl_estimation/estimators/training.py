@@ -17,7 +17,6 @@ from ..gaussian.linalg import RANK_TOLERANCE, first_dependent_column, standardis
 from ..gaussian.missing import MAX_ITER, TOL
 from ..gaussian.shapes import Shape
 from ..gaussian.stats import GaussianStats, take_columns, unchecked_stats
-from ..names import similar_pair
 from ..validation import column_name
 from .categories import Category
 from .class_stats import ClassStats, Group, sort_labels
@@ -51,8 +50,6 @@ class Training:
                 f"y has {len(labels)} class(es) with values and weight, "
                 "but more than one class is needed"
             )
-        if pair := similar_pair(label for label in labels if isinstance(label, str)):
-            _warn(f"the classes {pair[0]!r} and {pair[1]!r} differ only in case or form")
         if stats.empty:
             _warn(f"{stats.empty} row(s) of X have no values, and were left out")
         return cls(stats, shape, labels, np.arange(stats.dim), _categories(stats, labels))

@@ -1,9 +1,8 @@
 """Simulation-based calibration of the model in a file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import joblib
@@ -12,7 +11,6 @@ import numpy as np
 from ..aliases import Array
 from ..checking.calibration import run_calibration
 from ..io.cluster import connect
-from ..io.model_file import run_model_file
 from ..verdict.sbc import GRID, Calibration, RankSummary, band, summarise_ranks
 
 
@@ -62,15 +60,20 @@ class CalibrateResult:
 
 
 def calibrate_file(
-    path: Path, *, replicates: int, seed: int, jobs: int, scheduler: str | None
+    name: str,
+    names: Mapping[str, Any],
+    *,
+    replicates: int,
+    seed: int,
+    jobs: int,
+    scheduler: str | None,
 ) -> CalibrateResult:
     """Calibrate a file's ``model``, with its ``rows`` and ``sampler`` if it defines them."""
-    names = run_model_file(path)
     # In a file with a pm.Model, `rows` is likely to be a name for something else.
     rows = None if hasattr(names["model"], "free_RVs") else names.get("rows")
     with _workers(jobs, scheduler):
         verdict = run_calibration(names["model"], rows, names.get("sampler"), replicates, seed)
-    return CalibrateResult.of(verdict, path.name, seed)
+    return CalibrateResult.of(verdict, name, seed)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import ppl_estimation as pe
+from ppl_estimation.output import Output
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 
@@ -56,6 +57,23 @@ def test_a_command_refuses_before_any_work(line, name, cli):
     assert str(mine) in message
     assert "another" in message
     assert (list(mine.parent.iterdir()), mine.read_text()) == ([mine], "mine")
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("check a.py", "draws.nc"),
+        ("compare a.py b.py", "draws.nc"),
+        ("calibrate a.py", "result.json"),
+    ],
+)
+def test_an_earlier_output_that_a_model_file_reads_is_an_input(line, name, cli):
+    Output("report").write({Path("report", name): "earlier"})
+    Path("a.py").write_text(f"import pyarrow\nmodel = pyarrow.OSFile('report/{name}').read()")
+    Path("b.py").write_text("model = None")
+    outcome = cli(*line.split())
+    assert (outcome.exit_code, Path("report", name).read_text()) == (2, "earlier")
+    assert f"{name} is an input" in outcome.stderr
 
 
 def test_a_stale_file_is_kept_and_named_everywhere(cli):

@@ -191,12 +191,42 @@ def test_similar_labels_are_refused_merged_or_kept_alike(fit, as_csv, tmp_path, 
     ):
         with pytest.raises(pe.InputError, match="--similar-labels merge"):
             count_levels()
-        with warnings.catch_warnings(action="ignore", category=pe.EstimationWarning):
-            assert [count_levels(similar_labels=each) for each in ("merge", "keep")] == [2, 3]
-    with pytest.raises(pe.InputError, match=r"differ only in case.*astype\('category'\)"):
-        pe.GaussianClassifier().fit(table[["sex"]], KIND)
-    with pytest.warns(pe.EstimationWarning, match="differ only in case"):
-        pe.GaussianClassifier().fit(table[["share"]], table.sex)
+        assert [count_levels(similar_labels=each) for each in ("merge", "keep")] == [2, 3]
+
+    def of_feature(rows):
+        model = pe.GaussianClassifier().fit(rows[["sex", "share"]], rows.kind)
+        return len(model.category_posteriors_["sex"]["low"].categories)
+
+    def of_batches(rows):
+        model = pe.GaussianClassifier().fit(rows[:50][["share"]], rows.sex[:50])
+        return len(model.partial_fit(rows[50:][["share"]], rows.sex[50:]).classes_)
+
+    for count_levels in (
+        of_feature,
+        lambda rows: of_feature(dd.from_pandas(rows, 6)),
+        of_batches,
+        lambda rows: len(pe.GaussianClassifier().fit(rows[["share"]], rows.sex).classes_),
+        lambda rows: len(pe.FisherDiscriminant().fit(rows[["share"]], rows.sex).classes_),
+    ):
+        with pytest.raises(pe.InputError, match=r"differ only in case.*astype\('category'\)"):
+            count_levels(table)
+        assert count_levels(table.astype({"sex": "category"})) == 3
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_classify_keeps_similar_classes_apart_in_a_table_that_it_streams(cli, as_csv):
+    table = CLEAN[["share"]].assign(kind=["aa", "Aa", "AA"] * 20)
+    flags = "--label kind --similar-labels keep --max-rows 30 --save fit.json"
+    assert cli("classify", as_csv(table), *flags.split()).exit_code == 0
+    assert pe.load("fit.json").class_counts_.tolist() == [20, 20, 20]
+
+
+def test_a_formula_may_name_a_merged_level_by_any_spelling(fit):
+    table = CLEAN.assign(sex=[*CLEAN.sex[:50], *["Male"] * 10])
+    gap = CLEAN.y[30:].mean() - CLEAN.y[:30].mean()
+    for term, slope in ("I(sex == 'Male')", gap), ("C(sex, Treatment('Male'))", -gap):
+        saved = fit(table, formula=f"y ~ {term}", similar_labels="merge").saved
+        assert saved.mean[1] == pytest.approx(slope)
 
 
 def test_new_rows_may_spell_a_level_in_another_case(fit, as_csv, tmp_path):

@@ -154,10 +154,11 @@ def fit_final(model: BaseClassifier, features: Features, sample: LabelledSample)
         model.partial_fit(sample.data.frame, sample.data.labels)
     else:
         announce(f"Fitting to all {sample.class_rows.sum():,} rows")
-        levels = features.levels
+        levels, keeps = features.levels, selection.options.similar_labels == "keep"
         for values, labels in selection.batches():
             if labels is not None and (known := pd.notna(labels)).any():
-                model.partial_fit(as_frame(values[known], selection.columns, levels), labels[known])
+                rows = as_frame(values[known], selection.columns, levels)
+                model.partial_fit(rows, pd.Categorical(labels[known]) if keeps else labels[known])
     try:
         return with_reading(finish_fit(model), selection.reading)
     except InputError as error:
