@@ -40,11 +40,13 @@ def load_classifier(path: PathLike) -> "tuple[BaseClassifier, Provenance]":
 
 def _classifier(path: PathLike, document: Document) -> "tuple[BaseClassifier, Provenance]":
     # Imported here, so that opening a posterior does not import scikit-learn.
+    from .columns.reading import Reading
     from .estimators.base_classifier import restored_classifier
     from .estimators.classifier import GaussianClassifier
     from .estimators.gibbs import GibbsClassifier
     from .estimators.storage import SavedGaussian, SavedGibbs
 
     with restoring(path, document, SavedGaussian | SavedGibbs) as (saved, provenance):
+        Reading.restored(provenance.reading)
         kind = GibbsClassifier if isinstance(saved, SavedGibbs) else GaussianClassifier
         return restored_classifier(kind, saved, provenance), provenance

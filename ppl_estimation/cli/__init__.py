@@ -11,14 +11,10 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from .calibrate import calibrate
-from .check import check
-from .classify import classify
-from .compare import compare
-from .demo import demo
-from .estimate import estimate
+from .check import calibrate, check, compare
+from .classify import classify, predict
+from .estimate import demo, estimate
 from .mixture import mixture
-from .predict import predict
 from .running import guarded
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)

@@ -1,4 +1,4 @@
-"""The ``check`` command."""
+"""The commands that run a model file: ``check``, ``compare`` and ``calibrate``."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -100,3 +100,60 @@ def _assignments(texts: list[str] | None, flag: str) -> dict[str, str]:
         if found.setdefault(name, value) != value:
             raise InputError(f"{flag} is given twice for {name!r}")
     return found
+
+
+def compare(
+    models: Annotated[
+        list[Path],
+        typer.Argument(metavar="A.py B.py ...", help="Each defines `model`, and is run as Python."),
+    ],
+    out: Out = DEFAULT_OUT,
+    seed: Seed = 0,
+    json: Json = False,
+) -> Outcome:
+    """Rank PyMC models of the same data by leave-one-out prediction, and by exact evidence."""
+    if len({path.resolve() for path in models}) < max(len(models), 2):
+        raise InputError("give two or more different model files to compare")
+    from ..io.model_file import run_model_file
+    from ..output import DRAWS, Output
+
+    output = Output(out, models, {DRAWS: True})
+    is_clear = len({path.stem for path in models}) == len(models)
+    with output.watching():
+        named = {p.stem if is_clear else str(p): run_model_file(p)["model"] for p in models}
+
+    from ..reporting.compare import compare_page, compare_summary
+    from ..workflows.compare import compare_models
+
+    result = compare_models(named, seed, with_draws=True)
+    return Outcome(output, result, compare_page(result), compare_summary(result))
+
+
+def calibrate(
+    model: ModelFile,
+    replicates: Annotated[int, typer.Option(min=1, help="Data sets to simulate and fit.")] = 500,
+    jobs: Annotated[int, typer.Option(min=1, help="Worker processes on this machine.")] = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread the fits over a Dask cluster.")
+    ] = None,
+    out: Out = DEFAULT_OUT,
+    seed: Seed = 0,
+    json: Json = False,
+) -> Outcome:
+    """Check a sampler on data simulated from the model itself."""
+    if scheduler is not None and jobs > 1:
+        raise InputError("give --jobs or --scheduler, not both")
+    from ..io.model_file import run_model_file
+    from ..output import Output
+
+    output = Output(out, [model])
+    with output.watching():
+        defined = run_model_file(model)
+
+    from ..reporting.calibrate import calibrate_page, calibrate_summary
+    from ..workflows.calibrate import calibrate_file
+
+    result = calibrate_file(
+        model.name, defined, replicates=replicates, seed=seed, jobs=jobs, scheduler=scheduler
+    )
+    return Outcome(output, result, calibrate_page(result), calibrate_summary(result))

@@ -1,4 +1,4 @@
-"""The ``estimate`` command."""
+"""The ``estimate`` command, and ``demo``, which shows it at work."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -103,3 +103,17 @@ def _numbers(text: str | None, flag: str) -> list[float] | None:
         return None if text is None else [float(part) for part in text.split(",")]
     except ValueError:
         raise InputError(f"{flag} must be numbers with commas between them, not {text!r}") from None
+
+
+def demo(out: Out = DEFAULT_OUT, seed: Seed = 0, json: Json = False) -> Outcome:
+    """Show one right run on real data, and one textbook mistake being caught."""
+    from ..output import DRAWS, Output
+
+    output = Output(out, writes={DRAWS: True})
+
+    from ..reporting.demo import demo_page, demo_summary
+    from ..workflows.demo import demo as run
+
+    result = run(seed)
+    announce("Drawing the report")
+    return Outcome(output, result, demo_page(result), demo_summary(result))

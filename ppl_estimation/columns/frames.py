@@ -105,13 +105,16 @@ def as_fitted(data: Any, record: Mapping[str, Any]) -> Any:
     return frame
 
 
-def without_missing_codes(rows: Array, names: Sequence[str], record: Mapping[str, Any]) -> Array:
-    """Put NaN for a fit's codes, such as -999, in the columns that it read as numbers."""
-    reading = Reading.restored(record)
-    if not (options := reading.options).names_missing:
+def without_missing_codes(
+    rows: Array, record: Mapping[str, Any], names: Sequence[str] | None = None
+) -> Array:
+    """Put NaN for a fit's codes, such as -999: in all columns, or those that it read by name."""
+    if record.get("missing") is None:
         return rows
-    uncoded = without_codes(rows, options.missing, _notation(options), pa.null())
-    return np.where([reading.type_of(name) is not None for name in names], uncoded, rows)
+    reading = Reading.restored(record)
+    is_read = True if names is None else [reading.type_of(name) is not None for name in names]
+    uncoded = without_codes(rows, reading.options.missing, _notation(reading.options), pa.null())
+    return np.where(is_read, uncoded, rows)
 
 
 def needs_reading(name: str, series: pd.Series, reading: Reading) -> bool:

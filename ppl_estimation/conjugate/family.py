@@ -249,7 +249,7 @@ class Conjugate(ExactPosterior):
         order = column_order(columns, rows.shape[1], self.columns, self.dim)
         rows = rows if order == sorted(order) else rows[:, order]
         if record and self.columns:
-            rows = without_missing_codes(rows, self.columns, record)
+            rows = without_missing_codes(rows, record, self.columns)
         return rows, self.columns or columns
 
     def _flattened(self, values: Values) -> tuple[Values, tuple[int, ...]]:

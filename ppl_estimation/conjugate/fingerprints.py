@@ -94,7 +94,7 @@ class Fingerprinter:
         powers = np.full(len(rows), _BASE, np.uint64).cumprod()
         terms = _mixed(bits @ keys + rounded), rounded, rounded * powers
         ends = [old for old in self.earlier if 0 < old.rows - self.rows <= len(rows)]
-        running = terms[1].cumsum() if ends else terms[1]
+        running = rounded.cumsum(dtype=np.uint64) if ends else rounded
         for count in sorted({old.rows - self.rows for old in ends if self._ends_as(old, running)}):
             start = replace(self)
             start._append(count, [int(each[:count].sum()) for each in terms], rows[:count])

@@ -121,7 +121,7 @@ class GammaPoisson(Conjugate):
         if isinstance(data, CountTotals):
             return data
         found = as_frequencies(data, self.columns)
-        counts = found.values
+        counts: tuple[Any, ...] = found.values
         if self._provenance.reading:
             counts = tuple(self._rows(counts)[0][:, 0].tolist())
             for at in np.flatnonzero(np.isnan(counts))[:1]:

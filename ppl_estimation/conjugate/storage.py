@@ -79,6 +79,10 @@ def restore(path: PathLike, document: Document) -> Saved:
     """Build what the parsed file at ``path`` holds."""
     schema = _SavedGroups if "groups" in document else SavedPosterior
     with restoring(path, document, schema) as (content, provenance):
+        if provenance.reading:
+            from ..columns.reading import Reading
+
+            Reading.restored(provenance.reading)
         if isinstance(content, SavedPosterior):
             return with_provenance(restored_posterior(content), provenance)
         groups = {label: restored_posterior(each) for label, each in content.groups.items()}

@@ -21,6 +21,7 @@ from ..columns.frames import (
     new_numbers,
     series_numbers,
     warn_of,
+    without_missing_codes,
 )
 from ..columns.options import CellOptions
 from ..columns.reading import Reading
@@ -72,6 +73,8 @@ def check_rows(estimator: BaseEstimator, x: Any, *, reset: bool, scan: bool = Tr
             rows = validate_data(
                 estimator, x, reset=reset, dtype=np.float64, ensure_all_finite=False
             )
+        if hasattr(estimator, "_provenance") and estimator._provenance.reading:
+            rows = without_missing_codes(rows, reading_of(estimator).document())
     if scan and np.isinf([np.fmin.reduce(rows, axis=None), np.fmax.reduce(rows, axis=None)]).any():
         reject_non_finite(rows, fitted_columns(estimator))
     return rows

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..aliases import Array, Columns, Index
+from ..columns.frames import without_missing_codes
 from ..columns.identifiers import why_not_levels
 from ..columns.kinds import JUDGED_VALUES
 from ..columns.reading import Reading
@@ -106,6 +107,7 @@ def _summarise_partition(
     diagonal: bool, known: Known | None, reading: Reading, x: Any, y: Any, sample_weight: Any
 ) -> ClassStats:
     cells = read_cells(with_reading(BaseEstimator(), reading), x, known, reset=True)
+    cells = cells._replace(numbers=without_missing_codes(cells.numbers, reading.document()))
     weights = check_weights(sample_weight, cells.numbers, all_zero_ok=True)
     return _summarise(cells, y, weights, diagonal)
 

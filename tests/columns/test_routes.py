@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import ppl_estimation as pe
-from ppl_estimation.columns.reading import Reading
 from ppl_estimation.conjugate.storage import dumps
 from ppl_estimation.io.tables.options import ReadOptions
 from ppl_estimation.io.tables.table import open_table
@@ -280,6 +279,17 @@ def test_a_classifier_remembers_its_marks_until_a_flag_overrides_them(as_csv, tm
     assert_allclose(chances(path, as_csv(income * 1.0), decimal="."), expected)
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_a_classifier_remembers_its_missing_codes_in_any_container(tmp_path):
+    gaps = CLEAN[["share", "y"]].mask(np.arange(120).reshape(60, 2) % 7 == 0)
+    path, _ = classifier((coded := gaps.fillna(-999)).assign(kind=KIND), tmp_path, missing=-999)
+    model = pe.GaussianClassifier().fit(gaps, KIND)
+    once, twice = model.predict_proba(gaps), model.partial_fit(gaps, KIND).predict_proba(gaps)
+    for rows in coded, coded.to_numpy(), dd.from_pandas(coded, 2):
+        assert_allclose(pe.load(path).predict_proba(rows), once, atol=1e-6)
+        assert_allclose(pe.load(path).partial_fit(rows, KIND).predict_proba(gaps), twice, atol=1e-6)
+
+
 def test_a_posterior_remembers_its_missing_codes_until_a_flag_overrides_them(fit, tmp_path):
     today, tomorrow = pd.DataFrame({"x": [1.5, -999, 2.5, 5]}), pd.DataFrame({"x": [-999, 7, 3.5]})
     prior = reloaded(fit(today, missing=-999), tmp_path)
@@ -367,9 +377,12 @@ def test_new_rows_keep_the_kind_that_their_own_cells_would_not_show(fit, as_csv)
 @pytest.mark.parametrize(
     "record", [{"colour": "red"}, {"decimal": ";"}, {"columns": {"x": {"kind": "?"}}}]
 )
-def test_a_damaged_record_is_refused(record):
-    with pytest.raises(pe.InputError, match="damaged"):
-        Reading.restored(record)
+def test_a_damaged_record_is_refused(record, tmp_path):
+    for fitted in pe.NormalMean(0, 1, 1), pe.GaussianClassifier().fit(CLEAN[["share"]], KIND):
+        fitted.save(path := tmp_path / f"{type(fitted).__name__}.json")
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"reading": record}))
+        with pytest.raises(pe.InputError, match="damaged"):
+            pe.load(path)
 
 
 @pytest.mark.usefixtures("undrawn")

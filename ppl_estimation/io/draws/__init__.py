@@ -11,9 +11,8 @@ import xarray as xr
 
 from ...errors import EstimationWarning, InputError
 from ...verdict.draws import DATA_GROUPS
-from .contents import Contents
+from .contents import NETCDF, Contents, is_zarr, read_store
 from .deriving import Formula, derived, renamed
-from .stores import NETCDF, is_zarr, read_store
 from .text import read_csv
 from .weights import holds_weights, weighted, with_densities
 

@@ -15,7 +15,8 @@ from ...conjugate.normal_inverse_gamma import NormalInverseGamma
 from ...conjugate.normal_inverse_wishart import NormalInverseWishart
 from ...conjugate.normal_mean import NormalMean
 from ...conjugate.operations import aligned_rows
-from ...conjugate.regression import ConjugateRegression, design_of, pseudo_rows
+from ...conjugate.regression import ConjugateRegression, pseudo_rows
+from ...conjugate.regression_data import design_of
 from ...gaussian.linalg import triangularise
 from ...gaussian.patterns import split_by_pattern
 from .family import rows_dim

@@ -30,7 +30,8 @@ from ...conjugate.mv_normal_mean import MvNormalMean
 from ...conjugate.normal_inverse_gamma import NormalInverseGamma
 from ...conjugate.normal_inverse_wishart import NormalInverseWishart
 from ...conjugate.normal_mean import NormalMean
-from ...conjugate.regression import ConjugateRegression, RegressionData, pseudo_rows
+from ...conjugate.regression import ConjugateRegression, pseudo_rows
+from ...conjugate.regression_data import RegressionData
 from ...gaussian.linalg import root_rows, triangularise
 from ...gaussian.patterns import PatternStats
 from ...gaussian.stats import GaussianStats
