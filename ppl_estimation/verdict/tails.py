@@ -44,5 +44,6 @@ def thin_tail(held: Array, effective: Array, shares: Array, labels: list[str]) -
     return [
         f"The draws seem to hold only {held[side, at]:.0%} of the {('lower', 'upper')[side]} 5% "
         f"tail of {labels[at]}, but are too autocorrelated to prove it. A sampler that cannot "
-        "enter a funnel's neck does that, however long it runs. Reparameterise the model."
+        "enter a funnel's neck does that, however long it runs. If the model has a funnel, "
+        "reparameterise it. If not, run longer chains."
     ]

@@ -9,6 +9,12 @@ from scipy import special, stats
 
 import ppl_estimation as pe
 from benchmarks import density as cases
+from ppl_estimation.targets.log_density import FunctionDensity
+from ppl_estimation.targets.variables import Variables
+from ppl_estimation.verdict.decision import judge as decide
+from ppl_estimation.verdict.density.basis import DensityBasis
+from ppl_estimation.verdict.draws import as_draws
+from ppl_estimation.verdict.run import Criteria
 
 NORMAL = cases.target(lambda x: -np.sum(x**2, axis=1) / 2, lambda x: -x)
 SMALL = [name for name in cases.TARGETS if "200" not in name]
@@ -27,8 +33,9 @@ def test_right_draws_agree(name, rng):
 
 @pytest.mark.parametrize("name", [name for name in cases.WRONG if "detectable" not in name])
 def test_wrong_draws_disagree(name, rng):
-    verdict = judge(*cases.WRONG[name](rng))
-    assert (verdict.status, verdict.cause) == ("disagree", "draws"), verdict
+    # Each is caught 99 times in 100, so two misses in three have a chance of 3 in 10,000.
+    verdicts = [judge(*cases.WRONG[name](rng)) for _ in range(3)]
+    assert [each.cause for each in verdicts].count("draws") >= 2, verdicts
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -107,3 +114,11 @@ assert verdict and verdict.draws.posterior["x"].shape == (4, 1000)
 assert not {"pymc", "pytensor"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_checks_of_different_draws_do_not_share_their_chance_errors(rng):
+    dim, to_draws, density = cases.gaussian(4)
+    basis = DensityBasis(FunctionDensity(density, Variables({"x": (dim,)}), []))
+    runs = [as_draws({"x": to_draws(cases.noise(rng, dim))}, basis.variables) for _ in range(2)]
+    ends = [decide(each, basis, Criteria()).moved.values[..., 0].ravel() for each in runs]
+    assert abs(np.corrcoef(ends)[0, 1]) < 4 / np.sqrt(len(ends[0]))

@@ -1,5 +1,7 @@
 """A quick form of benchmarks/verdict.py. Each bound is passed by chance under 1 time in 1,000."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -42,7 +44,7 @@ def test_slow_mixing_is_not_taken_for_bias(rng):
     unsure = [verdict for verdict in verdicts if verdict.status == "inconclusive"]
     assert len(unsure) >= stats.binom.ppf(0.001, len(runs), 0.99)
     assert not any(verdicts)
-    assert all("times as many draws" in str(verdict) for verdict in unsure)
+    assert all(re.search("times as many draws|run longer chains", str(each)) for each in unsure)
 
 
 @pytest.mark.parametrize("error", ["mean", "sd too small", "sd too large"])

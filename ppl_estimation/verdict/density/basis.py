@@ -35,8 +35,8 @@ _MOST_CELLS = 50_000_000
 """The coordinates of all the moved draws: 400 MB, which are held three times over."""
 _REFERENCE_SIZE = 4000
 """As many as a default run has, so that the reference adds no more error than the draws have."""
-_OWN_STREAM = 0x5EED_D41F
-"""Keeps the moves independent of draws that were made with the same seed."""
+_SEEDING_DRAWS = 32
+"""Two runs are most unlikely to share the order of so many draws."""
 _CONVINCING = 0.01
 """A p-value this many times alpha needs no second look."""
 _SHARP = 0.01
@@ -57,20 +57,23 @@ class DensityBasis:
     subject = "the posterior that the log density defines"
 
     def __init__(self, density: Density, seed: int | None = None) -> None:
-        self._density, self.variables = density, density.variables
-        self._rng = np.random.default_rng([seed or 0, _OWN_STREAM])
+        self._density, self.variables, self._seed = density, density.variables, seed or 0
 
     def continuous(self, run: Run) -> Mask:
         density = self._density
         with _exploring(density):
-            points = self._rng.normal(0, 0.5, (3, len(density.discrete)))
+            points = np.random.default_rng(0).normal(0, 0.5, (3, len(density.discrete)))
             points = np.where(density.discrete, points.round(), points)
             is_fixed = np.ptp(self.variables.stack(density.constrain(points)), axis=0) < 1e-13
         return ~is_fixed & ~density.integer_scalars
 
     def compare(self, run: Run, criteria: Criteria) -> "DensityComparison":
+        # Where a draw ends depends far more on the random numbers than on where it began. From the
+        # seed alone, one chance error would recur in every check. Ranks add to it, and no units.
+        ranks = run.values[0, :_SEEDING_DRAWS, :4].argsort(axis=0, kind="stable")
+        rng = np.random.default_rng([self._seed, *ranks.ravel()])
         with _exploring(self._density):
-            return DensityComparison(self._density, run, criteria, self._rng)
+            return DensityComparison(self._density, run, criteria, rng)
 
 
 class DensityComparison:

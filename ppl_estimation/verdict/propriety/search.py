@@ -227,6 +227,9 @@ class _Search:
         falls = falls.reshape(2, len(_WALL_DISTANCES), len(axes))
         near, far = falls[:, :-1], falls[:, 1:]
         is_steep = (np.isfinite(far) & (near > 1) & (far > 1000 * near)).any(axis=1)
+        # An exponential of an exponential overflows at the next distance.
+        is_growing = np.isfinite(near[:, 1:]) & (near[:, 1:] > 30 * near[:, :-1].clip(1))
+        is_steep |= (np.isinf(far[:, 1:]) & is_growing).any(axis=1)
         # A group effect on a log scale has a wall too, but its other side is not linear.
         is_linear = np.abs(far[:, -1]) < 2.5 * np.abs(near[:, -1]) + 1
         is_scale = (self._sizes[axes] == 1) | is_linear.any(axis=0)
@@ -249,7 +252,7 @@ class _Search:
         objective = self._objective
         axes = self._affordable(self._suspects, 2 * paths.ray_length(), 0.3)
         height = objective.log_density(top[None])[0]
-        exponents = self._flat & (self._walls(top, axes) != 0)
+        exponents = self._flat & (self._walls(bases[0], axes) != 0)
         # In blocks, so that the points of a large model fit in memory.
         for block in np.array_split(axes, len(axes) * len(top) // 20_000 + 1):
             left, signs = np.repeat(block, 2), np.tile([1.0, -1.0], len(block))
