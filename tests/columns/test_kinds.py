@@ -190,7 +190,8 @@ def test_a_type_of_text_makes_categories_where_numbers_could_have_been_stored(as
     for source in table, table.astype({"v": object}), tmp_path / "t.parquet", tmp_path / "t.xlsx":
         assert type_of(source).kind == "category"
         assert type_of(source, numeric="v").kind == "number"
-    assert type_of(table.astype({"v": int}).astype({"v": "category"})).kind == "category"
+    (declared := table.astype({"v": int}).astype({"v": "category"})).to_parquet(tmp_path / "c.pq")
+    assert type_of(declared).kind == type_of(tmp_path / "c.pq").kind == "category"
     table.astype(str).to_excel(tmp_path / "text.xlsx", index=False)
     for source in as_csv(table), tmp_path / "text.xlsx", table.astype({"v": int}).astype(object):
         assert type_of(source).kind == "number"

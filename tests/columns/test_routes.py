@@ -267,6 +267,17 @@ def test_na_among_labels_is_warned_of_and_can_be_a_label(fit, as_csv, tmp_path):
     assert_allclose(chances(saved, path), model.predict_proba(rows))
 
 
+def test_na_is_named_where_it_leaves_one_label(fit, as_csv, tmp_path):
+    path = as_csv(CLEAN[["y"]].assign(kind=["EU", "NA"] * 30))
+    for run in (
+        lambda: fit(path, formula="y ~ kind"),
+        lambda: fit(path, columns=["kind"], family="categorical"),
+        lambda: classifier(path, tmp_path),
+    ):
+        with pytest.raises(pe.InputError, match=r"'kind'.*'NA' in 30 row.*--missing ''"):
+            run()
+
+
 def test_a_classifier_remembers_its_marks_until_a_flag_overrides_them(as_csv, tmp_path):
     income = (CLEAN.share * 1000 + 1001).round().astype(int).to_frame("income")
     german = income.map(lambda n: f"{n:,}".replace(",", ".")).assign(kind=KIND)

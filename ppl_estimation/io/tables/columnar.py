@@ -55,15 +55,15 @@ class Parquet(_Columnar):
         self._partition = {k: v for k, v in (partition or {}).items() if k not in schema.names}
         self._fields = [*schema.names, *self._partition]
         super().__init__(name, self._fields, options)
-        index = _index_fields(schema)
+        index, categorical = _pandas_fields(schema)
         named = [
             own for own, field in zip(self.columns, self._fields, strict=True) if field in index
         ]
         self.indices = {**dict.fromkeys(named, "the data frame's index"), **self.indices}
         self.categories = {
             own: ()
-            for own, kind in zip(self.columns, schema.types, strict=False)
-            if pa.types.is_dictionary(kind)
+            for own, field in zip(self.columns, schema, strict=False)
+            if pa.types.is_dictionary(field.type) or field.name in categorical
         }
         kinds = zip(self.columns, schema.types, strict=False)
         self.texts = {own for own, kind in kinds if holds_text(kind)}
@@ -120,12 +120,17 @@ class Frame(_Columnar):
             yield Chunk(columns, range(start + 1, start + 1 + len(part)))
 
 
-def _index_fields(schema: pa.Schema) -> list[Any]:
-    """List the fields that were a data frame's index, if the file says so legibly."""
+def _pandas_fields(schema: pa.Schema) -> tuple[list[Any], list[Any]]:
+    """List a data frame's index and its categorical columns, if the file says so legibly.
+
+    Parquet itself keeps the type category only for text.
+    """
     try:
-        return list(schema.pandas_metadata["index_columns"])
+        frame = schema.pandas_metadata
+        typed = (each for each in frame["columns"] if each["pandas_type"] == "categorical")
+        return list(frame["index_columns"]), [each["field_name"] for each in typed]
     except (TypeError, KeyError, ValueError):
-        return []
+        return [], []
 
 
 def _decoded(column: pa.Array) -> pa.Array:

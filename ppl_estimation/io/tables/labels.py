@@ -107,6 +107,13 @@ class Labels:
         ]
 
 
+def too_few_labels(fact: str, remedy: str, doubts: Sequence[str], column: str) -> InputError:
+    """Refuse a column of one label. If its NA may be the other, that is the remedy to give."""
+    start = f"Warning: column {quoted(column)} "
+    own = (f"it {each.removeprefix(start)[:-1]}" for each in doubts if each.startswith(start))
+    return InputError(f"column {quoted(column)} {fact}; {next(own, remedy)}")
+
+
 def _is_number(label: str) -> bool:
     return re.fullmatch(r"-?[\d.]+|true|false", label, re.IGNORECASE) is not None
 

@@ -12,7 +12,7 @@ from ...columns.identifiers import MOST_LEVELS
 from ...errors import InputError
 from ...estimators.held_out import Labelled
 from ...io.tables.choice import FEATURES, Choice, choose
-from ...io.tables.labels import Labels
+from ...io.tables.labels import Labels, too_few_labels
 from ...io.tables.selection import Selection
 from ...io.tables.summary import summarise
 from ...io.tables.table import Table
@@ -141,7 +141,7 @@ def read_sample(
         counted = group.stats.n if group.every_pattern else group.rows
         counts.append(len(parts[-1]) if len(group.sample) == group.rows else counted)
     class_rows = np.array(counts, dtype=np.intp)
-    _require_classes(selection.label or "", class_rows)
+    _require_classes(selection.label or "", class_rows, summary.doubts)
 
     # The reader's budget of memory may have left the largest classes with fewer rows than asked.
     share = min(size / class_rows.sum(), *(len(p) / n for p, n in zip(parts, counts, strict=True)))
@@ -178,12 +178,11 @@ def _stratified(
     return Labelled(np.vstack(kept), codes, classes, columns, features.levels).shuffled(rng)
 
 
-def _require_classes(label: str, class_rows: Counts) -> None:
+def _require_classes(label: str, class_rows: Counts, doubts: Sequence[str]) -> None:
     classes, rows = len(class_rows), int(class_rows.sum())
     if classes < 2:
-        raise InputError(
-            f"column {quoted(label)} has {classes} class(es) with values, and at least 2 are needed"
-        )
+        fact = f"has {classes} class(es) with values, and at least 2 are needed"
+        raise too_few_labels(fact, "choose another --label", doubts, label)
     if rows < 2 * classes:
         raise InputError(
             f"column {quoted(label)} has {classes:,} different values in {rows:,} rows, and "

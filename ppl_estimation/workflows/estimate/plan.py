@@ -16,7 +16,7 @@ from ...conjugate.normal_inverse_wishart import NormalInverseWishart
 from ...conjugate.operations import altered, likelihood_of, likelihood_type
 from ...conjugate.regression import saved_design
 from ...errors import BadRow, InputError
-from ...io.tables.labels import KnownLevels
+from ...io.tables.labels import KnownLevels, too_few_labels
 from ...io.tables.selection import Derivation, Selection
 from ...io.tables.table import Table
 from ...names import listed, quoted
@@ -92,7 +92,7 @@ def _categorical_plan(
         found = survey(chosen, {name: declared})
         levels, chosen = found.levels[name], replace(chosen, notes=(*chosen.notes, *found.doubts))
         if len(levels) == 1:
-            levels = _completed(name, levels[0], declared)
+            levels = _completed(name, levels[0], declared, found.doubts)
         levels = levels if declared else by_value(levels)
     selection = replace(
         chosen,
@@ -133,7 +133,9 @@ def _only(columns: Sequence[str], family: str) -> str:
     return columns[0]
 
 
-def _completed(name: str, label: str, declared: Sequence[str]) -> Sequence[str]:
+def _completed(
+    name: str, label: str, declared: Sequence[str], doubts: Sequence[str]
+) -> Sequence[str]:
     """Add the other answer to a column that has only "yes", or the like."""
     for pair in _PAIRS:
         for case in (str.lower, str.title, str.upper):
@@ -141,10 +143,8 @@ def _completed(name: str, label: str, declared: Sequence[str]) -> Sequence[str]:
                 return spelt
     if len(declared) > 1:
         return declared
-    raise InputError(
-        f"column {quoted(name)} has only the label {quoted(label)}; to name the other categories, "
-        "save a DirichletCategorical and give it as --prior"
-    )
+    remedy = "to name the other categories, save a DirichletCategorical and give it as --prior"
+    raise too_few_labels(f"has only the label {quoted(label)}", remedy, doubts, name)
 
 
 def _indicators(count: int, codes: Array) -> Array:

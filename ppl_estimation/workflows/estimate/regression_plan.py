@@ -14,7 +14,7 @@ from ...conjugate.family import Conjugate
 from ...conjugate.regression import ConjugateRegression, require_columns, saved_design, with_design
 from ...errors import BadRow, InputError
 from ...io.tables.choice import FEATURES, choose
-from ...io.tables.labels import KnownLevels
+from ...io.tables.labels import KnownLevels, too_few_labels
 from ...io.tables.selection import Derivation, Selection
 from ...io.tables.table import Table
 from ...names import listed, quoted
@@ -244,7 +244,7 @@ def _learnt(
             raise InputError("every row has a missing value, so no row can be used")
     for name, (first, *others) in design.levels.items():
         if not others:
-            raise InputError(f"column {quoted(name)} has only the level {first!r}; leave it out")
+            raise too_few_labels(f"has only the level {first!r}", "leave it out", notes, own[name])
     if (
         design.formula is not None
         and (most := design.parsed.most_columns(design)) > 5 * MAX_COLUMNS
