@@ -46,7 +46,7 @@ def choose_kernels(geometry: Geometry, particles: Particles) -> list[Kernel]:
         kernels += simplex_kernels(geometry.density, points)
     kernels += axis_kernels(points, np.flatnonzero(discrete), is_integer=True)
     kernels += pair_kernels(np.flatnonzero(discrete))
-    return [*kernels, DifferentialEvolution(points[:300].copy())]
+    return [*kernels, DifferentialEvolution(points[:: len(points) // 300 + 1].copy())]
 
 
 def _trajectories(geometry: Geometry, particles: Particles) -> tuple[list[Kernel], Hamiltonian]:
@@ -93,7 +93,7 @@ class Ensemble:
         self._is_early = np.tile(np.arange(length) < length // 2, chains)
         wanted = rows_for(size, _FEWEST_FOR_TUNING, _MOST_FOR_TUNING)
         self._kernels = [
-            choose_kernels(geometry, self._all.take(rng.permutation(rows)[:wanted]))
+            choose_kernels(geometry, self._all.take(np.sort(rng.permutation(rows)[:wanted])))
             for rows in reversed(self._halves)
         ]
         self._keep(evaluations, fewest)

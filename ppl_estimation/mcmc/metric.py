@@ -1,7 +1,7 @@
 """The metric, or inverse mass matrix: a linear map that whitens a posterior."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,8 +11,8 @@ MOST_DENSE = 500
 """The most scalars for which a dense matrix is kept. Its products then rival a gradient's cost."""
 _RANK = 30
 """Beyond that, the leading directions of the draws and of the gradients that are corrected."""
-_ABOVE_NOISE = 1.25
-"""A margin over the largest eigenvalue that independent coordinates would show by chance."""
+_WIDE = 1.5
+"""An axis with less than this many times the mean variance costs a trajectory little."""
 _FEWEST_ROWS, _MOST_CELLS = 200, 3_000_000
 """So many rows give each scale to within 5%. Past so many cells, more rows cost more than moves."""
 _LEAST_CURVATURE = 0.1
@@ -112,13 +112,17 @@ def rows_for(size: int, fewest: int, most: int) -> int:
 
 
 def _leading(rows: Array, rank: int) -> Array:
-    """Return the principal axes that stand out above the Marchenko–Pastur edge."""
+    """Return the principal axes, as many as those of half of the rows that the other half confirms.
+
+    With more coordinates than rows most axes are noise, and each one slows every leapfrog step.
+    """
     from sklearn.utils.extmath import randomized_svd  # A slow import, which small models skip.
 
-    count, size = rows.shape
-    _, values, axes = randomized_svd(rows, min(rank, count), n_iter=2, random_state=0)
-    edge = np.mean(np.square(rows)) * (np.sqrt(count) + np.sqrt(size)) ** 2
-    return axes[values**2 > _ABOVE_NOISE * edge]
+    axes_of = partial(randomized_svd, n_iter=2, random_state=0)
+    fitted, held_out = np.array_split(rows, 2)
+    variances = np.mean(np.square(held_out @ axes_of(fitted, rank)[2].T), axis=0)
+    confirmed = np.count_nonzero(variances > _WIDE * np.mean(np.square(rows)))
+    return axes_of(rows, confirmed)[2] if confirmed else rows[:0]
 
 
 def _covariance(rows: Array) -> Array:

@@ -15,6 +15,7 @@ from .convergence import (
     repeated_chains,
 )
 from .draws import Draws
+from .guards import PlainErrors
 from .moments import Reference
 from .ordering import regrouped, untangled
 from .record import Finding, Verdict
@@ -30,6 +31,8 @@ _FEW_EFFECTIVE = 100
 """With fewer effective draws than this, batch means may let even a wild error pass."""
 _AMPLE = 60
 """Effective draws that resolve 1 sd with room to spare: some (4 + 1.3)² are needed, twice over."""
+_SURE = 3
+"""A sample's error exceeds so many standard errors, to one side, about once in 700 times."""
 _GROSS = 0.5
 """An error, in posterior sd, that stands even where the Monte Carlo error is in doubt."""
 
@@ -124,7 +127,35 @@ class _Decision:
             return self._unless_remote(reasons)
         if reasons or (run.divergences or 0) > MOST_DIVERGENT * run.values[..., 0].size:
             return self._inconclusive(reasons)
-        return self._agree(tests.notes)
+        return self._agree(tests.notes) if criteria.tolerance else self._unless_plainly_off(tests)
+
+    def _unless_plainly_off(self, tests: Tests) -> Verdict:
+        """Agree, if the stated error holds for plain means and sds too, and not only for ranks."""
+        run, resolution = self._run, self._criteria.resolution
+        sample = tests.moved or tests.reference or self._comparison.reference()
+        is_required = tests.detectable[: len(run.labels)] > 0
+        sizes, noise, is_heavy = (
+            each * is_required for each in PlainErrors.of(run.values, sample.values)
+        )
+        if (sizes + noise).max() > resolution:
+            at = int((sizes + noise).argmax())
+            self._detectable = float(sizes[at] + _SURE * noise[at])
+            reason = (
+                f"The mean or sd of {run.labels[at]} seems to be off by {in_sd(sizes[at])} "
+                "posterior sd, but rests on too few far draws to prove it. Run longer chains, or "
+                "give var_names that leave it out."
+            )
+            return self._inconclusive([reason])
+        stated = min((sizes + _SURE * noise).max(), resolution)
+        self._detectable = float(max(tests.detectable.max(), stated))
+        if not is_heavy.any():
+            return self._agree([])
+        heavy = [run.labels[at] for at in np.flatnonzero(is_heavy)]
+        note = (
+            f"The sd of {some_of(heavy)} rests on a few far draws, so there the stated error is "
+            "that of the median and the 68% range. Quote those."
+        )
+        return self._agree([note])
 
     def _rounding_steps(self, tests: Tests) -> Array:
         """Return each scalar's, in posterior sd. A deterministic inherits the widest."""

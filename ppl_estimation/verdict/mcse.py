@@ -14,6 +14,8 @@ _TIMES_PER_BATCH = 5
 """Means of batches that span so many autocorrelation times have a correlation of about 0.05."""
 _SHORTEST_BATCH = 20
 """The draws that it takes for the mean of a skewed series to be near Gaussian."""
+_INDISTINCT = 2.5
+"""Two estimates of one error differ by more of their own standard errors once in thirteen times."""
 
 
 def autocorrelation_time(series: Array) -> Array:
@@ -98,6 +100,14 @@ class Batches:
     def variance_of_mean(self, variance_of_batch_means: Array) -> Array:
         """Turn the variance among batch means into the variance of their average."""
         return self.inflation * variance_of_batch_means / self.count
+
+    def steadied(self, errors: Array) -> Array:
+        """Cap estimated errors at the mean of those that chance cannot tell from the largest.
+
+        The largest of many like estimates overstates them all.
+        """
+        is_near = errors >= errors.max() * np.exp(-_INDISTINCT / np.sqrt(2 * (self.count - 1)))
+        return np.minimum(errors, errors[is_near].mean()) if is_near.any() else errors
 
     def p_value(self, t: Array) -> Array:
         """Return the two-sided p-value of an error that is ``t`` standard errors."""

@@ -14,10 +14,10 @@ from scipy import special, stats
 
 import ppl_estimation as pe
 from benchmarks.density import noise, target
+from ppl_estimation.verdict.guards import tails_held, thin_tail
 from ppl_estimation.verdict.mcse import autocorrelation_time
 from ppl_estimation.verdict.priorities import Priorities
 from ppl_estimation.verdict.ranks import rank_scores
-from ppl_estimation.verdict.tails import tails_held, thin_tail
 
 RUN = (4, 1000)
 
@@ -167,11 +167,9 @@ def test_advice_on_the_number_of_draws_is_enough(rng, lag_one):
     assert pe.validate({"x": longer}, density).status == "agree"
 
 
-def test_the_stated_error_allows_for_an_sd_that_far_draws_unsettle(rng):
-    density = target(lambda x: -2 * np.log1p(x**2 / 3).sum(axis=1), lambda x: -4 * x / (3 + x**2))
-    verdict = pe.validate({"x": rng.standard_t(3, (*RUN, 2))}, density)
-    assert (verdict.status, verdict.detectable_error) == ("agree", 0.25)
-    assert "68% range" in str(verdict)
+def test_an_sd_that_no_sample_settles_is_named(rng):
+    verdict = pe.validate({"x": rng.standard_cauchy(RUN)}, {"x": stats.cauchy()})
+    assert verdict.status == "agree" and "68% range" in str(verdict)
 
 
 @pytest.mark.parametrize(
@@ -203,3 +201,14 @@ def test_the_effective_sample_size_is_arvizs(seed, lag_one, length):
 def test_rank_scores_are_those_of_scipys_ranks(values):
     expected = stats.norm.ppf((stats.rankdata(values) - 0.5) / len(values))
     assert rank_scores(np.array(values, float)[:, None])[:, 0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("far", "status"), [(11, "agree"), (16, "inconclusive")])
+def test_the_stated_error_holds_for_an_sd_that_rests_on_far_draws(far, status):
+    true = stats.Mixture([stats.Normal(), stats.Normal(mu=far)], weights=[0.996, 0.004])
+    # Evenly spread values in a random order leave no error but the missing far ones.
+    bulk = stats.norm.ppf((np.arange(2000) + 0.5) / 2000)
+    draws = np.random.default_rng(0).permutation(bulk).reshape(4, -1)
+    verdict = pe.validate({"x": draws}, {"x": true})
+    assert verdict.status == status, verdict
+    assert verdict.detectable_error >= 1 - draws.std() / true.standard_deviation() > 0.17

@@ -15,13 +15,12 @@ from ...mcmc.pilot import Pilot
 from ...progress import announce
 from ...targets.log_density import Density
 from ..basis import Tests
-from ..moments import Reference, kurtosis
+from ..guards import tails_held, thin_tail
+from ..moments import Reference
 from ..priorities import Priorities, chosen_deterministics
 from ..ranks import times_of
 from ..record import BasisName, Finding
 from ..run import Criteria, Run
-from ..tails import tails_held, thin_tail
-from ..wording import some_of
 from .doubts import doubts_about, too_costly
 from .findings import Explanation
 from .invariance import Drift, Quantities, measure_drift
@@ -143,7 +142,7 @@ class DensityComparison:
         announce("Moving the draws, to see whether they drift")
         run, criteria = self.run, self._criteria
         # More scalars mean more comparisons, and so a higher threshold for each.
-        wanted = 125 * max(len(run.labels) / 500, 1) ** 0.22 / criteria.resolution**2
+        wanted = 125 * max(len(run.labels) / 500, 1) ** 0.15 / criteria.resolution**2
         drift = measure_drift(
             geometry,
             self._placement.points,
@@ -155,7 +154,6 @@ class DensityComparison:
         )
         moved = MovedDraws.of(drift, doubts_about(drift, geometry, run.labels))
         thinning = run.values.shape[1] / drift.points.shape[1]
-        detectable, notes = self._detectable(drift)
         times = drift.times if thinning == 1 else self._times
         # The moved draws have an error of their own, as so many independent ones do.
         effective = 1 / (times / run.values[..., 0].size + 1 / moved.values[..., 0].size)
@@ -166,36 +164,15 @@ class DensityComparison:
             [],
             run.labels,
             times,
-            detectable,
+            self._priorities.is_required * drift.tests.detectable_errors(criteria.alpha),
             spread_of(
                 moved.values[:, :: moved.values.shape[1] // 100 + 1].reshape(-1, len(run.labels))
             ),
             doubts=moved.doubts or thin_tail(held, effective, self._priorities.shares, run.labels),
-            notes=notes,
             figures={"transitions": drift.transitions, "autocorrelation": autocorrelation},
             remedy=remedy_for(drift, geometry, is_thinned=thinning > 1),
             moved=moved,
         )
-
-    def _detectable(self, drift: Drift) -> tuple[Array, list[str]]:
-        """Widen the error that ranks would show to that of a plain sd, which far draws unsettle."""
-        tests, criteria = drift.tests, self._criteria
-        by_ranks = tests.detectable_errors(criteria.alpha)
-        largest = np.maximum(kurtosis(drift.before.scalars), kurtosis(drift.after.scalars))
-        # The variance of a sample's sd is proportional to its kurtosis less one.
-        plain = tests.margins(criteria.alpha) * tests.errors[1] * np.sqrt((largest - 1).clip(0) / 2)
-        is_required = self._priorities.is_required
-        heavy = [
-            self.run.labels[at]
-            for at in np.flatnonzero(is_required & (plain > criteria.resolution))
-        ]
-        notes = []
-        if heavy:
-            notes.append(
-                f"The sd of {some_of(heavy)} rests on a few far draws, so there the stated error "
-                "is that of the median and the 68% range. Quote those."
-            )
-        return is_required * np.maximum(by_ranks, np.minimum(plain, criteria.resolution)), notes
 
     def _fewest(self, wanted: float) -> int:
         """Return how many costly points to move. Draws worth few need few to compare with."""

@@ -191,7 +191,7 @@ class PairedTests:
         """Return, for each scalar, the least error of its mean or sd that would be found."""
         centre, spread = self.margins(alpha) * np.array(self.errors)
         # Both samples are scored together, so what shows is the log of the ratio of their sds.
-        return np.maximum(centre, np.expm1(np.minimum(spread, 5)))
+        return self.batches.steadied(np.maximum(centre, np.expm1(np.minimum(spread, 5))))
 
 
 def _standardised(scores: Array) -> Array:

@@ -12,11 +12,11 @@ from ...targets.exact import ExactPosterior, independent_groups, variables_of
 from ...targets.variables import Variables
 from ..basis import Tests
 from ..draws import flattened
+from ..guards import TAIL, thin_tail
 from ..moments import Reference
 from ..priorities import Priorities, chosen_deterministics
 from ..record import BasisName
 from ..run import Criteria, Run
-from ..tails import TAIL, thin_tail
 from ..wording import seriousness
 from .battery import Battery, Scored
 from .findings import Rejection, outside_support

@@ -148,6 +148,5 @@ class Battery:
             self.batches.critical(alpha / (self._weights[kind] * self._count)) + margin
             for kind in ("centre", "spread")
         )
-        return np.maximum(
-            centre * self._centre.error, significance.in_sd(spread * self._spread.error)
-        )
+        in_sd = significance.in_sd(spread * self._spread.error)
+        return self.batches.steadied(np.maximum(centre * self._centre.error, in_sd))

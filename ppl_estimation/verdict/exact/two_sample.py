@@ -4,10 +4,10 @@ import numpy as np
 from scipy import special, stats
 
 from ...aliases import Array
+from ..guards import TAIL
 from ..mcse import POWER, Batches, autocorrelation_time
 from ..moments import Discrepancy, Reference
 from ..record import Finding
-from ..tails import TAIL
 from . import significance
 
 _KINDS = 4

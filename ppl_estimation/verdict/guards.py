@@ -1,13 +1,17 @@
-"""A guard on "agree": no 5% tail may seem to lack much of its mass.
+"""Guards on "agree", against errors that show in the draws although no test can prove them.
 
 A sampler that cannot enter a funnel's neck also lingers at its mouth. That autocorrelation widens
-the Monte Carlo error of the very test that should reject, so the lack may show and not be proved.
+the Monte Carlo error of the very test that should reject. And tests of ranks are blind to a few far
+draws, on which a plain mean or sd may rest.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from ..aliases import Array
+from ..aliases import Array, Mask
+from .moments import kurtosis
 from .ranks import column_blocks
 
 TAIL = 0.05
@@ -15,6 +19,8 @@ _THIN = 0.6
 """A tail that seems to hold less than this of its mass may well lack half of it."""
 _SUGGESTIVE = 0.15
 """Each side's level, over all scalars. Right draws worth over 1,000 are seldom so thin at all."""
+_MOST_KURTOSIS = 80
+"""Beyond this, even 4,000 independent draws miss an sd by 7%, and it may not exist at all."""
 
 
 def tails_held(draws: Array, sample: Array) -> Array:
@@ -47,3 +53,35 @@ def thin_tail(held: Array, effective: Array, shares: Array, labels: list[str]) -
         "enter a funnel's neck does that, however long it runs. If the model has a funnel, "
         "reparameterise it. If not, run longer chains."
     ]
+
+
+class PlainErrors(NamedTuple):
+    """How far each scalar's plain mean or sd is from a sample's, in posterior sd.
+
+    Attributes
+    ----------
+    sizes : the larger of the two gaps, or 0 where it cannot be measured
+    noise : the sample's own standard error
+    is_heavy : marks the scalars whose tails are too heavy to measure it
+    """
+
+    sizes: Array
+    noise: Array
+    is_heavy: Mask
+
+    @classmethod
+    def of(cls, draws: Array, sample: Array) -> "PlainErrors":
+        """Compare draws with an independent sample. Both have the axes (chain, draw, k)."""
+        blocks = [_plain_errors(draws[..., at], sample[..., at]) for at in column_blocks(sample)]
+        return cls(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _plain_errors(draws: Array, sample: Array) -> tuple[Array, Array, Mask]:
+    own = kurtosis(sample)
+    is_heavy, sd = np.maximum(kurtosis(draws), own) > _MOST_KURTOSIS, sample.std(axis=(0, 1))
+    is_measured = ~is_heavy & (np.ptp(sample, axis=(0, 1)) > 0)
+    gaps = np.abs([draws.mean(axis=(0, 1)) - sample.mean(axis=(0, 1)), draws.std(axis=(0, 1)) - sd])
+    sizes = np.divide(gaps.max(axis=0), sd, np.zeros_like(sd), where=is_measured)
+    # The variance of a sample's relative sd is a quarter of its kurtosis less one, over its size.
+    noise = np.sqrt(np.maximum((own - 1) / 4, 1) / sample[..., 0].size)
+    return sizes, np.where(is_measured, noise, 0), is_heavy
