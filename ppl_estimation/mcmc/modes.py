@@ -207,7 +207,7 @@ def are_separated(density: Density, point: Array, others: Sequence[Array]) -> Ma
         return np.ones(0, bool)
     lines = np.linspace(point, np.array(others), 24)
     # Integers change one after another, as a local kernel would change them.
-    turns = (density.discrete.cumsum() - 0.5) / max(density.discrete.sum(), 1)
+    turns = (density.discrete.cumsum() - 0.5) / max(int(density.discrete.sum()), 1)
     lines = np.where(density.discrete, np.floor(lines + turns), lines)
     values = density.log_density(lines.reshape(-1, len(point))).reshape(len(lines), -1)
     return values.min(axis=0) < np.minimum(values[0], values[-1]) - _BARRIER

@@ -169,7 +169,8 @@ def test_advice_on_the_number_of_draws_is_enough(rng, lag_one):
 
 def test_an_sd_that_no_sample_settles_is_named(rng):
     verdict = pe.validate({"x": rng.standard_cauchy(RUN)}, {"x": stats.cauchy()})
-    assert verdict.status == "agree" and "68% range" in str(verdict)
+    assert verdict.status == "agree"
+    assert "68% range" in str(verdict)
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def _join(node: Apply, *arrays: Array) -> Array:
     axis, parts = (op.axis, arrays) if hasattr(op, "axis") else (arrays[0].item(), arrays[1:])
     lead = np.broadcast_shapes(*(each.shape[:-core] for each in parts))
     spread = [np.broadcast_to(each, lead + each.shape[-core:]) for each in parts]
-    return np.concatenate(spread, axis % core - core)
+    return np.concatenate(spread, int(axis) % core - core)
 
 
 # These go by name, since their modules differ between versions of PyTensor.

@@ -9,6 +9,7 @@ from scipy import stats
 
 from ...aliases import Array
 from ...digits import number
+from ..guards import tails_held
 from ..moments import Discrepancy
 from ..ranks import rank_correlation, rank_scores
 from ..record import Finding
@@ -22,6 +23,8 @@ _CONFIRMED = 2.5
 standard errors."""
 _GROSS = 1.4
 """Beside an error of this many sd, what the tails do is no news."""
+_THINNEST = 3
+"""The scalars whose tails are looked at unasked. A model seldom has more funnels."""
 _MOST_CORRELATED = 300
 """The scalars among which the worst correlation is sought, at a cost quadratic in their number."""
 
@@ -88,32 +91,44 @@ class Explanation:
             yield Finding((label,), "mode", share - 1, float(p_values[column]), message)
 
     def _of_tails(self) -> Iterator[Finding]:
-        """Report a tail whose share is wrong, beyond what a shift and a stretch explain."""
-        found, p_values = self._found, self._tests.p_values["tails"]
+        """Report a tail whose share is wrong, beyond what a shift and a stretch explain.
+
+        A missing neck often fails another test first, so the thinnest tails are looked at too.
+        """
+        found, tested = self._found, self._tests.p_values
+        p_values = np.min([tested["centre"], tested["spread"], *tested["tails"]], axis=0)
         is_mild = np.maximum(np.abs(found.shift), 2 * np.abs(found.stretch)) < _GROSS
-        for column in np.flatnonzero((p_values.min(axis=0) < self._alpha) & is_mild):
-            given, true = self._given[..., column], self._true[..., column]
-            mended = (given - found.given.centre[column]) / (1 + found.stretch[column])
+        thinnest = tails_held(self._given, self._true).min(axis=0).argsort()[:_THINNEST]
+        for column in np.union1d(np.flatnonzero(p_values < self._alpha), thinnest).tolist():
+            given, true = self._given[..., column].ravel(), self._true[..., column].ravel()
+            mended = (given - found.given.centre[column]) / max(1 + found.stretch[column], 1e-300)
             mended += found.true.centre[column]
-            tail = int(p_values[:, column].argmin())
-            point, is_lower = np.quantile(true, TAILS[tail], method="nearest"), TAILS[tail] < 0.5
-            shares = [
-                np.mean(each <= point if is_lower else each >= point)
-                for each in (given, mended, true)
-            ]
+            points, signs = np.quantile(true, TAILS, method="nearest"), np.sign(TAILS - 0.5)
+            shares = np.array(
+                [
+                    np.mean(signs * (each[:, None] - points) >= 0, 0)
+                    for each in (given, mended, true)
+                ]
+            )
             gaps = np.arcsin(np.sqrt(shares[:2])) - np.arcsin(np.sqrt(shares[2]))
-            t = gaps * 2 * np.sqrt(self._effective[column])
-            is_integer = (true == true.round()).all()
-            if abs(t[0]) > _CONFIRMED and (is_integer or t[1] * np.sign(t[0]) > _CONFIRMED):
-                label = self._labels[column]
+            at = int(np.abs(gaps[0]).argmax())
+            t, t_mended = gaps[:, at] * 2 * np.sqrt(self._effective[column])
+            own = 2 * stats.norm.sf(abs(t)) * tested["tails"].size
+            p_value = min(own, p_values[column] if abs(t) > _CONFIRMED else 1)
+            if (true == true.round()).all():
+                is_unexplained = tested["tails"][:, column].min() < self._alpha
+            else:
+                is_unexplained = t_mended * np.sign(t) > _CONFIRMED
+            if p_value < self._alpha and is_mild[column] and is_unexplained:
+                point = number(points[at], min(abs(points[at]), found.true.spread[column]))
+                side, beyond = ("lower", "less") if signs[at] < 0 else ("upper", "more")
+                label, (held, _, right) = self._labels[column], shares[:, at]
                 message = (
-                    f"The {'lower' if is_lower else 'upper'} tail of {label} is "
-                    f"{'too heavy' if t[0] > 0 else 'too light, or cut short'}: {shares[0]:.1%} of "
-                    f"the draws are {number(point, min(abs(point), found.true.spread[column]))} or "
-                    f"{'less' if is_lower else 'more'}, where {shares[2]:.1%} should be."
+                    f"The {side} tail of {label} is "
+                    f"{'too heavy' if t > 0 else 'too light, or cut short'}: {held:.1%} of the "
+                    f"draws are {point} or {beyond}, where {right:.1%} should be."
                 )
-                size, p_value = float(shares[0] - shares[2]), float(p_values[tail, column])
-                yield Finding((label,), "tails", size, p_value, message)
+                yield Finding((label,), "tails", float(held - right), float(p_value), message)
 
     def _of_modes(self) -> Iterator[Finding]:
         if (p_value := float(self._tests.p_values["mode"].min())) >= self._alpha:

@@ -145,7 +145,7 @@ def ridge(
     target = objective.gradient(start[None], frame, 0.1)[0]
     distances: Array = 4.0 ** np.arange(30)
     if longest < distances[-1]:
-        distances = longest * 2.0 ** np.arange(-8, 1)
+        distances = longest * np.exp2(np.arange(-8.0, 1))
     rows: list[tuple[float, float]] = []
     (value,) = objective.log_density(start[None])
     for distance in distances:
