@@ -31,7 +31,7 @@ def choose_kernels(geometry: Geometry, particles: Particles) -> list[Kernel]:
     uneven curvature and a missing gradient call for Metropolis within Gibbs.
     """
     discrete, points = geometry.density.discrete, particles.points
-    cheap: list[Kernel] = [*geometry.blocks.jumps.values(), *geometry.slow]
+    cheap: list[Kernel] = [*geometry.reflections, *geometry.blocks.jumps.values(), *geometry.slow]
     kernels: list[Kernel] = [geometry.jump] if geometry.jump else []
     kernels += cheap * (_REPEATS if len(cheap) <= 16 else 1)
     is_smooth = False

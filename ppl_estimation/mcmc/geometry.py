@@ -12,6 +12,7 @@ from .decentring import Decentred
 from .jumps import Jump
 from .modes import find_modes, jump_between
 from .pilot import Pilot
+from .reflections import Reflection, reflections
 from .relabelling import Labels
 from .slow_directions import RandomWalk, slow_directions
 
@@ -25,6 +26,7 @@ class Geometry:
     is_searched : whether a search for modes could be made
     labels : the modes, sorted into distinct ones and relabellings
     jump : the kernel that moves between distinct modes, if there are several
+    reflections : kernels that change the sign of some coordinates, where the density allows that
     decentred : coordinates without the model's funnels, if its structure shows any
     blocks : joint updates of scales and integers with the coordinates that they hold in place
     slow : kernels along directions in which the posterior is far wider than the draws
@@ -34,6 +36,7 @@ class Geometry:
     is_searched: bool
     labels: Labels
     jump: Jump | None
+    reflections: list[Reflection]
     decentred: Decentred | None
     blocks: BlockUpdates
     slow: list[RandomWalk]
@@ -54,11 +57,15 @@ class Geometry:
     def _with(
         cls, pilot: Pilot, is_searched: bool, labels: Labels, rng: np.random.Generator
     ) -> "Geometry":
-        decentred = Decentred.suited_to(pilot)
-        blocks = block_updates(pilot)
-        slow = slow_directions(pilot, rng)
         return cls(
-            pilot, is_searched, labels, jump_between(labels.distinct), decentred, blocks, slow
+            pilot,
+            is_searched,
+            labels,
+            jump_between(labels.distinct),
+            reflections(pilot, [mode.point for mode in labels.distinct]),
+            Decentred.suited_to(pilot),
+            block_updates(pilot),
+            slow_directions(pilot, rng),
         )
 
     @property

@@ -81,7 +81,15 @@ def _joined(
     if home is None or home.is_smooth:
         own = _weighed(pilot.density, _rough_mode(pilot, point), white)
         if home is None or own.log_weight > home.log_weight + _BARRIER:
-            modes = [*modes, home := own]
+            # As Laplace's method misses mass around this peak, so it may around the others.
+            missed = own.log_weight - home.log_weight if home else 0.0
+            modes = [
+                replace(mode, shortfall=mode.shortfall - missed)
+                if mode.is_smooth and apart
+                else mode
+                for mode, apart in zip(modes, is_apart, strict=True)
+            ]
+            modes.append(home := own)
     return [
         replace(mode, chains=mode.chains | chains if mode is home else mode.chains - chains)
         for mode in modes

@@ -71,4 +71,4 @@ def rounding_steps(values: Array) -> Array:
 
 def _returns(series: Array, share: float) -> bool:
     """Tell whether chains (chain, draw) have fewer distinct values than a share of their moves."""
-    return 1 < len(np.unique(series)) < share * np.count_nonzero(np.diff(series))
+    return bool(1 < len(np.unique(series)) < share * np.count_nonzero(np.diff(series)))

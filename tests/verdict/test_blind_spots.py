@@ -213,3 +213,52 @@ def test_the_stated_error_holds_for_an_sd_that_rests_on_far_draws(far, status):
     verdict = pe.validate({"x": draws}, {"x": true})
     assert verdict.status == status, verdict
     assert verdict.detectable_error >= 1 - draws.std() / true.standard_deviation() > 0.17
+
+
+class Factor:
+    """One factor with five loadings, whose prior mean of 0.1 slightly prefers one sign."""
+
+    def __init__(self, rng, rows):
+        self.y = np.outer(rng.normal(size=rows), [1, 1, -1, 0.8, 1]) + rng.normal(0, 0.5, (rows, 5))
+        self.density = pe.LogDensity(self.log_density, self.gradient, vectorized=True)
+
+    def log_density(self, v):
+        loadings, scores = v["loadings"], v["scores"]
+        lengths = np.vecdot(loadings, loadings) * np.vecdot(scores, scores)
+        fit = 4 * np.vecdot(scores @ self.y, loadings) - 2 * lengths
+        return fit - np.sum((loadings - 0.1) ** 2, axis=1) / 2 - np.vecdot(scores, scores) / 2
+
+    def _conditionals(self, loadings, scores):
+        """Give each variable's precision, and its precision times its mean."""
+        return {
+            "loadings": (1 + 4 * np.sum(scores**2, 1, keepdims=True), 4 * scores @ self.y + 0.1),
+            "scores": (1 + 4 * np.sum(loadings**2, 1, keepdims=True), 4 * loadings @ self.y.T),
+        }
+
+    def gradient(self, v):
+        return {name: b - a * v[name] for name, (a, b) in self._conditionals(**v).items()}
+
+    def gibbs(self, rng):
+        """Run a thousand chains, none of which leaves the sign that it starts with."""
+        v = {"loadings": np.tile([1, 1, -1, 0.8, 1], (1000, 1)), "scores": np.ones((1000, 1))}
+        v["scores"] = v["scores"] * self.y[:, 0]
+        for name in ["scores", "loadings"] * 100:
+            precision, weighted = self._conditionals(**v)[name]
+            v[name] = rng.normal(weighted / precision, precision**-0.5)
+        return {name: each.reshape(4, 250, -1) for name, each in v.items()}
+
+
+def test_a_missed_mirror_image_is_seen(rng):
+    model = Factor(rng, 60)
+    verdict = pe.validate(model.gibbs(rng), model.density)
+    assert verdict.status == "disagree", verdict
+    # The prior's odds for the mirror image are about exp(-0.2 × the loadings' sum), or 0.6.
+    assert verdict.findings[0].aspect == "mode"
+    assert verdict.findings[0].size == pytest.approx(-0.38, abs=0.1)
+
+
+def test_a_mode_is_not_dropped_because_no_peak_is_like_the_draws(rng, monkeypatch):
+    monkeypatch.setattr("ppl_estimation.mcmc.geometry.reflections", lambda pilot, peaks: [])
+    model = Factor(rng, 60)
+    assert "mode" in str(verdict := pe.validate(model.gibbs(rng), model.density)).split("\n")[1]
+    assert verdict.status != "agree"

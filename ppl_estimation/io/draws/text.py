@@ -175,7 +175,8 @@ def _rows_of_warm_up(header: list[str], values: Array, notes: list[str]) -> int:
                     f"the column {quoted(name)} must mark the same first rows of every chain, "
                     "and not all of them"
                 )
-            notes += [warm_up_note(rows)] * bool(rows)
+            if rows:
+                notes.append(warm_up_note(rows))
             return rows
     if "stepsize__" in header:
         return stan.rows_of_adaptation(values[..., header.index("stepsize__")], notes)

@@ -173,7 +173,7 @@ def _replicates_table(kinds: dict[str, Sequence["Replicates"]]) -> TextTable:
             is_whole = all(value == round(value) and abs(value) < 1e6 for value in values)
             precision = 10.0 if is_whole else values[-1] - values[0]
             cells = [number(value, precision, 2) for value in values]
-            rows.append([name * (source == "Data"), source, *cells])
+            rows.append([name if source == "Data" else "", source, *cells])
     header = ["Variable", "Values", "5%", "median", "95%"]
     return TextTable("Quantiles, over all of a variable's entries.", header, rows, text_columns=2)
 

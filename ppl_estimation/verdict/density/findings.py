@@ -47,7 +47,8 @@ class Explanation:
 
         A correlation is blamed only if every marginal passes.
         """
-        marginal = [*self._of_moments(), *self._of_tails()]
+        marginal = [*self._of_moments()]
+        marginal += self._of_tails({each.variables[0] for each in marginal})
         found = [
             *self._of_modes(),
             *self._of_fixed(),
@@ -90,8 +91,8 @@ class Explanation:
             )
             yield Finding((label,), "mode", share - 1, float(p_values[column]), message)
 
-    def _of_tails(self) -> Iterator[Finding]:
-        """Report a tail whose share is wrong, beyond what a shift and a stretch explain.
+    def _of_tails(self, blamed: set[str]) -> Iterator[Finding]:
+        """Report a tail whose share is wrong, unless a centre or spread that is ``blamed`` is why.
 
         A missing neck often fails another test first, so the thinnest tails are looked at too.
         """
@@ -115,14 +116,16 @@ class Explanation:
             t, t_mended = gaps[:, at] * 2 * np.sqrt(self._effective[column])
             own = 2 * stats.norm.sf(abs(t)) * tested["tails"].size
             p_value = min(own, p_values[column] if abs(t) > _CONFIRMED else 1)
-            if (true == true.round()).all():
+            if (label := self._labels[column]) not in blamed:
+                is_unexplained = True
+            elif (true == true.round()).all():
                 is_unexplained = tested["tails"][:, column].min() < self._alpha
             else:
                 is_unexplained = t_mended * np.sign(t) > _CONFIRMED
             if p_value < self._alpha and is_mild[column] and is_unexplained:
                 point = number(points[at], min(abs(points[at]), found.true.spread[column]))
                 side, beyond = ("lower", "less") if signs[at] < 0 else ("upper", "more")
-                label, (held, _, right) = self._labels[column], shares[:, at]
+                held, _, right = shares[:, at]
                 message = (
                     f"The {side} tail of {label} is "
                     f"{'too heavy' if t > 0 else 'too light, or cut short'}: {held:.1%} of the "
@@ -141,11 +144,14 @@ class Explanation:
         elsewhere = self._given[self._drift.before.modes != modes[short]]
         if not len(elsewhere):
             return
-        spread = np.maximum(self._true[self._modes == modes[short]].std(axis=0), 1e-300)
+        is_integer = (self._true == self._true.round()).all(axis=(0, 1))
+        spread = self._true[self._modes == modes[short]].std(axis=0)
+        spread = np.maximum(spread, np.where(is_integer, 0.5, 1e-300))
         distances = np.abs(centre - np.median(elsewhere, axis=0)) / spread
         columns = [at for at in np.argsort(-distances)[:3] if distances[at] >= distances.max() / 2]
         where = ", ".join(
-            f"{self._labels[at]} = {number(centre[at], spread[at], 2)}" for at in columns
+            f"{self._labels[at]} = {number(centre[at], 10 if is_integer[at] else spread[at], 2)}"
+            for at in columns
         )
         message = (
             f"The draws {'give too little weight to' if given[short] else 'miss'} a mode near "
