@@ -9,17 +9,15 @@ from scipy import special
 
 from ..aliases import Array, Index, Mask
 from ..targets.log_density import Density
+from .climbing import climb, shifts_to_other_peaks
 from .gradients import curvature
 from .jumps import Jump, Laplace
-from .lbfgs import maximise
 from .metric import MOST_DENSE
 from .pilot import Pilot
-from .starts import INTEGER_STEPS, starts_for
+from .starts import starts_for
 
-# These limits are a judgement of effort. Most climbs converge in under thirty iterations.
-_FEWEST_ITERATIONS, _MOST_ITERATIONS, _CLIMBED_CELLS = 30, 120, 10_000_000
+# These limits are a judgement of effort.
 _MOST_MODES, _MOST_ROUGH = 12, 6
-_SWEEPS = 3
 _WEIGHING_DRAWS = 64
 _NEGLIGIBLE = 1e-4
 """A mode with less of the weight would hold under one of 4,000 draws. It is dropped if none do."""
@@ -54,7 +52,7 @@ def find_modes(pilot: Pilot, rng: np.random.Generator) -> list[Mode]:
     """
     density, white = pilot.density, rng.standard_normal((_WEIGHING_DRAWS, len(pilot.free)))
     starts, chains = starts_for(pilot, rng)
-    ends, values = _climb(pilot, starts)
+    ends, values = climb(pilot, starts)
     smooth, left = _smooth_modes(pilot, ends, values, chains)
     modes = [_weighed(density, mode, white) for mode in smooth]
     for chain, centre in enumerate(pilot.chain_centres[: chains.max() + 1]):
@@ -68,7 +66,24 @@ def find_modes(pilot: Pilot, rng: np.random.Generator) -> list[Mode]:
         has_room = sum(not (mode.is_smooth or mode.chains) for mode in modes) < _MOST_ROUGH
         if has_room and are_separated(density, ends[at], [mode.point for mode in modes]).all():
             modes.append(_weighed(density, _rough_mode(pilot, ends[at]), white))
+    modes += _like_the_draws(pilot, modes, shifts_to_other_peaks(pilot, ends[0], starts), white)
     return sorted(modes, key=lambda mode: -mode.log_weight)
+
+
+def _like_the_draws(pilot: Pilot, modes: list[Mode], shifts: Array, white: Array) -> list[Mode]:
+    """Weigh the regions to which some shifts carry the first chain, unless they are known."""
+    density, centre, found = pilot.density, pilot.chain_centres[0], list[Mode]()
+    if (home := next((mode for mode in modes if 0 in mode.chains), None)) is None:
+        return found
+    least = home.log_weight + np.log(_NEGLIGIBLE)
+    known = [centre, *(mode.point for mode in modes if mode.chains or mode.log_weight > least)]
+    for point in centre + shifts:
+        if len(found) < _MOST_ROUGH and are_separated(density, point, known).all():
+            own = _rough_mode(pilot, point)
+            shapes = [_weighed(density, replace(own, root=e.root), white) for e in (home, own)]
+            found.append(max(shapes, key=lambda mode: mode.log_weight))
+            known.append(point)
+    return found
 
 
 def _joined(
@@ -94,56 +109,6 @@ def _joined(
         replace(mode, chains=mode.chains | chains if mode is home else mode.chains - chains)
         for mode in modes
     ]
-
-
-def _climb(pilot: Pilot, starts: Array) -> tuple[Array, Array]:
-    """Alternate L-BFGS in the continuous coordinates with coordinate ascent in the integers."""
-    points = starts.copy()
-    for sweep in range(_SWEEPS + 1):
-        values = _ascend_continuous(pilot, points)
-        if sweep == _SWEEPS or not _ascend_integers(pilot.density, points, values):
-            break
-    return points, values
-
-
-def _ascend_continuous(pilot: Pilot, points: Array) -> Array:
-    """Move the points in place, and return their log densities."""
-    density, free, metric = pilot.density, pilot.free, pilot.metric
-    if not len(free) or (gradient := pilot.gradient) is None:
-        return density.log_density(points)
-
-    def moved(shifts: Array, rows: Index) -> Array:
-        result = points[rows]
-        result[:, pilot.free_part] += metric.colour(shifts)
-        return result
-
-    shifts, values = maximise(
-        lambda *where: density.log_density(moved(*where)),
-        lambda *where: metric.whiten_gradient(gradient(moved(*where))[:, pilot.free_part]),
-        np.zeros((len(points), len(free))),
-        int(np.clip(_CLIMBED_CELLS / points.size, _FEWEST_ITERATIONS, _MOST_ITERATIONS)),
-    )
-    points[...] = moved(shifts, np.arange(len(points)))
-    return values
-
-
-def _ascend_integers(density: Density, points: Array, values: Array) -> bool:
-    """Sweep the integers by iterated conditional modes, in place. Tell whether any changed."""
-    before, everyone = values.copy(), np.arange(len(points))
-    for column in np.flatnonzero(density.discrete):
-        for _ in range(_MOST_MODES):
-            tried = np.repeat(points[None], len(INTEGER_STEPS), axis=0)
-            tried[..., column] += INTEGER_STEPS[:, None]
-            found = density.log_density(tried.reshape(-1, points.shape[1])).reshape(len(tried), -1)
-            best = found.argmax(axis=0)
-            better = everyone[found[best, everyone] > values]
-            points[better], values[better] = (
-                tried[best[better], better],
-                found[best[better], better],
-            )
-            if not (np.ptp(points[:, column]) > 1 and len(better)):
-                break
-    return bool((values > before).any())
 
 
 def _smooth_modes(

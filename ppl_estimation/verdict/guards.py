@@ -15,7 +15,7 @@ from .moments import kurtosis
 from .ranks import column_blocks
 
 TAIL = 0.05
-_THIN = 0.6
+THIN = 0.6
 """A tail that seems to hold less than this of its mass may well lack half of it."""
 _SUGGESTIVE = 0.15
 """Each side's level, over all scalars. Right draws worth over 1,000 are seldom so thin at all."""
@@ -37,14 +37,16 @@ def tails_held(draws: Array, sample: Array) -> Array:
     return np.hstack(held)
 
 
-def thin_tail(held: Array, effective: Array, shares: Array, labels: list[str]) -> list[str]:
+def thin_tail(
+    held: Array, effective: Array, shares: Array, labels: list[str], below: float = THIN
+) -> list[str]:
     """Name the thinnest tail, if it is thinner than so many effective draws would often leave it.
 
     The count in a tail is taken as Poisson. ``shares`` are each scalar's share of the level.
     """
     expected = TAIL * effective
     p_values = special.gammaincc(held * expected + 0.5, expected)
-    if not (is_thin := (held < _THIN) & (p_values < _SUGGESTIVE * shares)).any():
+    if not (is_thin := (held < below) & (p_values < _SUGGESTIVE * shares)).any():
         return []
     side, at = np.unravel_index(np.where(is_thin, held, 1).argmin(), held.shape)
     return [

@@ -262,3 +262,18 @@ def test_a_mode_is_not_dropped_because_no_peak_is_like_the_draws(rng, monkeypatc
     model = Factor(rng, 60)
     assert "mode" in str(verdict := pe.validate(model.gibbs(rng), model.density)).split("\n")[1]
     assert verdict.status != "agree"
+
+
+def test_a_mode_is_found_although_every_climb_ends_in_a_neck(rng):
+    model = Hierarchy(rng, groups=40)
+    draws = model.draws(rng) | {"c": rng.normal(5, 0.1, RUN)}
+
+    def f(v):
+        return model.f(v) + np.logaddexp(-50 * (v["c"] - 5) ** 2, -50 * (v["c"] - 2) ** 2)
+
+    def gradient(v):
+        return model.gradient(v) | {"c": -100 * (v["c"] - np.where(v["c"] > 3.5, 5, 2))}
+
+    first = pe.validate(draws, pe.LogDensity(f, gradient, vectorized=True)).findings[0]
+    assert (first.variables[0], first.aspect) == ("c", "mode")
+    assert first.size == pytest.approx(-0.5, abs=0.05)

@@ -15,7 +15,7 @@ from ...mcmc.pilot import Pilot
 from ...progress import announce
 from ...targets.log_density import Density
 from ..basis import Tests
-from ..guards import tails_held, thin_tail
+from ..guards import THIN, tails_held, thin_tail
 from ..moments import Reference
 from ..priorities import Priorities, chosen_deterministics
 from ..ranks import times_of
@@ -38,6 +38,8 @@ _SEEDING_DRAWS = 32
 """Two runs are most unlikely to share the order of so many draws."""
 _CONVINCING = 0.01
 """A p-value this many times alpha needs no second look."""
+_HINT = 0.8
+"""A tail that lacks half of its mass seems to hold this much, if the moves refill half of that."""
 _SHARP = 0.01
 """The most that rounding may blur the log density before it passes for wrong dependence."""
 
@@ -125,7 +127,7 @@ class DensityComparison:
         with _exploring(self._density):
             drift, tests = self._move(geometry)
             if tests.p_value >= alpha:
-                return tests
+                return self._guarded(tests)
             reference = self.reference(tests.moved)
             assert isinstance(reference, MovedDraws)
             explanation = Explanation(drift, run.labels, reference, alpha)
@@ -133,7 +135,7 @@ class DensityComparison:
                 # The reference shows nothing amiss, so the drift may be the moves' own chance.
                 drift, tests = self._move(geometry)
                 if tests.p_value >= alpha:
-                    return replace(tests, reference=reference)
+                    return self._guarded(replace(tests, reference=reference))
                 explanation = Explanation(drift, run.labels, reference, alpha)
             findings = explanation.findings or [explanation.of_the_rest()]
             return self._rejection(tests, findings, reference)
@@ -154,25 +156,36 @@ class DensityComparison:
         )
         moved = MovedDraws.of(drift, doubts_about(drift, geometry, run.labels))
         thinning = run.values.shape[1] / drift.points.shape[1]
-        times = drift.times if thinning == 1 else self._times
-        # The moved draws have an error of their own, as so many independent ones do.
-        effective = 1 / (times / run.values[..., 0].size + 1 / moved.values[..., 0].size)
-        held = tails_held(run.values, moved.values)
         autocorrelation = max(float(drift.tests.autocorrelation.max()), 0)
         return drift, Tests(
             drift.tests.p_value,
             [],
             run.labels,
-            times,
+            drift.times if thinning == 1 else self._times,
             self._priorities.is_required * drift.tests.detectable_errors(criteria.alpha),
             spread_of(
                 moved.values[:, :: moved.values.shape[1] // 100 + 1].reshape(-1, len(run.labels))
             ),
-            doubts=moved.doubts or thin_tail(held, effective, self._priorities.shares, run.labels),
+            doubts=moved.doubts,
             figures={"transitions": drift.transitions, "autocorrelation": autocorrelation},
             remedy=remedy_for(drift, geometry, is_thinned=thinning > 1),
             moved=moved,
         )
+
+    def _guarded(self, tests: Tests) -> Tests:
+        """Doubt a tail that looks thin. A far one fills slowly, so a hint gets a reference run."""
+        assert tests.moved is not None
+        if tests.doubts or not self._thin_tail(tests, tests.moved, below=_HINT):
+            return tests
+        reference = tests.reference or self.reference(tests.moved)
+        return replace(tests, doubts=self._thin_tail(tests, reference), reference=reference)
+
+    def _thin_tail(self, tests: Tests, sample: Reference, below: float = THIN) -> list[str]:
+        draws = self.run.values
+        # The sample has an error of its own, as so many independent draws do.
+        effective = 1 / (tests.times / draws[..., 0].size + 1 / sample.values[..., 0].size)
+        held = tails_held(draws, sample.values)
+        return thin_tail(held, effective, self._priorities.shares, self.run.labels, below)
 
     def _fewest(self, wanted: float) -> int:
         """Return how many costly points to move. Draws worth few need few to compare with."""

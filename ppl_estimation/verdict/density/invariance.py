@@ -26,6 +26,8 @@ _FEWEST_TRANSITIONS, _MOST_TRANSITIONS = 4, 256
 """The fewest give each cheap kernel several tries. The most bound Python's own share."""
 _MIXED = 0.2
 """Below this autocorrelation, more transitions would gain the test under a quarter."""
+_MIXED_TAILS = 0.1
+"""About what chance alone shows in the 5% tails of a hundred scalars, with 4,000 draws."""
 _DECISIVE = 1e-6
 """A p-value this many times alpha ends a test early, which adds nothing to the false alarms."""
 
@@ -95,7 +97,9 @@ def measure_drift(
         affordable = min(int((allowed / max(spent, 1) - 1) * done), _MOST_TRANSITIONS - done)
         transitions = min(done, max(affordable, _FEWEST_TRANSITIONS - done))
         is_decided = tests.marginal_p_value < _DECISIVE * alpha
-        if autocorrelation < enough or is_decided or transitions < done / 4:
+        # Draws that lack a slow tail seem to mix well. Only those at its edge still lag.
+        is_lagging = tests.tail_autocorrelation > _MIXED_TAILS and spent < budget / 4
+        if (autocorrelation < enough and not is_lagging) or is_decided or transitions < done / 4:
             return Drift(before, after, ensemble.points, times, tests, done, spent)
         del tests, after
 

@@ -177,6 +177,11 @@ class PairedTests:
         return np.maximum(self.centre.autocorrelation, self.spread.autocorrelation)
 
     @property
+    def tail_autocorrelation(self) -> float:
+        """The largest, between before and after, of whether a scalar lies in a 5% tail."""
+        return float(self.tails.autocorrelation[1:-1].max())
+
+    @property
     def errors(self) -> tuple[Array, Array]:
         """The standard errors, in posterior sd, with which each mean and each sd is checked."""
         return self.centre.error / self.centre.shown, self.spread.error / self.spread.shown / 2
