@@ -20,6 +20,8 @@ _COSTLY_SWEEP = 2e6
 """Arithmetic operations beyond which a sweep over the axes costs more than poor trajectories."""
 _FEWEST_FOR_TUNING, _MOST_FOR_TUNING = 600, 1500
 """The fewest give a small model its covariance to within 6%. More than the most add little."""
+_FEWEST_A_CHAIN = 16
+"""Each half of a chain keeps enough draws for an estimate of its autocorrelation."""
 _REPEATS = 2
 """A kernel that costs one evaluation accepts about half its proposals, and so is applied twice."""
 
@@ -67,8 +69,15 @@ def _trajectories(geometry: Geometry, particles: Particles) -> tuple[list[Kernel
     return [decentred, replace(own, integration_time=time)], other
 
 
+def evenly_thinned(chains: int, length: int, most: float) -> Index:
+    """Choose about so many draws, counted along the chains. A slight thinning is not worth it."""
+    kept = max(int(min(most / chains, length)), _FEWEST_A_CHAIN)
+    draws = np.linspace(0, length - 1, kept if kept < 0.8 * length else length).round()
+    return (length * np.arange(chains)[:, None] + draws.astype(int)).ravel()
+
+
 class Ensemble:
-    """Points (chain, draw, size), each the start of a chain of its own.
+    """Points (chain, draw, size), each the start of a chain of its own. They may be overwritten.
 
     Each half of the draws takes kernels that were tuned on the other half. A kernel that had been
     tuned on the point that it moves would no longer leave the target invariant.
@@ -108,17 +117,15 @@ class Ensemble:
         return np.flatnonzero(self._is_early), np.flatnonzero(~self._is_early)
 
     def _keep(self, evaluations: float, fewest: int) -> None:
-        """Copy the points that will move."""
+        """Choose the points that will move, by what a transition takes on a few."""
         pilot = self._all.take(self._halves[0][:8])
         for kernel in self._kernels[0]:
             kernel(pilot)
         each = max(pilot.evaluations, 1) / len(pilot.points)
         count = max(evaluations / each, fewest)
         chains, length, size = self.points.shape
-        kept = max(int(min(count / chains, length)), min(16, length))
-        draws = np.linspace(0, length - 1, kept if kept < 0.8 * length else length).round()
-        rows = (length * np.arange(chains)[:, None] + draws.astype(int)).ravel()
-        self._all, self._is_early = self._all.take(rows), self._is_early[rows]
+        if len(rows := evenly_thinned(chains, length, count)) < chains * length:
+            self._all, self._is_early = self._all.take(rows), self._is_early[rows]
         self.points = self._all.points.reshape(chains, -1, size)
         self.evaluations_a_transition = each * len(rows)
 

@@ -76,7 +76,11 @@ def _like_the_draws(pilot: Pilot, modes: list[Mode], shifts: Array, white: Array
     if (home := next((mode for mode in modes if 0 in mode.chains), None)) is None:
         return found
     least = home.log_weight + np.log(_NEGLIGIBLE)
-    known = [centre, *(mode.point for mode in modes if mode.chains or mode.log_weight > least)]
+    # A climb that stalled on its way into a neck may lie in such a region, and understate it.
+    known = [
+        centre,
+        *(e.point for e in modes if e.chains or (e.is_smooth and e.log_weight > least)),
+    ]
     for point in centre + shifts:
         if len(found) < _MOST_ROUGH and are_separated(density, point, known).all():
             own = _rough_mode(pilot, point)

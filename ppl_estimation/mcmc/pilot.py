@@ -28,11 +28,16 @@ class Pilot:
     chains: Array
     wrong_gradients: list[str]
 
+    @staticmethod
+    def draws_for(density: Density) -> int:
+        """Return about how many draws a pilot keeps."""
+        return rows_for(len(density.discrete), _FEWEST, _MOST)
+
     @classmethod
     def of(cls, density: Density, points: Array, rng: np.random.Generator) -> "Pilot":
         """Thin some draws (chain, draw, size), and check the gradient at them."""
         count, length, size = points.shape
-        chains = points[:, :: max(count * length // rows_for(size, _FEWEST, _MOST), 1)].copy()
+        chains = points[:, :: max(count * length // cls.draws_for(density), 1)].copy()
         flat = chains.reshape(-1, size)
         return cls(
             density, chains, wrong_gradients(density, flat, rng) if density.has_gradient else []

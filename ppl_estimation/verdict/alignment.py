@@ -77,7 +77,8 @@ def _order(coordinate: xr.DataArray, axis: Axis, name: str) -> slice | list[int]
     if is_whole and first is None and _MADE_UP.fullmatch(str(coordinate.name)):
         order = np.argsort(written).tolist()
         if _counts([given[place] for place in order]):
-            return order
+            # A list would copy the draws, which may take a gigabyte.
+            return slice(None) if order == sorted(order) else order
     if len(given) == len(labels) and {*given} == {*labels}:
         if is_whole and _counts(given) and (first is not None or given[0] == 0):
             raise InputError(

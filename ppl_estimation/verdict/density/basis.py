@@ -30,8 +30,8 @@ from .support import Placement
 
 _FEWEST_MOVED, _MOST_MOVED = 500, 12_000
 """The fewest still show a gross error. The most resolve 0.07 sd, far finer than is asked."""
-_MOST_CELLS = 50_000_000
-"""The coordinates of all the moved draws: 400 MB, which are held three times over."""
+_MOST_CELLS = 60_000_000
+"""The coordinates of all the moved draws: 480 MB, which are held three times over."""
 _REFERENCE_SIZE = 4000
 """As many as a default run has, so that the reference adds no more error than the draws have."""
 _SEEDING_DRAWS = 32
@@ -85,15 +85,18 @@ class DensityComparison:
     ) -> None:
         self._density, self._criteria, self._rng = density, criteria, rng
         self._derived = chosen_deterministics(density.deterministics, criteria.var_names)
-        most = min(max(_MOST_MOVED, 150 / criteria.resolution**2), _MOST_CELLS / len(run.labels))
-        placement, geometry = Placement(density, run, self._derived, most, rng), None
+        most = max(_MOST_MOVED, 150 / criteria.resolution**2)
+        self._most, piloting = min(most, _MOST_CELLS / len(run.labels)), Pilot.draws_for(density)
+        placement, geometry = Placement(density, run, self._derived, rng), None
         if not placement.outside.any():
             announce("Searching for other modes, funnels and slow directions")
-            geometry = Geometry.of(Pilot.of(density, placement.points, rng), rng)
+            geometry = Geometry.of(Pilot.of(density, placement.points(piloting), rng), rng)
             if geometry.labels.of_chains:
                 run = _relabelled(run, geometry)
-                placement = Placement(density, run, self._derived, most, rng)
-                geometry = geometry.relabelled(Pilot.of(density, placement.points, rng), rng)
+                placement = Placement(density, run, self._derived, rng)
+                geometry = geometry.relabelled(
+                    Pilot.of(density, placement.points(piloting), rng), rng
+                )
         self._placement, self._geometry = placement, geometry
         self.run = run.with_derived(self._derived, placement.derived)
         self.impossible = placement.findings()
@@ -147,7 +150,7 @@ class DensityComparison:
         wanted = 125 * max(len(run.labels) / 500, 1) ** 0.15 / criteria.resolution**2
         drift = measure_drift(
             geometry,
-            self._placement.points,
+            self._placement.points(self._most),
             self._quantities(self._placement.rounded),
             self._rng,
             alpha=criteria.alpha,
@@ -212,7 +215,11 @@ class DensityComparison:
     def reference(self, start: Reference | None = None) -> Reference:
         announce("Running a reference")
         with _exploring(self._density):
-            points = start.points if isinstance(start, MovedDraws) else self._placement.points
+            points = (
+                start.points
+                if isinstance(start, MovedDraws)
+                else self._placement.points(self._most)
+            )
             return self._reference_from(points.reshape(-1, points.shape[-1]))
 
     def _reference_from(self, points: Array) -> Reference:

@@ -28,6 +28,8 @@ _MIXED = 0.2
 """Below this autocorrelation, more transitions would gain the test under a quarter."""
 _MIXED_TAILS = 0.1
 """About what chance alone shows in the 5% tails of a hundred scalars, with 4,000 draws."""
+_BLOCK_CELLS = 1 << 20
+"""Points are turned into the user's scalars eight megabytes at a time."""
 _DECISIVE = 1e-6
 """A p-value this many times alpha ends a test early, which adds nothing to the false alarms."""
 
@@ -72,10 +74,11 @@ def measure_drift(
     transitions: int = _FEWEST_TRANSITIONS,
     budget: float = BUDGET,
 ) -> Drift:
-    """Move a copy of some points (chain, draw, size), doubling the transitions until they mix.
+    """Move some points (chain, draw, size), doubling the transitions until they mix.
 
     The stopping rule looks at what the two samples have in common, and not at how they differ, so
     the final tests keep their level. Costly draws are thinned, but not to fewer than ``fewest``.
+    The points may be overwritten.
     """
     cost = geometry.density.cost + _OVERHEAD
     ensemble = Ensemble(geometry, points, rng, budget / cost / _FEWEST_TRANSITIONS, fewest)
@@ -93,6 +96,8 @@ def measure_drift(
         autocorrelation, enough = tests.autocorrelation.max(), _MIXED
         if tests.detectable_errors(alpha)[is_required].max() < resolution:
             enough = float(np.interp(done, [4, 32], [0.3, 0.9 * MOST_AUTOCORRELATION]))
+        elif done < _FEWEST_TRANSITIONS:
+            enough = -np.inf
         allowed = budget * (1 if autocorrelation < MOST_AUTOCORRELATION else _OVERRUN)
         affordable = min(int((allowed / max(spent, 1) - 1) * done), _MOST_TRANSITIONS - done)
         transitions = min(done, max(affordable, _FEWEST_TRANSITIONS - done))
@@ -110,7 +115,8 @@ def _sample_of(ensemble: Ensemble, geometry: Geometry, quantities: Quantities) -
     scalars = np.moveaxis(np.empty((len(quantities.labels), *points.shape[:2])), 0, -1)
     modes = np.zeros(points.shape[:2], int)
     for chain, own in enumerate(points):
-        scalars[chain] = quantities.at(own)
+        for block in np.array_split(np.arange(len(own)), own.size // _BLOCK_CELLS + 1):
+            scalars[chain, block] = quantities.at(own[block])
         if geometry.jump:
             modes[chain] = geometry.jump.region_of(own)
     return Sample(scalars, ensemble.log_density.copy(), modes)

@@ -1,5 +1,7 @@
 """What a density's geometry tells the user, besides the verdict."""
 
+import numpy as np
+
 from ...mcmc.geometry import Geometry
 from ..wording import some_of
 from .invariance import Drift
@@ -39,7 +41,7 @@ def limit_of(geometry: Geometry | None) -> str:
 
 def remedy_for(drift: Drift, geometry: Geometry, is_thinned: bool) -> str | None:
     """Say what to do about too little power, where a longer run would not give more."""
-    if is_thinned and drift.times.max() < _NEARLY_INDEPENDENT:
+    if is_thinned and np.quantile(drift.times, 0.95) < _NEARLY_INDEPENDENT:
         return (
             f"The density is costly, so only {drift.points[..., 0].size:,} draws were moved, and a "
             "longer run will not help. Give var_names, or ask for a coarser resolution."

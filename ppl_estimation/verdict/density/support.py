@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...aliases import Array, Index, Mask, Values
+from ...mcmc.ensemble import evenly_thinned
 from ...targets.log_density import Density
 from ...targets.variables import Variables
 from ..draws import flattened
@@ -24,40 +25,53 @@ class Placement:
     Attributes
     ----------
     outside : marks the draws (chain, draw) that lie outside the support
-    points : the draws (chain, draw, size), thinned to ``most``. Those outside are NaN.
     derived : some deterministics, at every draw
     """
 
     def __init__(
-        self, density: Density, run: Run, derived: Variables, most: float, rng: np.random.Generator
+        self, density: Density, run: Run, derived: Variables, rng: np.random.Generator
     ) -> None:
         self._density, self._run, self._rng = density, run, rng
         self._values = flattened(run.arrays)
         self._precisions = {name: Precision.of(each) for name, each in self._values.items()}
         self._centres = {name: each.mean(axis=0) for name, each in self._values.items()}
-        (chains, length, _), size = run.values.shape, len(density.discrete)
-        step = min(int(np.ceil(chains * length / most)), max(length // 16, 1))
-        is_kept = np.tile(np.arange(length) % step == 0, chains)
-        places = np.cumsum(is_kept) - 1
-        kept, outside = np.empty((is_kept.sum(), size)), np.empty(len(is_kept), bool)
+        chains, length, _ = run.values.shape
+        outside = np.empty(chains * length, bool)
+        self._adjusted: dict[int, Array] = {}
         self.derived = {name: np.empty((chains, length, *shape)) for name, shape in derived.items()}
-        for rows in np.array_split(np.arange(len(places)), len(places) * size // _BLOCK_CELLS + 1):
+        for rows in self._blocks(np.arange(len(outside))):
             points = self._placed(rows)
-            kept[places[rows[is_kept[rows]]]] = points[is_kept[rows]]
             outside[rows] = np.isnan(points[:, 0])
             for name, values in density.named(derived, points).items():
                 self.derived[name][np.divmod(rows, length)] = values
-        self.points = kept.reshape(chains, -1, size)
         self.outside: Mask = outside.reshape(chains, length)
 
+    def points(self, most: float) -> Array:
+        """Return a new array of the draws (chain, draw, size), thinned. Those outside are NaN."""
+        chains, length = self.outside.shape
+        rows = evenly_thinned(chains, length, most)
+        points = np.empty((len(rows), len(self._density.discrete)))
+        for block in self._blocks(np.arange(len(rows))):
+            points[block] = self._density.unconstrain(self._of(rows[block]))
+        for at, row in enumerate(rows.tolist()):
+            if row in self._adjusted:
+                points[at] = self._adjusted[row]
+        return points.reshape(chains, -1, points.shape[1])
+
+    def _blocks(self, rows: Index) -> list[Index]:
+        return np.array_split(rows, len(rows) * len(self._density.discrete) // _BLOCK_CELLS + 1)
+
     def _placed(self, rows: Index) -> Array:
-        points, left = self._points(self._of(rows)), np.arange(len(rows))
+        """Place some draws, and remember those that had to be dithered or stayed outside."""
+        points = self._points(self._of(rows))
+        adjusted = left = np.flatnonzero(np.isnan(points[:, 0]))
         for attempt in range(_ATTEMPTS):
             if not len(left := left[np.isnan(points[left, 0])]):
                 break
             points[left] = self._points(self._dithered(self._of(rows[left]), inwards=not attempt))
             if attempt > 2 and np.isnan(points[left, 0]).all() and len(left) > 50:
                 break
+        self._adjusted.update(zip(rows[adjusted].tolist(), points[adjusted], strict=True))
         return points
 
     def _of(self, rows: np.ndarray) -> dict[str, Array]:
