@@ -277,3 +277,14 @@ def test_a_mode_is_found_although_every_climb_ends_in_a_neck(rng):
     first = pe.validate(draws, pe.LogDensity(f, gradient, vectorized=True)).findings[0]
     assert (first.variables[0], first.aspect) == ("c", "mode")
     assert first.size == pytest.approx(-0.5, abs=0.05)
+
+
+def test_rare_values_in_slow_chains_raise_no_false_alarm(rng):
+    density = target(lambda x: np.where((x == 0) | (x == 1), -5 * x, -np.inf).sum(axis=1))
+    statuses = []
+    for _ in range(40):
+        fresh = (rng.random((4000, 6)) < special.expit(-5)).astype(int)
+        moves = (rng.random(RUN) < 0.25) | (np.arange(RUN[1]) == 0)
+        rows = np.maximum.accumulate(moves * np.arange(4000).reshape(RUN), axis=1)
+        statuses.append(pe.validate({"x": fresh[rows]}, density).status)
+    assert statuses.count("disagree") <= stats.binom.ppf(0.99, len(statuses), 0.01)

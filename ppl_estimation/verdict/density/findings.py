@@ -119,7 +119,7 @@ class Explanation:
             if (label := self._labels[column]) not in blamed:
                 is_unexplained = True
             elif (true == true.round()).all():
-                is_unexplained = tested["tails"][:, column].min() < self._alpha
+                is_unexplained = bool(tested["tails"][:, column].min() < self._alpha)
             else:
                 is_unexplained = t_mended * np.sign(t) > _CONFIRMED
             if p_value < self._alpha and is_mild[column] and is_unexplained:

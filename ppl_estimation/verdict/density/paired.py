@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from ...aliases import Array, Index
+from ...aliases import Array, Index, Mask
 from ..mcse import POWER, Batches
 from ..ranks import column_blocks, rank_scores
 
@@ -14,6 +14,8 @@ _SHARES = {"centre": 0.27, "spread": 0.27, "tails": 0.12, "correlation": 0.15}
 _SHARES |= {"dependence": 0.05, "density": 0.09, "mode": 0.05}
 """Each kind of test's share of alpha. Most goes to the two on which ``detectable_error`` rests."""
 TAILS = np.array([0.01, 0.05, 0.95, 0.99])
+_RARE = 10
+"""Normal scores have this kurtosis if an integer takes its other values under 8% of the time."""
 _MOST_PAIRED = {"correlation": 1000, "dependence": 200}
 """The scalars among which pairs are tested, at a cost that is quadratic in their number."""
 
@@ -89,18 +91,21 @@ class PairedTests:
         return self._scores(self._before.scalars[..., columns], self._after.scalars[..., columns])
 
     def _of_scalars(self, columns: slice) -> tuple[Change, Change, Array]:
-        scores, times = self._scores_of(columns), self._times[columns]
+        standardised = _standardised(scores := self._scores_of(columns))
+        least = np.where(_is_rare(standardised), self._times.max(), np.nan)
+        centre, spread = (self._change(each, least) for each in (standardised, scores**2))
+        times = np.fmax(self._times[columns], least)
         tails = [
             self._change(((scores < edge) if edge < 0 else (scores > edge)).astype(float), times)
             for edge in special.ndtri(TAILS)
         ]
-        return self._change(_standardised(scores)), self._change(scores**2), np.stack(tails, axis=1)
+        return centre, spread, np.stack(tails, axis=1)
 
-    def _change(self, series: Array, least_time: Array | float | None = None) -> Change:
+    def _change(self, series: Array, least_time: Array | float = np.nan) -> Change:
         """Compare series (before or after, batch, draw, k) by batch means.
 
         A region that is seldom visited understates its own autocorrelation, so for one the
-        draws' part of the change is taken to have at least ``least_time``.
+        draws' part of the change is taken to have at least ``least_time``, unless that is NaN.
         """
         change, count = series[0] - series[1], self.batches.draws
         means, square = change.mean(axis=1), np.einsum("ijk,ijk->k", change, change) / count
@@ -110,9 +115,8 @@ class PairedTests:
         fresh = np.ones(len(square))
         np.divide(square - estimate**2, 2 * variance, fresh, where=variance > 1e-12)
         of_mean = self.batches.variance_of_mean(means.var(axis=0, ddof=1))
-        if least_time is not None:
-            time = 1 + np.maximum(least_time - 1, 0) * np.minimum(fresh, 1) / 2
-            of_mean = np.maximum(of_mean, square * time / count)
+        time = 1 + np.maximum(least_time - 1, 0) * np.minimum(fresh, 1) / 2
+        of_mean = np.fmax(of_mean, square * time / count)
         return Change(estimate, np.sqrt(np.maximum(of_mean, 0.1 * square / count)), 1 - fresh)
 
     def _corrected(self, kind: str, change: Change, shares: Array | float) -> Array:
@@ -135,10 +139,13 @@ class PairedTests:
             "correlation": (scores, scores),
             "dependence": (sizes, np.concatenate([few, sizes], axis=-1)),
         }
-        worst = {kind: self._worst_pair(kind, *pair) for kind, pair in factors.items()}
+        is_rare = _is_rare(scores)
+        worst = {kind: self._worst_pair(kind, *pair, is_rare) for kind, pair in factors.items()}
         return {k: (p, (int(columns[i]), int(columns[j]))) for k, (p, i, j) in worst.items()}
 
-    def _worst_pair(self, kind: str, left: Array, right: Array) -> tuple[float, int, int]:
+    def _worst_pair(
+        self, kind: str, left: Array, right: Array, is_rare: Mask
+    ) -> tuple[float, int, int]:
         """Test the change in the mean product of every pair, by matrix products for each batch."""
         count, total, squares = left.shape[-1], np.zeros(1), np.zeros(1)
         rows = [each.reshape(-1, each.shape[-1]) for each in (left, right)]
@@ -154,6 +161,12 @@ class PairedTests:
             total, squares = total + change.sum(axis=0), squares + np.sum(change**2, axis=0)
         mean = total / self.batches.count
         variance = np.maximum(squares - total * mean, 0) / (self.batches.count - 1) + 1e-10
+        if (is_rare := is_rare[:count]).any():
+            # Two rare values may never meet, and then the batches show none of their variance.
+            independent = np.outer(*(np.mean(each**2, axis=0) for each in rows))
+            least = independent * (1 + self._times.max()) / self.batches.length
+            has_rare = is_rare[:, None] | np.resize(is_rare, least.shape[1])
+            variance = np.maximum(variance, np.where(has_rare, least, 0))
         t = np.abs(mean) / np.sqrt(self.batches.variance_of_mean(variance))
         t[np.arange(count)[:, None] == np.arange(t.shape[1]) % count] = 0
         first, second = np.unravel_index(t.argmax(), t.shape)
@@ -204,3 +217,8 @@ def _standardised(scores: Array) -> Array:
     centred = scores - scores.mean(axis=(0, 1, 2))
     sd = np.sqrt(np.einsum("hijk,hijk->k", centred, centred) / centred[..., 0].size)
     return centred / np.where(sd > 1e-9, sd, np.inf)
+
+
+def _is_rare(standardised: Array) -> Mask:
+    """Mark the integers that seldom leave one value."""
+    return np.mean(np.square(np.square(standardised)), axis=(0, 1, 2)) > _RARE

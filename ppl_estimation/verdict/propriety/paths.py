@@ -143,9 +143,9 @@ def ridge(
     """Follow an oblique line, and undo any drift to its sides by the chord method."""
     frame, inverse = sides.frame, sides.inverse
     target = objective.gradient(start[None], frame, 0.1)[0]
-    distances: Array = 4.0 ** np.arange(30)
+    distances = np.geomspace(1, 4.0**29, 30, dtype=float)
     if longest < distances[-1]:
-        distances = longest * np.exp2(np.arange(-8.0, 1))
+        distances = np.geomspace(longest / 256, longest, 9, dtype=float)
     rows: list[tuple[float, float]] = []
     (value,) = objective.log_density(start[None])
     for distance in distances:
