@@ -219,6 +219,6 @@ def _standardised(scores: Array) -> Array:
     return centred / np.where(sd > 1e-9, sd, np.inf)
 
 
-def _is_rare(standardised: Array) -> Mask:
+def _is_rare(standardised: np.ndarray) -> Mask:
     """Mark the integers that seldom leave one value."""
     return np.mean(np.square(np.square(standardised)), axis=(0, 1, 2)) > _RARE
