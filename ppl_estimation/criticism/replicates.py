@@ -25,13 +25,13 @@ class Replicates:
     ----------
     pooled, each, data
         The density of all the simulated values, of single simulated data sets, and of the real
-        one. The last two need enough rows. With ``is_whole`` they are shares of whole numbers.
+        one. The last two need enough rows. With ``is_integer`` they are shares of whole numbers.
     marks
         Up to 300 of the real values, the extremes among them.
     """
 
     name: str
-    is_whole: bool
+    is_integer: bool
     quantiles: list[float]
     data_quantiles: list[float]
     pooled: Curve
@@ -55,7 +55,7 @@ def replicates(name: str, simulated: np.ndarray, observed: np.ndarray) -> Replic
         pool = np.random.default_rng(0).choice(pool, _MOST_VALUES, replace=False)
     low, high = np.quantile(pool, [0.025, 0.975], method="inverted_cdf")
     is_short, levels = high - low <= _MOST_BARS, np.unique(pool)
-    is_whole = observed.dtype.kind in "biu" and bool(is_short or len(levels) <= _MOST_BARS)
+    is_integer = observed.dtype.kind in "biu" and bool(is_short or len(levels) <= _MOST_BARS)
     low, high = window(low - 1, high + 1)
 
     def shares(values: Array) -> Curve:
@@ -64,16 +64,16 @@ def replicates(name: str, simulated: np.ndarray, observed: np.ndarray) -> Replic
         counts = np.searchsorted(ordered, x, "right") - np.searchsorted(ordered, x, "left")
         return Curve(x, counts / values.size)
 
-    pooled = shares(pool) if is_whole else density_of(pool)
+    pooled = shares(pool) if is_integer else density_of(pool)
     ends = min(pooled.x[0], data.min()), max(pooled.x[-1], data.max())
 
     def curve(values: Array) -> Curve:
-        return shares(values) if is_whole else density_of(values, ends)
+        return shares(values) if is_integer else density_of(values, ends)
 
     is_long = data.size >= _FEWEST_ROWS and curve(data).y.any()
     return Replicates(
         name,
-        is_whole,
+        is_integer,
         np.quantile(pool, _LEVELS, method="inverted_cdf").tolist(),
         np.quantile(data, _LEVELS, method="inverted_cdf").tolist(),
         pooled,

@@ -13,7 +13,7 @@ from .jumps import Jump
 from .modes import find_modes, jump_between
 from .pilot import Pilot
 from .reflections import Reflection, reflections
-from .relabelling import Labels
+from .relabelling import Labellings
 from .slow_directions import RandomWalk, slow_directions
 
 
@@ -34,7 +34,7 @@ class Geometry:
 
     pilot: Pilot
     is_searched: bool
-    labels: Labels
+    labels: Labellings
     jump: Jump | None
     reflections: list[Reflection]
     decentred: Decentred | None
@@ -46,7 +46,7 @@ class Geometry:
         """Explore a density from some of its draws."""
         density = pilot.density
         is_searched = pilot.gradient is not None or not len(pilot.free)
-        labels = Labels(find_modes(pilot, rng) if is_searched else [], density)
+        labels = Labellings(find_modes(pilot, rng) if is_searched else [], density)
         return cls._with(pilot, is_searched, labels, rng)
 
     def relabelled(self, pilot: Pilot, rng: np.random.Generator) -> "Geometry":
@@ -55,7 +55,7 @@ class Geometry:
 
     @classmethod
     def _with(
-        cls, pilot: Pilot, is_searched: bool, labels: Labels, rng: np.random.Generator
+        cls, pilot: Pilot, is_searched: bool, labels: Labellings, rng: np.random.Generator
     ) -> "Geometry":
         return cls(
             pilot,

@@ -68,7 +68,7 @@ class Relabelling:
         return result
 
 
-class Labels:
+class Labellings:
     """Sorts modes into those that are distinct, and those that repeat one under other labels.
 
     Attributes

@@ -73,14 +73,14 @@ def _order(coordinate: xr.DataArray, axis: Axis, name: str) -> slice | list[int]
         given, labels = [*map(str, written)], [*map(str, axis.labels or ())]
     if given == labels:
         return slice(None)
-    is_whole = coordinate.dtype.kind in "iu"
-    if is_whole and first is None and _MADE_UP.fullmatch(str(coordinate.name)):
+    is_integer = coordinate.dtype.kind in "iu"
+    if is_integer and first is None and _MADE_UP.fullmatch(str(coordinate.name)):
         order = np.argsort(written).tolist()
         if _counts([given[place] for place in order]):
             # A list would copy the draws, which may take a gigabyte.
             return slice(None) if order == sorted(order) else order
     if len(given) == len(labels) and {*given} == {*labels}:
-        if is_whole and _counts(given) and (first is not None or given[0] == 0):
+        if is_integer and _counts(given) and (first is not None or given[0] == 0):
             raise InputError(
                 f"variable {name!r} is indexed {_shown(written)}, which could be positions or the "
                 f"model's labels {_shown(axis.labels or ())}; store labelled entries in the "

@@ -13,7 +13,7 @@ from ...targets.model import Simulator
 from ...validation import as_count, as_level
 from ...verdict.sbc import Calibration, Replicate, judge_ranks
 from .experiments import as_experiment
-from .replicates import Plan, Sampler, Simulated, complete, failed
+from .replicates import ReplicatePlan, Sampler, Simulated, complete, failed
 
 
 def run_calibration(
@@ -34,7 +34,7 @@ def run_calibration(
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}")
     root = np.random.SeedSequence(None if seed is None else as_count(seed, "seed", least=0))
-    plan = Plan(as_experiment(model, rows), sampler)
+    plan = ReplicatePlan(as_experiment(model, rows), sampler)
     simulation_seed, *seeds = root.spawn(1 + replicates)
     simulations = _simulations(plan.experiment.simulator(simulation_seed), seeds)
     parallel = joblib.Parallel(n_jobs, return_as="generator")

@@ -34,7 +34,7 @@ _TURN = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReplicatePlan:
     """What all the replicates of one calibration share. Its copies are equal to it."""
 
     experiment: Experiment = field(compare=False)
@@ -50,7 +50,7 @@ class Simulated(NamedTuple):
     seed: np.random.SeedSequence
 
 
-def complete(plan: Plan, simulated: Simulated | Replicate) -> Replicate:
+def complete(plan: ReplicatePlan, simulated: Simulated | Replicate) -> Replicate:
     """Fit and rank one replicate. One whose simulation failed is complete already."""
     if isinstance(simulated, Replicate):
         return simulated
@@ -69,12 +69,12 @@ def failed(stage: str, error: Exception) -> Replicate:
 
 
 @lru_cache(maxsize=1)
-def _first_copy(plan: Plan) -> Plan:
+def _first_copy(plan: ReplicatePlan) -> ReplicatePlan:
     """Return the copy that reached this process first, which holds the compiled functions."""
     return plan
 
 
-def _rank(plan: Plan, truth: Values, data: Any, seed: np.random.SeedSequence) -> Replicate:
+def _rank(plan: ReplicatePlan, truth: Values, data: Any, seed: np.random.SeedSequence) -> Replicate:
     experiment, rng = plan.experiment, np.random.default_rng(seed)
     (true,) = _quantities(experiment, truth, data)
     if not np.isfinite(true).all():
@@ -92,7 +92,7 @@ def _rank(plan: Plan, truth: Values, data: Any, seed: np.random.SeedSequence) ->
     return Replicate(fractional_ranks(true, thinned, rng), kept, divergences)
 
 
-def _fit(plan: Plan, data: Any, length: int, seed: int) -> tuple[dict[str, Array], int]:
+def _fit(plan: ReplicatePlan, data: Any, length: int, seed: int) -> tuple[dict[str, Array], int]:
     """Return checked draws, and the number of divergences."""
     variables = plan.experiment.variables
     if not plan.sampler:

@@ -30,7 +30,7 @@ _SETTLED_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Run:
+class StanRun:
     """A run of Stan: its settings, and the line at which it stopped adapting, if it says."""
 
     settings: dict[str, str]

@@ -77,7 +77,7 @@ def read_csv(path: Path) -> Contents:
     header = [table.header[index] for index in columns]
     stan.refuse_diagnostic_file(header)
     notes: list[str] = []
-    if run := stan.Run.of(table.comments):
+    if run := stan.StanRun.of(table.comments):
         rows = run.draws(table.lines, table.ends_in_row, notes)
         groups = assemble(header, table.numbers(columns)[None, rows], by_stan=True)
         return Contents(groups, notes, is_tidy=False, has_own_density=run.has_own_density)

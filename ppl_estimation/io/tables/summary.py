@@ -20,7 +20,7 @@ from .selection import Selection
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class GroupSummary:
     """The rows with one label.
 
     Attributes
@@ -51,10 +51,10 @@ class Group:
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class TableSummary:
     """The groups in label order, the rows read, and how many of those had no label."""
 
-    groups: tuple[Group, ...]
+    groups: tuple[GroupSummary, ...]
     rows: int
     unlabelled: int
     fingerprints: Fingerprinter | None = None
@@ -70,7 +70,7 @@ def summarise(
     max_groups: int = 1000,
     scheduler: str | None = None,
     fingerprinter: Fingerprinter | None = None,
-) -> Summary:
+) -> TableSummary:
     """Read a selection once, in bounded memory.
 
     Files are summarised apart and merged in a tree. With a ``scheduler`` that is done by a Dask
@@ -98,7 +98,7 @@ def summarise(
     return _finished(scan)
 
 
-def _finished(scan: Scan) -> Summary:
+def _finished(scan: Scan) -> TableSummary:
     size, columns = scan.sample_size(), scan.selection.columns
     groups = []
     for label, tally in zip_longest(scan.labels.names, scan.tallies):
@@ -106,7 +106,7 @@ def _finished(scan: Scan) -> Summary:
         parts = {**PatternStats.of(complete).parts, **(tally.patterns or {})}
         earlier = [prefix for prefix in tally.prefixes or () if prefix.n < complete.n]
         groups.append(
-            Group(
+            GroupSummary(
                 label=label,
                 rows=tally.rows,
                 stats=PatternStats(len(columns), parts, columns),
@@ -118,6 +118,6 @@ def _finished(scan: Scan) -> Summary:
         )
     groups.sort(key=lambda group: group.label or "")
     unlabelled = scan.rows - sum(group.rows for group in groups)
-    return Summary(
+    return TableSummary(
         tuple(groups), scan.rows, unlabelled, scan.fingerprints, tuple(scan.labels.doubts())
     )

@@ -170,8 +170,8 @@ def _replicates_table(kinds: dict[str, Sequence["Replicates"]]) -> TextTable:
     rows = []
     for name, sources in by_name.items():
         for source, values in sources.items():
-            is_whole = all(value == round(value) and abs(value) < 1e6 for value in values)
-            precision = 10.0 if is_whole else values[-1] - values[0]
+            is_integer = all(value == round(value) and abs(value) < 1e6 for value in values)
+            precision = 10.0 if is_integer else values[-1] - values[0]
             cells = [number(value, precision, 2) for value in values]
             rows.append([name if source == "Data" else "", source, *cells])
     header = ["Variable", "Values", "5%", "median", "95%"]

@@ -62,7 +62,7 @@ def replicates_figure(kinds: Mapping[str, Sequence["Replicates"]]) -> Figure:
         if _draw(panel, each, singly=kind == "Posterior"):
             legend["One simulated data set"] = Line2D([], [], **_ONE_SET)
         figures.as_density(panel, f"{kind} predictive of {each.name}")
-        if each.is_whole:
+        if each.is_integer:
             panel.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
     legend["Data"] = Line2D([], [], marker="|", markersize=9, **_REAL)
     return tiles.finish(
@@ -76,19 +76,19 @@ def replicates_figure(kinds: Mapping[str, Sequence["Replicates"]]) -> Figure:
 
 def _draw(panel: Axes, found: "Replicates", singly: bool) -> bool:
     """Draw one panel, and tell whether it has single data sets."""
-    if found.is_whole:
+    if found.is_integer:
         panel.bar(*found.pooled, color=SAMPLED, alpha=0.3, linewidth=0)
     else:
         draw_densities([panel], [found.pooled], SAMPLED, alpha=0.3)
     mark: dict[str, Any] = (
-        {"marker": "_", "linestyle": "", "markersize": 9} if found.is_whole else {}
+        {"marker": "_", "linestyle": "", "markersize": 9} if found.is_integer else {}
     )
     for curve in found.each if singly else ():
         panel.plot(*curve, **(_ONE_SET | mark))
     top = np.max(found.pooled.y, initial=0)
     if found.data and (singly or found.data.y.max() < 4 * top):
-        panel.plot(*found.data, "o" if found.is_whole else "-", **_REAL)
-    if not (found.is_whole and len(panel.lines)):
+        panel.plot(*found.data, "o" if found.is_integer else "-", **_REAL)
+    if not (found.is_integer and len(panel.lines)):
         panel.plot(found.marks, 0 * found.marks, "|", color=EXACT, markersize=14)
     panel.autoscale_view()
     return singly and bool(found.each)

@@ -16,7 +16,7 @@ from ...conjugate.operations import altered, likelihood_of, noninformative_like,
 from ...conjugate.regression import ConjugateRegression, saved_design, with_design
 from ...conjugate.storage import Saved
 from ...errors import InputError
-from ...io.tables.summary import Group
+from ...io.tables.summary import GroupSummary
 from ...io.tables.table import Table
 from ...saving import Provenance
 from ...validation import as_vector
@@ -113,12 +113,12 @@ class PriorChoice:
         groups = self.given if isinstance(self.given, Mapping) else {}
         return {str(label): _named(each, plan) for label, each in groups.items()}
 
-    def for_group(self, group: Group, plan: Plan) -> tuple[Conjugate, list[str]]:
+    def for_group(self, group: GroupSummary, plan: Plan) -> tuple[Conjugate, list[str]]:
         """Return a group's prior, and what the reader should know of how it was chosen."""
         prior, notes = self._unnamed(group, plan)
         return _named(prior, plan), notes
 
-    def _unnamed(self, group: Group, plan: Plan) -> tuple[Conjugate, list[str]]:
+    def _unnamed(self, group: GroupSummary, plan: Plan) -> tuple[Conjugate, list[str]]:
         if isinstance(self.given, Mapping):
             if own := next((p for key, p in self.given.items() if str(key) == group.label), None):
                 return own, []
@@ -174,7 +174,7 @@ def _per_column(values: Sequence[float] | None, flag: str, dim: int) -> Array:
 
 
 def _with_unknown_noise(
-    group: Group, mean: Sequence[float], sd: Sequence[float]
+    group: GroupSummary, mean: Sequence[float], sd: Sequence[float]
 ) -> tuple[Conjugate, list[str]]:
     """Give ``mu`` exactly this prior mean and sd, with a weak prior for the noise."""
     stats = group.stats.complete

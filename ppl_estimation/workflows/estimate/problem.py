@@ -11,7 +11,7 @@ from ...conjugate.family import Conjugate
 from ...conjugate.likelihood import Likelihood, Observations
 from ...conjugate.operations import likelihood_of
 from ...conjugate.regression import ConjugateRegression
-from ...io.tables.summary import Group
+from ...io.tables.summary import GroupSummary
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Problem:
     """A prior, and a group of rows that were read as its likelihood asks."""
 
     prior: Conjugate
-    group: Group
+    group: GroupSummary
 
     @property
     def likelihood(self) -> Likelihood:
