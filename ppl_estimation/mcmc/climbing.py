@@ -28,23 +28,23 @@ def climb(pilot: Pilot, starts: Array, held: Mask | bool = False) -> tuple[Array
     return points, values
 
 
-def shifts_to_other_peaks(pilot: Pilot, own: Array, starts: Array) -> Array:
-    """Return the shifts from the first chain's peak to each other one, given the chain's scales.
+def shifts_to_other_peaks(pilot: Pilot, starts: Array, held: Mask) -> Array:
+    """Return the shifts from the first chain's peak to each other one, given some coordinates.
 
-    A hierarchy's density peaks in its neck, or at a scale far above the draws'. Such peaks say
-    nothing of mass. So if the chain's climb to ``own`` ran away, the coordinates that led it are
-    held, and all climbs are made again. The highest come first.
+    Those are held at the chain's centre. The highest peaks come first.
     """
     centre = pilot.chain_centres[0]
-    if not (held := _leaders(pilot, own)).any():
-        return starts[:0]
     ends, values = climb(pilot, np.where(held, centre, np.vstack([centre, starts])), held)
     shifts = ends[np.argsort(-values)[: np.isfinite(values).sum()]] - ends[0]
     return shifts[(np.abs(shifts) > _RUNAWAY * pilot.spread).any(axis=1)]
 
 
-def _leaders(pilot: Pilot, end: Array) -> Mask:
-    """Mark few coordinates that, when held, keep a climb from the first chain among its draws."""
+def runaways(pilot: Pilot, end: Array) -> Mask:
+    """Mark the coordinates that led a climb from the first chain's draws to an end outside them.
+
+    They are a hierarchy's scales, as a rule. Its density peaks in its neck, or at a scale far above
+    the draws', and such a peak says nothing of mass.
+    """
     centre, held = pilot.chain_centres[0], np.zeros(len(end), bool)
 
     def distances(points: Array) -> Array:

@@ -9,7 +9,7 @@ from scipy import special
 
 from ..aliases import Array, Index, Mask
 from ..targets.log_density import Density
-from .climbing import climb, shifts_to_other_peaks
+from .climbing import climb, runaways, shifts_to_other_peaks
 from .gradients import curvature
 from .jumps import Jump, Laplace
 from .metric import MOST_DENSE
@@ -21,6 +21,8 @@ _MOST_MODES, _MOST_ROUGH = 12, 6
 _WEIGHING_DRAWS = 64
 _NEGLIGIBLE = 1e-4
 """A mode with less of the weight would hold under one of 4,000 draws. It is dropped if none do."""
+_FAR = 30.0
+"""A gap in log density or log weight beyond any error that a neck's approximation has shown."""
 _BARRIER = 3.0
 """A dip in log density that takes a local kernel some twenty times as long to cross."""
 
@@ -66,15 +68,26 @@ def find_modes(pilot: Pilot, rng: np.random.Generator) -> list[Mode]:
         has_room = sum(not (mode.is_smooth or mode.chains) for mode in modes) < _MOST_ROUGH
         if has_room and are_separated(density, ends[at], [mode.point for mode in modes]).all():
             modes.append(_weighed(density, _rough_mode(pilot, ends[at]), white))
-    modes += _like_the_draws(pilot, modes, shifts_to_other_peaks(pilot, ends[0], starts), white)
+    home = next((mode for mode in modes if 0 in mode.chains), None)
+    if home and (scales := runaways(pilot, ends[0])).any():
+        modes = [mode for mode in modes if not _is_neck(mode, home)]
+        shifts = shifts_to_other_peaks(pilot, starts, scales)
+        modes += _like_the_draws(pilot, modes, home, shifts, white)
     return sorted(modes, key=lambda mode: -mode.log_weight)
 
 
-def _like_the_draws(pilot: Pilot, modes: list[Mode], shifts: Array, white: Array) -> list[Mode]:
+def _is_neck(mode: Mode, home: Mode) -> bool:
+    """Tell whether a climb stalled where the density is far higher, and the mass is not."""
+    is_higher = mode.log_density > home.log_density + _FAR
+    is_heavier = mode.log_weight > home.log_weight + _FAR
+    return is_higher and not (is_heavier or mode.is_smooth or mode.chains)
+
+
+def _like_the_draws(
+    pilot: Pilot, modes: list[Mode], home: Mode, shifts: Array, white: Array
+) -> list[Mode]:
     """Weigh the regions to which some shifts carry the first chain, unless they are known."""
     density, centre, found = pilot.density, pilot.chain_centres[0], list[Mode]()
-    if (home := next((mode for mode in modes if 0 in mode.chains), None)) is None:
-        return found
     least = home.log_weight + np.log(_NEGLIGIBLE)
     # A climb that stalled on its way into a neck may lie in such a region, and understate it.
     known = [

@@ -97,7 +97,8 @@ class Explanation:
         A missing neck often fails another test first, so the thinnest tails are looked at too.
         """
         found, tested = self._found, self._tests.p_values
-        p_values = np.min([tested["centre"], tested["spread"], *tested["tails"]], axis=0)
+        unexplained = [] if blamed else [tested["centre"], tested["spread"]]
+        p_values = np.min([*tested["tails"], *unexplained], axis=0)
         is_mild = np.maximum(np.abs(found.shift), 2 * np.abs(found.stretch)) < _GROSS
         thinnest = tails_held(self._given, self._true).min(axis=0).argsort()[:_THINNEST]
         for column in np.union1d(np.flatnonzero(p_values < self._alpha), thinnest).tolist():
@@ -119,7 +120,7 @@ class Explanation:
             if (label := self._labels[column]) not in blamed:
                 is_unexplained = True
             elif (true == true.round()).all():
-                is_unexplained = bool(tested["tails"][:, column].min() < self._alpha)
+                is_unexplained = bool(p_values[column] < self._alpha)
             else:
                 is_unexplained = t_mended * np.sign(t) > _CONFIRMED
             if p_value < self._alpha and is_mild[column] and is_unexplained:

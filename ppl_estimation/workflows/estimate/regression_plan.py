@@ -71,8 +71,10 @@ def regression_plan(
     )
     if design.formula is not None or design.levels:
         derivation = Derivation(chosen.columns, partial(_rows, flat, design))
-        selection = replace(selection, derivation=derivation)
-    return Plan(selection, flat)
+        return Plan(replace(selection, derivation=derivation), flat)
+    # The columns take the prior's spelling, which may differ from the table's.
+    pairs = zip(selection.columns, chosen.columns, strict=True)
+    return Plan(replace(selection, types={new: chosen.types[own] for new, own in pairs}), flat)
 
 
 def inputs_of(
