@@ -69,7 +69,9 @@ def evaluate(outputs: Sequence[Tensor], point: Mapping[Tensor, Any] | None = Non
     if not outputs:
         return []
     point = point or {}
-    function = pm.compile(list(point), list(outputs), mode=INTERPRETED, on_unused_input="ignore")
+    # PyMC 5's ``compile`` would draw a variable of which only the shape is asked, even a flat one.
+    mode = INTERPRETED.including("ShapeOpt", "local_check_parameter_to_ninf_switch")
+    function = pytensor.function(list(point), list(outputs), mode=mode, on_unused_input="ignore")
     with np.errstate(all="ignore"):
         return list(function(*(np.asarray(x, each.dtype) for each, x in point.items())))
 

@@ -40,7 +40,13 @@ def test_the_intercept_and_group_effects_are_as_reported():
 def test_a_slope_with_a_horseshoe_prior():
     read = read_model(bambi.Model("y ~ x", DATA, priors={"x": bambi.Prior("Horseshoe")}))
     assert "x" in read.deterministics
-    assert_likelihood(read, lambda v: v["Intercept"] + v["x_tau"] * v["x_lam"] * v["x_raw"] * X)
+
+    def mean_of(v):
+        # Versions of Bambi make the slope from its parts in different ways.
+        slope = read.derive(["x"], {name: each[:, 0] for name, each in v.items()})["x"]
+        return v["Intercept"] + slope[:, None] * X
+
+    assert_likelihood(read, mean_of)
 
 
 def test_weights_are_no_contradiction():
