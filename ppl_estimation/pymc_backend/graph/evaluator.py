@@ -15,7 +15,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import Mode, get_mode
-from pytensor.graph import Constant, FunctionGraph, vectorize_graph
+from pytensor.graph import Constant, FunctionGraph, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import ancestors, toposort
@@ -51,16 +51,25 @@ _TOLERANCE = 1e-4
 """Rewriting moves a result by far less than this, and a fault in vectorising by far more."""
 _OUT_OF_RANGE = (ArithmeticError, AssertionError, IndexError, ValueError, np.linalg.LinAlgError)
 
-_UNWANTED = ["fusion", "inplace", "cxx_only", "BlasOpt", "local_uint_constant_indices"]
+_ENDLESS = "local_zero_div"
+"""In PyTensor 2 it never settles on a vector of zeros over a scalar, as a decentred prior has."""
+_UNWANTED = [_ENDLESS, "fusion", "inplace", "cxx_only", "BlasOpt", "local_uint_constant_indices"]
 _UNWANTED += ["slogdet_specialization"]  # In PyTensor 2 it fails on a stack of matrices.
 _UNWANTED += ["local_pow_to_nested_squaring"]  # Its result is applied to one number at a time.
 _LAST_STEP = (in2out(use_kernels), 200)
 REWRITTEN = Mode("py", RewriteDatabaseQuery(["fast_run"], exclude=_UNWANTED)).register(_LAST_STEP)
 _VERBATIM = Mode("py", RewriteDatabaseQuery(["minimum_compile"])).register(_LAST_STEP)
-_COMPILED = get_mode("NUMBA").register((in2out(divide_once), 48.7))
+_COMPILED = get_mode("NUMBA").excluding(_ENDLESS).register((in2out(divide_once), 48.7))
 """Fusion comes at 49. Arithmetic is strict, or fresh code would round otherwise than cached."""
-INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize")
+INTERPRETED = Mode(linker="py", optimizer="fast_compile").including("stabilize").excluding(_ENDLESS)
 """Nothing is compiled, which is quickest for a function that is called a few hundred times."""
+
+
+def stabilised(graph: Tensor) -> Tensor:
+    """Rewrite a graph as PyMC does before taking its gradient."""
+    if pytensor.__version__.startswith("2."):
+        return rewrite_graph(graph, include=("canonicalize", "stabilize"), exclude=[_ENDLESS])
+    return pm.pytensorf.rewrite_pregrad(graph)
 
 
 @without_c()

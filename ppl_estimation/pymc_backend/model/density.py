@@ -16,7 +16,7 @@ from ...errors import InputError
 from ...targets.log_density import Density, slices_of
 from ...targets.model import BROADCAST_ADVICE
 from ...targets.variables import Variables
-from ..graph.evaluator import INTERPRETED, Evaluator
+from ..graph.evaluator import INTERPRETED, Evaluator, stabilised
 from ..graph.nodes import Tensor, is_float, is_random, rebuild, without_c
 from .decentring import decentrings
 from .variables import (
@@ -63,7 +63,7 @@ class ModelDensity(Density):
                     "the model's log density is itself random, as it is with minibatches or a "
                     "simulator; check the draws against the model with all of its data"
                 )
-            logp = pm.pytensorf.rewrite_pregrad(logp)
+            logp = stabilised(logp)
             gradient = _gradient(logp, self._inputs, is_integer)
             self.has_gradient = gradient is not None
             self._logp = self._evaluator(rebuild([logp], {}))

@@ -12,6 +12,7 @@ from ppl_estimation.pymc_backend.model import read_model
 COVARIANCE = np.array([[2.0, 1], [1, 3]])
 FAMILIES = {
     "normal": lambda mu, sd: pm.Normal("x", mu, sd, shape=4),
+    "centred on zero": lambda mu, sd: pm.Normal("x", 0, sd, shape=4),
     "lognormal": lambda mu, sd: pm.LogNormal("x", mu, sd, shape=4),
     "zero sum": lambda mu, sd: pm.ZeroSumNormal("x", sd, shape=5),
     "multivariate": lambda mu, sd: pm.MvNormal("x", [mu, mu], sd * COVARIANCE, shape=(2, 2)),
